@@ -1,0 +1,107 @@
+import type { Json, JsonObject } from '../plan/json.js';
+
+/** Any AI SDK language model, of specification v3 or v4. */
+export interface ModelObject {
+  readonly specificationVersion: string;
+  readonly provider: string;
+  readonly modelId: string;
+  doGenerate(options: never): PromiseLike<unknown>;
+  doStream(options: never): PromiseLike<unknown>;
+}
+
+/** A model string such as `openai/gpt-4.1-mini`, or an AI SDK model object. */
+export type Llm = string | ModelObject;
+
+export interface ModelSettings {
+  temperature?: number;
+  topP?: number;
+  /** The most tokens in one reply. */
+  maxTokens?: number;
+  stop?: string[];
+  seed?: number;
+  presencePenalty?: number;
+  frequencyPenalty?: number;
+  /** Passed to the provider package as they are, by provider name. */
+  providerOptions?: Record<string, JsonObject>;
+}
+
+/** An image or a file: base64 `data`, or a `url` that the provider fetches. */
+export type Attachment = { mediaType: string; name?: string } & ({ data: string } | { url: string });
+
+/** `metadata` is whatever the provider needs back on later turns, such as a reasoning signature. */
+export type ReplyPart =
+  | { type: 'text'; text: string; metadata?: Json }
+  | { type: 'reasoning'; text: string; metadata?: Json }
+  /** `input` is the argument text as the model wrote it, which need not be JSON. */
+  | { type: 'call'; id: string; name: string; input: string; metadata?: Json };
+
+/** One message of a conversation. The store keeps these, so the shape is part of its format. */
+export type Message =
+  | { role: 'system'; text: string }
+  | { role: 'user'; text: string; files?: Attachment[] }
+  | { role: 'assistant'; parts: ReplyPart[] }
+  | { role: 'tool'; callId: string; name: string; text: string; failed?: boolean };
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  inputSchema: JsonObject;
+}
+
+export interface ModelRequest {
+  messages: Message[];
+  tools: ToolSpec[];
+  /** `none` still describes the tools where a provider needs that to read earlier calls. */
+  toolChoice: 'auto' | 'none' | 'required';
+  /** A JSON Schema that the reply's text should follow, enforced by the provider where it can. */
+  outputSchema?: JsonObject;
+  settings: ModelSettings;
+  signal: AbortSignal;
+  /** When given, the reply is streamed and each piece of its text is passed here. */
+  onText?: (text: string) => void;
+}
+
+export interface TokenCount {
+  /** All input tokens, cached ones included. */
+  inputTokens: number;
+  /** All output tokens, reasoning included. */
+  outputTokens: number;
+  cacheReadTokens?: number;
+  cacheWriteTokens?: number;
+}
+
+export interface ModelReply {
+  /** Calls have ids that are unique within the reply and never empty. */
+  parts: ReplyPart[];
+  finish: 'complete' | 'length' | 'filtered';
+  tokens: TokenCount;
+}
+
+export interface ModelFailure {
+  code:
+    | 'model_unavailable'
+    | 'model_rate_limited'
+    | 'model_auth'
+    | 'model_quota'
+    | 'model_not_found'
+    | 'model_context_full'
+    | 'model_rejected'
+    | 'model_config';
+  message: string;
+  /** The same request may succeed later. */
+  transient: boolean;
+  /** How long the provider asked us to wait. */
+  retryAfterMs?: number;
+}
+
+export type ModelOutcome = { reply: ModelReply } | { failure: ModelFailure };
+
+/** US dollars for a million tokens. */
+export interface Price {
+  input: number;
+  output: number;
+  /** Default: the `input` price. */
+  cacheRead?: number;
+  /** Default: the `input` price. */
+  cacheWrite?: number;
+}

@@ -1,0 +1,13 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    include: ['test/**/*.test.ts'],
+    exclude: ['test/live/**'],
+    testTimeout: 90_000,
+    hookTimeout: 90_000,
+    maxWorkers: 3,
+    // Tests use the built package, as users do.
+    server: { deps: { external: [/\/dist\//] } },
+  },
+});
