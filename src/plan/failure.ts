@@ -1,3 +1,5 @@
+import type { BudgetKind } from './policy.js';
+
 /** Why something failed, as plain data that history and the store can hold. */
 export interface Failure {
   /** Stable, for programs and for `onError`. */
@@ -5,6 +7,8 @@ export interface Failure {
   message: string;
   /** Trying again cannot help. */
   nonRetryable?: boolean;
+  /** Whose budget ran out, and which. */
+  budget?: { ledger: string; kind: BudgetKind };
 }
 
 /** Every error that Evercrew throws. `code` is stable; the message names the cause and the remedy. */
@@ -18,6 +22,19 @@ export class EvercrewError extends Error {
   ) {
     super(message, options);
   }
+}
+
+/** Carries a failure up the stack, in workflows and in activities. */
+export class Failed extends Error {
+  override name = 'Failed';
+
+  constructor(readonly failure: Failure) {
+    super(failure.message);
+  }
+}
+
+export function fail(code: string, message: string): never {
+  throw new Failed({ code, message, nonRetryable: true });
 }
 
 /** Lists names in a message: `"a", "b"`. */

@@ -1,0 +1,106 @@
+import type { BudgetPlan, ToolPlan } from './policy.js';
+import type { Usage } from './run.js';
+import type { Stored } from './stored.js';
+
+export interface TaskPlan {
+  name: string;
+  /** The tasks whose outputs it is given, in order. */
+  context: string[];
+  async: boolean;
+  conditional: boolean;
+  guardrails: ('function' | 'sentence')[];
+  guardrailMaxRetries: number;
+  humanInput?: { expiresInMs?: number };
+}
+
+export interface CrewPlan {
+  kind: 'crew';
+  name: string;
+  planning: boolean;
+  tasks: TaskPlan[];
+  budget?: BudgetPlan;
+}
+
+/** Who works on what. The worker finds the agent, its tools and its output schema from this. */
+export type Seat =
+  | { as: 'task'; crew: string; task: string }
+  | { as: 'coworker'; crew: string; task: string; agent: string }
+  | { as: 'judge'; crew: string; task: string; guardrail: number }
+  | { as: 'scorer'; crew: string; task: string; llm?: string }
+  | { as: 'planner'; crew: string }
+  | { as: 'step'; flow: string; step: string }
+  | { as: 'classifier'; flow: string; step: string; labels: string[] };
+
+/** The material from which a conversation's first messages are written. */
+export interface Brief {
+  /** Values for placeholders. */
+  inputs?: Stored;
+  /** The prompt of a step, the work given to a coworker, or the text to judge. */
+  subject?: Stored;
+  context?: { name: string; text: Stored }[];
+  /** The planner's answer. */
+  plan?: Stored;
+  /** The transcript that this conversation continues. */
+  thread?: Stored;
+  /** The agents that delegated on the way here. */
+  chain?: string[];
+}
+
+/** What a conversation freezes about its agent when it opens. */
+export interface AgentPlan {
+  role: string;
+  maxIter: number;
+  maxRetryLimit: number;
+  maxRepeatedCalls: number;
+  maxExecutionTimeMs?: number;
+  retryForMs: number;
+  timeoutMs: number;
+  hasFallback: boolean;
+  trimsContext: boolean;
+  tools: ToolPlan[];
+  coworkers: string[];
+  mustDelegate: boolean;
+}
+
+/** What joins a transcript between two turns. */
+export type Addition =
+  | { kind: 'result'; callId: string; name: string; text: Stored; failed?: boolean }
+  | { kind: 'note'; text: Stored }
+  | { kind: 'guardrail' | 'comment'; text: Stored }
+  | { kind: 'answer-now' | 'delegate-first' | 'repeating' };
+
+export type ToolCall = { id: string; name: string; fingerprint: string } & (
+  | { kind: 'tool'; args: Stored }
+  | { kind: 'delegation'; coworker: string; work: Stored }
+  | { kind: 'mistake'; problem: string }
+);
+
+export interface Answer {
+  raw: Stored;
+  /** The parsed value, under an output schema. */
+  value?: Stored;
+}
+
+/** What a model's reply amounts to. */
+export type Move =
+  | { kind: 'calls'; calls: ToolCall[] }
+  | { kind: 'answer'; answer: Answer }
+  | { kind: 'fault'; code: string; problem: string; correction: Stored };
+
+export interface TaskRecord extends Answer {
+  name: string;
+  agent: string;
+  skipped?: boolean;
+  /** Model use by role, coworkers and judges included. */
+  agents: Record<string, Usage>;
+  /** A model's mark out of ten, when the run was asked for scores. */
+  score?: Stored;
+  cost?: number;
+}
+
+/** What the store keeps of a crew, for `replay`. */
+export interface CrewCheckpoint {
+  input: Stored;
+  order: string[];
+  tasks: TaskRecord[];
+}

@@ -1,0 +1,105 @@
+import type { Json } from './json.js';
+import type { BudgetKind } from './policy.js';
+import type { RequestKind } from './requests.js';
+
+interface Problem {
+  code: string;
+  message: string;
+}
+
+/** Every event type with its payload. Payloads hold names and counts, never prompts, arguments or results. */
+export interface EventPayloads {
+  'run.started': { name: string; forkOf?: string };
+  'run.completed': { outcome?: string };
+  'run.failed': Problem;
+  'run.cancelled': Record<string, never>;
+  'run.blocked': { reason: string };
+  'flow.started': { flow: string };
+  'flow.finished': { flow: string; outcome?: string };
+  'flow.failed': { flow: string } & Problem;
+  'flow.restarted': { flow: string };
+  'flow.migrated': { flow: string; from: number; to: number };
+  'flow.overBudget': { flow: string; budget: BudgetKind; label: string };
+  'step.started': { step: string; kind: string; attempt: number };
+  /** `label` is what a router or a person chose. */
+  'step.finished': { step: string; label?: string };
+  /** `label` is where the failure was routed; without one the flow fails. */
+  'step.failed': { step: string; label?: string } & Problem;
+  'step.retrying': { step: string; delayMs: number } & Problem;
+  'step.exhausted': { step: string; label?: string };
+  'step.joinTimedOut': { step: string; missing: string[]; label?: string };
+  'step.withdrawn': { step: string };
+  'step.published': { step: string; name: string; data?: Json };
+  'item.finished': { index: number; done: number; total: number };
+  'item.failed': { index: number; done: number; total: number } & Problem;
+  'crew.started': { crew: string };
+  'crew.finished': { crew: string };
+  'crew.failed': { crew: string } & Problem;
+  'task.started': { task: string };
+  'task.finished': { task: string; agent: string; reused?: boolean };
+  'task.skipped': { task: string };
+  'task.revising': { task: string; cause: 'guardrail' | 'comment' };
+  'task.failed': { task: string } & Problem;
+  'agent.started': { agent: string; delegatedBy?: string };
+  /** `recorded`: the reply came from a receipt, and nothing was paid. */
+  'agent.turn': {
+    agent: string;
+    turn: number;
+    model: string;
+    inputTokens: number;
+    outputTokens: number;
+    recorded?: boolean;
+  };
+  'agent.retrying': { agent: string; delayMs: number } & Problem;
+  'agent.corrected': { agent: string } & Problem;
+  'agent.compacted': { agent: string; how: 'summary' | 'trim' };
+  'agent.finished': { agent: string };
+  'tool.started': { tool: string; agent?: string };
+  /** `recorded`: the result came from a receipt or the cache, and the tool did not run. */
+  'tool.finished': { tool: string; agent?: string; recorded?: boolean };
+  'tool.failed': { tool: string; agent?: string } & Problem;
+  /** A call finished after it had been given up for lost. */
+  'tool.late': { tool: string };
+  /** The gate found instructions in text that should be data. */
+  'handoff.flagged': { from: string; findings: string[]; policy: string };
+  'request.opened': { request: string; kind: RequestKind; tool?: string; expiresAt?: string };
+  /** `decision` is one of the request's options, `text` or `expired`. `by` is empty when unverified. */
+  'request.settled': { request: string; kind: RequestKind; decision: string; by: string[] };
+  'request.withdrawn': { request: string };
+  'request.ignored': { request?: string; reason: string };
+  'message.received': { name: string; id: string };
+  'message.ignored': { id?: string; reason: string };
+}
+
+export type EventType = keyof EventPayloads;
+
+/** An event before the store numbers it. Writing the same `id` twice changes nothing. */
+export type EventDraft = {
+  [Type in EventType]: { id: string; type: Type; source: string; time: number; payload: EventPayloads[Type] };
+}[EventType];
+
+export type RunEvent = {
+  [Type in EventType]: {
+    /** The same on every delivery. */
+    id: string;
+    runId: string;
+    /** Contiguous from 1, across children and continue-as-new. */
+    sequence: number;
+    type: Type;
+    /** Where in the run it happened, such as `quote/draft/price`. */
+    source: string;
+    version: 1;
+    /** ISO time. */
+    time: string;
+    payload: EventPayloads[Type];
+  };
+}[EventType];
+
+/** A piece of a streamed reply. A chunk with a higher `attempt` for the same `turn` replaces the text so far. */
+export interface Chunk {
+  turn: string;
+  attempt: number;
+  source: string;
+  agent: string;
+  text: string;
+}

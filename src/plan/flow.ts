@@ -1,0 +1,141 @@
+import type { Failure } from './failure.js';
+import type { BudgetPlan, RetryPlan, ToolPlan } from './policy.js';
+import type { Stored } from './stored.js';
+
+/**
+ * When a step runs. A join's `rounds` are the labels that start a loop around it anew: counting them tells a
+ * straggler from the first arrival of the next round.
+ */
+export type Condition =
+  | { step: string }
+  | { label: string }
+  | { or: Condition[]; rounds: string[] }
+  | { and: Condition[]; rounds: string[] };
+
+export interface FanOutPlan {
+  concurrency: number;
+  onItemError: 'fail' | 'skip' | { label: string };
+}
+
+interface Work {
+  saves: boolean;
+  each?: FanOutPlan;
+}
+
+interface Expiring {
+  saves: boolean;
+  expiresInMs?: number;
+  onExpired?: string;
+}
+
+export type StepBody =
+  | { kind: 'code'; once: boolean }
+  | { kind: 'router'; emit: string[] }
+  | ({ kind: 'crew'; crew: string } & Work)
+  | ({ kind: 'flow'; flow: string } & Work)
+  | ({ kind: 'agent'; agent: string } & Work)
+  | ({ kind: 'action'; tool: ToolPlan; onRejected?: string; onExpired?: string } & Work)
+  | ({ kind: 'humanFeedback'; emit: string[]; classifies: boolean; defaultOutcome?: string } & Expiring)
+  | ({ kind: 'receive' } & Expiring)
+  | { kind: 'sleep' }
+  | { kind: 'end'; failed: boolean; restart: boolean; outputs: boolean };
+
+export interface StepRules {
+  name: string;
+  on?: Condition;
+  kickoff: boolean;
+  maxAttempts?: number | 'unlimited';
+  onExhausted?: string;
+  resetOn: string[];
+  retry: RetryPlan;
+  timeoutMs?: number;
+  /** Labels by error code; `default` takes every other code. */
+  onError: Record<string, string>;
+  maxRepeatedErrors?: number;
+  onRepeatedError?: string;
+  joinTimeoutMs?: number;
+  onJoinTimeout?: string;
+}
+
+export type StepPlan<Kind extends StepBody['kind'] = StepBody['kind']> = StepRules & Extract<StepBody, { kind: Kind }>;
+
+export interface FlowPlan {
+  kind: 'flow';
+  name: string;
+  steps: StepPlan[];
+  /** State fields that declare a merge. */
+  merges: string[];
+  /** The names that `send` may address, in this flow and its sub-flows. */
+  receives: string[];
+  budget?: BudgetPlan;
+}
+
+/** What travels along an edge of the graph: the data, and what is known to have happened before. */
+export interface Token {
+  /** How often each label was emitted on the way here. */
+  labels: Record<string, number>;
+  /** For each state field, the latest write on the way here. Any later one is concurrent. */
+  seen: Record<string, number>;
+  payloads: Record<string, Stored>;
+  /** It passed an `and`, so the payload is `payloads` itself and not its one value. */
+  joined?: boolean;
+}
+
+export interface JoinMemory {
+  round: number;
+  /** By branch: an `and` keeps the token that arrived, an `or` only the fact. */
+  arrived: (Token | true | null)[];
+  /** Branches that a timeout gave up on in `round`. */
+  late?: number[];
+}
+
+export interface Schedule {
+  visits: Record<string, number>;
+  /** Visits counted against `maxAttempts`. */
+  attempts: Record<string, number>;
+  joins: Record<string, JoinMemory>;
+  /** When each half-met step gives up waiting. */
+  joinDeadlines: Record<string, number>;
+}
+
+export interface FlowState {
+  version: number;
+  fields: Record<string, Stored>;
+  /** How often each field has been written. */
+  writes: Record<string, { count: number; by: string }>;
+}
+
+/** One run of one step. */
+export interface Visit {
+  step: string;
+  number: number;
+  attempt: number;
+  token: Token;
+  /** The root of its idempotency keys. */
+  key: string;
+  /** Failures and decisions recorded under another epoch are not replayed. */
+  epoch: string;
+}
+
+/** A flow at one moment: enough to go on from there, in this run or in a fork. */
+export interface FlowPosition {
+  input: Stored;
+  state: FlowState;
+  schedule: Schedule;
+  active: Visit[];
+  /** The newest transcript of each `.agent` thread. */
+  threads: Record<string, Stored>;
+  /** Each step's current run of identical errors. */
+  errors: Record<string, { failure: Failure; count: number }>;
+  /** The result of the last step to finish. */
+  last?: Stored;
+  /** In a fork: steps whose visits up to `upTo` belong to the earlier run, and so use its receipts. */
+  inherited?: Record<string, { key: string; epoch: string; upTo: number }>;
+}
+
+/** A position as the store keeps it, with the root of the keys that its visits had. */
+export interface Checkpoint {
+  position: FlowPosition;
+  key: string;
+  epoch: string;
+}

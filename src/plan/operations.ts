@@ -1,0 +1,163 @@
+import type { Addition, AgentPlan, Answer, Brief, Move, Seat, TaskRecord } from './crew.js';
+import type { EventDraft } from './events.js';
+import type { Failure } from './failure.js';
+import type { FlowPosition, FlowState, StepBody } from './flow.js';
+import type { Json } from './json.js';
+import type { ToolPlan } from './policy.js';
+import type { Decision, Message, RequestSpec, Settlement, WaitSpec } from './requests.js';
+import type { ForkRequest, Plan, RunInfo, RunReport, Spend, Usage } from './run.js';
+import type { Stored } from './stored.js';
+
+/** The functions that a step's options can hold. */
+export type StepFunction = 'run' | 'each' | 'inputs' | 'prompt' | 'args' | 'message' | 'for' | 'save' | 'output';
+
+export interface StepCall {
+  flow: string;
+  step: string;
+  kind: StepBody['kind'];
+  function: StepFunction;
+  input: Stored;
+  state: Omit<FlowState, 'writes'>;
+  attempt: number;
+  /** More for the function's argument: `payload`, `result`, `feedback`, `data`. */
+  given: Record<string, Stored>;
+  item?: { items: Stored; index: number };
+  /** A fan-out's results, each kept in the store under `key`. */
+  results?: { items: Stored; key: string };
+  /** The labels that a router may return. */
+  emit?: string[];
+  once?: boolean;
+  timeoutMs: number;
+}
+
+/** New values by field; `null` removes one. */
+export type Writes = Record<string, Stored | null>;
+
+export type ItemRecord = { result: Stored } | { failure: Failure };
+
+export interface TurnCall {
+  seat: Seat;
+  agent: Pick<AgentPlan, 'role' | 'coworkers' | 'timeoutMs'> & { tools: string[] };
+  /** Names the conversation in transcripts. */
+  conversation: string;
+  transcript: string;
+  additions: Addition[];
+  turn: number;
+  /** `answer` offers no tools; `summary` and `trim` shrink the context. */
+  mode: 'work' | 'answer' | 'summary' | 'trim';
+  fallback?: boolean;
+}
+
+export type TurnResult =
+  | { transcript: string; move?: Move; usage: Usage; cost?: number; spend: Spend }
+  | { modelFailure: Failure & { transient: boolean; retryAfterMs?: number } };
+
+export interface ToolUse {
+  by: { seat: Seat; agent: string } | { flow: string; step: string };
+  tool: ToolPlan;
+  args: Stored;
+  /** For an agent: the key of its task's visit, within which equal effects are one effect. */
+  visit?: string;
+  /** Stop short of running it, once any approval is settled. */
+  authoriseOnly?: boolean;
+}
+
+/** Everything that a workflow can ask of a worker: the request, and its result. */
+export interface Operations {
+  load: [
+    { name: string; input: Stored; rows?: boolean; fork?: ForkRequest; state?: FlowState },
+    {
+      plan: Plan;
+      store: string;
+      input: Stored;
+      inputDigest: string;
+      state?: FlowState;
+      count?: number;
+      position?: FlowPosition;
+      tasks?: TaskRecord[];
+    },
+  ];
+  /** Does nothing, so that the journal that travels with it is written. */
+  record: [Record<string, never>, null];
+  stow: [{ value: Json }, Stored];
+  fetch: [{ stored: Stored }, Json];
+  /** `crew`: the output is a crew's result. */
+  report: [Pick<RunReport, 'status' | 'outcome' | 'error'> & { output: Stored; crew?: boolean }, RunReport];
+
+  step: [StepCall, { result: Stored; writes: Writes; count?: number; digest?: string } | { migrate: true }];
+  migrate: [{ flow: string; state: FlowState }, FlowState];
+  merge: [{ flow: string; fields: Record<string, { base: Stored; current: Stored; mine: Stored }> }, Writes];
+  /** Finds an item of a fan-out, and its result if an earlier try has one. */
+  findItem: [{ key: string; items: Stored; index: number }, { item: Stored; done: boolean }];
+  keepItem: [{ key: string; items: Stored; index: number; record: ItemRecord }, null];
+  collectRows: [{ key: string; items: Stored }, Stored];
+
+  /** Turns text into a request for feedback. */
+  question: [{ text: Stored; options: string[]; freeText: boolean }, Omit<RequestSpec, 'key' | 'source'>];
+  openWait: [{ spec: WaitSpec; id: string; now: number }, { id: string; deadline?: number; settlement?: Settlement }];
+  settleWait: [
+    { spec: WaitSpec; id: string; offer: { decision: Decision } | { message: Message } | { expired: true } },
+    { settlement: Settlement } | { ignored: string } | { signedBy: string[] },
+  ];
+
+  openConversation: [
+    { seat: Seat; brief: Brief },
+    { agent: AgentPlan; transcript: string; name: string; taint: string[] },
+  ];
+  /** Marks a conversation as having gone wrong, so that a later try starts afresh and does not replay it. */
+  spoil: [{ conversation: string }, null];
+  turn: [TurnCall, TurnResult];
+  tool: [ToolUse, Stored];
+  /** Makes a tool's result the answer of a conversation. */
+  adopt: [{ seat: Seat; result: Stored }, Answer];
+
+  kickoff: [{ crew: string; input: Stored }, Stored];
+  condition: [{ crew: string; task: string; inputs: Stored; previous: TaskRecord }, boolean];
+  guardrail: [
+    { crew: string; task: string; index: number; inputs: Stored; record: TaskRecord },
+    { answer: Answer } | { reason: Stored },
+  ];
+  /** Reads a judge's verdict. */
+  verdict: [{ answer: Answer }, { reason?: Stored }];
+  closeTask: [{ crew: string; inputs: Stored; record: TaskRecord }, null];
+  closeCrew: [{ crew: string; inputs: Stored; tasks: TaskRecord[]; planner: Record<string, Usage> }, Stored];
+}
+
+export type OperationName = keyof Operations;
+export type RequestOf<Name extends OperationName> = Operations[Name][0];
+export type ResultOf<Name extends OperationName> = Operations[Name][1];
+
+/** What a workflow has yet to write to the store. It travels with local activities, whose input history omits. */
+export interface Journal {
+  events: EventDraft[];
+  /** Values by name, as JSON text. A later one replaces an earlier one. */
+  records: Record<string, string>;
+}
+
+/** The one argument of every activity. */
+export interface Call<Name extends OperationName = OperationName> {
+  version: 1;
+  operation: Name;
+  request: RequestOf<Name>;
+  run: RunInfo;
+  /** The idempotency key: the run's key and the logical path to this call. */
+  key: string;
+  epoch: string;
+  /** Which try of its step this is. A failure that another try recorded is not replayed. */
+  attempt: number;
+  source: string;
+  journal?: Journal;
+}
+
+/** Activities return failures as values: the workflow holds every budget, and Temporal retries only crashes. */
+export type Outcome<Result> =
+  | { result: Result }
+  | { failure: Failure }
+  /** This worker cannot do it, though another may. */
+  | { refused: string }
+  /** Call again once this request is settled. */
+  | { ask: RequestSpec }
+  /** Call again after a pause. */
+  | { pauseMs: number; reason: string }
+  /** Too slow for a local activity. The work goes on, and a normal activity with the same key picks it up. */
+  | { running: true };

@@ -1,0 +1,68 @@
+import type { Chunk, RunEvent } from './events.js';
+import type { Json } from './json.js';
+import type { Effect } from './policy.js';
+import type { ForkRequest } from './run.js';
+
+/** One effect of a run, as the store recorded it. */
+export interface Receipt {
+  /** The idempotency key that the tool was given. */
+  key: string;
+  /** The tool, or the step that declared `effect: 'once'`. */
+  tool: string;
+  effect: Effect;
+  source: string;
+  /** `unknown`: it started, and nobody saw it end. */
+  state: 'running' | 'done' | 'failed' | 'unknown';
+  /** How often it was started. */
+  starts: number;
+  startedAt: string;
+  args?: Json;
+  resource?: string;
+  /** `by` lists the signers; it is empty, and `verified` false, when the project lists no approvers. */
+  approval?: { request: string; verified: boolean; by: string[] };
+  /** Set when something other than the tool's own return settled it. */
+  settledBy?: 'reconcile' | 'person';
+  error?: string;
+}
+
+/** What one agent was sent and what it replied, in order. */
+export interface Transcript {
+  source: string;
+  agent: string;
+  tools: Json[];
+  entries: { role: 'system' | 'user' | 'assistant' | 'tool' | 'notice'; text: string; name?: string }[];
+}
+
+/** What a fork would do, before it is started. */
+export interface ForkPreview {
+  /** The steps or tasks that it starts with. */
+  from: string[];
+  /** Effects that the earlier run performed and that the fork may perform anew. */
+  repeats: Receipt[];
+}
+
+/** What a client can read from the store: the request, and its result. `run` is a run's key. */
+export interface Reads {
+  events: [{ run: string; after: number }, RunEvent[]];
+  chunks: [{ run: string; after: number }, (Chunk & { position: number })[]];
+  artifact: [{ digest: string }, Json];
+  receipts: [{ run: string }, Receipt[]];
+  transcripts: [{ run: string }, Transcript[]];
+  /** The texts of the run's output files, by path. */
+  files: [{ run: string }, Record<string, string>];
+  fork: [{ fork: ForkRequest }, ForkPreview];
+}
+
+export type ReadName = keyof Reads;
+
+/** A read through a worker. Results come as pages of JSON text, as a payload is limited to 2 MB. */
+export interface RemoteRead {
+  name: ReadName;
+  request: Reads[ReadName][0];
+  store?: string;
+  offset: number;
+  /** How long to wait for an empty list to get an entry. */
+  waitMs: number;
+}
+
+export type RemotePage = { text: string; more: boolean } | { error: { code: string; message: string } };

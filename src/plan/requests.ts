@@ -1,0 +1,84 @@
+import type { Json } from './json.js';
+import type { Stored } from './stored.js';
+
+export type RequestKind = 'approval' | 'feedback' | 'outcome_unknown';
+
+/** A question that a run has put to a person. */
+export interface PendingRequest {
+  id: string;
+  kind: RequestKind;
+  /** Covers exactly what is asked. A decision must repeat it. */
+  digest: string;
+  /** Where in the run it was asked. */
+  source: string;
+  message: string;
+  /** The values that `decision` may take. */
+  options: string[];
+  /** Other text is taken too. */
+  freeText?: boolean;
+  tool?: string;
+  /** What the call acts on, from the tool's `key`. */
+  resource?: string;
+  /** The exact arguments of the call. */
+  args?: Json;
+  /** The untrusted sources that the call derives from. */
+  taint?: string[];
+  /** `message` or `args` is too long for history and shows as a preview; the client loads the whole from here. */
+  artifact?: string;
+  /** Signatures needed and given, when the project lists approvers. */
+  signatures?: { needed: number; roles: string[]; given: string[] };
+  /** ISO time after which no decision is taken. */
+  expiresAt?: string;
+}
+
+/** A request before it is opened. `key` is its logical identity: asking again finds the same request. */
+export interface RequestSpec extends Omit<PendingRequest, 'id' | 'expiresAt'> {
+  key: string;
+  expiresInMs?: number;
+}
+
+/** A `.receive` step waiting for its data. */
+export interface MessageSpec {
+  kind: 'message';
+  key: string;
+  source: string;
+  flow: string;
+  name: string;
+  expiresInMs?: number;
+}
+
+export type WaitSpec = RequestSpec | MessageSpec;
+
+/** The payload of the `decide` signal. */
+export interface Decision {
+  request: string;
+  digest: string;
+  decision: string;
+  comment?: string;
+  data?: Json;
+  signature?: string;
+  /** Any text. `status` repeats it with the verdict, so that a sender can find its own. */
+  nonce?: string;
+}
+
+/** The payload of the `send` signal. */
+export interface Message {
+  name: string;
+  id: string;
+  data?: Json;
+}
+
+/** How a wait ended. The store keeps the first one for each key. */
+export type Settlement =
+  | { expired: true }
+  | { expired?: false; decision: string; comment?: string; data: Stored; at: number; by: string[] };
+
+/** What became of a signal. */
+export interface Verdict {
+  signal: 'decide' | 'send';
+  accepted: boolean;
+  /** The request or message id that it named. */
+  subject?: string;
+  nonce?: string;
+  reason?: string;
+}

@@ -1,0 +1,169 @@
+import type { CrewPlan } from './crew.js';
+import type { Failure } from './failure.js';
+import type { FlowPlan } from './flow.js';
+import type { Json, JsonObject } from './json.js';
+import type { BudgetPlan, SpendLimits } from './policy.js';
+import type { PendingRequest, Verdict } from './requests.js';
+import type { Stored } from './stored.js';
+
+export const DEFAULT_TASK_QUEUE = 'evercrew';
+/** The workflow through which a client without the store reads from it. No flow can have this name. */
+export const READER_TYPE = 'evercrew:read';
+/** How long a killed worker can hold up a workflow. */
+export const WORKFLOW_TASK_TIMEOUT = '5s';
+
+export type Plan = FlowPlan | CrewPlan;
+
+export interface Usage {
+  inputTokens: number;
+  outputTokens: number;
+  /** Calls that a model answered. */
+  modelCalls: number;
+}
+
+export interface Spend {
+  usage: Usage;
+  /** US dollars; absent when any model's price is unknown. */
+  cost?: number;
+}
+
+/** Where model use is added up: one for the run, and one for each child within it. */
+export interface Ledger {
+  key: string;
+  limits: SpendLimits;
+}
+
+/** The facts about a run that its children and every activity share. */
+export interface RunInfo {
+  id: string;
+  /** The root's first execution id, which neither continue-as-new nor a reset changes. */
+  key: string;
+  /** The identity of the store that holds its receipts. */
+  store: string;
+  /** The digest of the root's input. */
+  input: string;
+  tenant?: string;
+  model?: string;
+  stream?: boolean;
+  ledgers: Ledger[];
+}
+
+export interface ForkRequest {
+  /** The earlier run's id and key. */
+  of: string;
+  key: string;
+  /** A step or task. Default: where the run stopped. */
+  from?: string;
+  state?: JsonObject;
+}
+
+/** A workflow's optional second argument. */
+export interface Start {
+  version: 1;
+  tenant?: string;
+  model?: string;
+  stream?: boolean;
+  budget?: BudgetPlan;
+  /** The input is a list of rows, and the crew runs once for each. */
+  each?: { concurrency: number };
+  /** A model marks each task's output. */
+  score?: { llm?: string };
+  fork?: ForkRequest;
+  /** Set by the workflow that starts this one as a part of its own run. */
+  parent?: { run: RunInfo; key: string; epoch: string; attempt: number; source: string; input: Stored };
+  /** Set by continue-as-new, and for a child that was parked while its parent continued. */
+  resume?: Stored;
+}
+
+export interface TaskOutput<Output = unknown> {
+  name: string;
+  /** The role of the agent that answered. */
+  agent: string;
+  raw: string;
+  /** The parsed value under an output schema, else the text. */
+  output: Output;
+  /** Its condition said no; `raw` is empty. */
+  skipped: boolean;
+  /** Model use by role: who did what. */
+  agents: Record<string, Usage>;
+  /** US dollars, when prices are known. */
+  cost?: number;
+  /** A model's mark from 1 to 10, when the run was asked for scores. */
+  score?: { score: number; reason: string };
+}
+
+export interface CrewResult<Output = unknown> {
+  /** The last output that is not empty: parsed under an output schema, else its text. */
+  output: Output;
+  raw: string;
+  tasks: TaskOutput[];
+  /** Model use by role, over all tasks. */
+  agents: Record<string, Usage>;
+  usage: Usage;
+}
+
+interface Ended extends Spend {
+  id: string;
+  /** The name of the `end` step that was reached. */
+  outcome?: string;
+  /** A crew's task outputs. */
+  tasks?: TaskOutput[];
+  /** A crew's model use by role. */
+  agents?: Record<string, Usage>;
+}
+
+export type RunResult<Output = unknown> = Ended &
+  (
+    | { status: 'completed'; output: Output; error?: undefined }
+    | { status: 'failed' | 'cancelled'; output: Output | null; error: Pick<Failure, 'code' | 'message'> }
+  );
+
+/** What a root workflow returns, or puts in the details of its failure. */
+export type RunReport = RunResult<Json> & {
+  /** The whole result, when it is too long for history; `output` is then a preview. */
+  artifact?: string;
+};
+
+export type RunState = 'running' | 'waiting' | 'completed' | 'failed' | 'cancelled';
+
+/** Why a run is not moving, other than a request. */
+export interface Notice {
+  kind: 'message' | 'sleeping' | 'blocked' | 'retrying';
+  source: string;
+  reason: string;
+}
+
+export interface RunStatus extends Spend {
+  id: string;
+  name: string;
+  status: RunState;
+  /** The steps or tasks at work. */
+  stage: string[];
+  pending: PendingRequest[];
+  notices: Notice[];
+  /** What became of the latest signals, oldest first. */
+  signals: Verdict[];
+  /** The names that `send` may address. */
+  receives?: string[];
+  /** A flow's state; long values show as artifact references. */
+  state?: Json;
+  tenant?: string;
+  outcome?: string;
+  error?: Pick<Failure, 'code' | 'message'>;
+}
+
+/** The part of the status that is kept in the memo `evercrew`, so that it can be read with no worker. */
+export type RunMemo = Pick<RunStatus, 'status' | 'usage' | 'cost' | 'outcome' | 'error' | 'tenant'> & {
+  store?: string;
+  pending: Pick<PendingRequest, 'id' | 'kind' | 'digest' | 'source' | 'options' | 'tool' | 'expiresAt'>[];
+};
+
+export const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, modelCalls: 0 };
+
+export function addUsage(a: Usage | undefined, b: Usage): Usage {
+  return {
+    inputTokens: (a?.inputTokens ?? 0) + b.inputTokens,
+    outputTokens: (a?.outputTokens ?? 0) + b.outputTokens,
+    modelCalls: (a?.modelCalls ?? 0) + b.modelCalls,
+  };
+}

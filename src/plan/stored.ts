@@ -1,0 +1,46 @@
+import type { Json } from './json.js';
+
+/** Values up to this size travel in history; larger ones are artifacts in the store. */
+export const INLINE_BYTES = 4096;
+
+export interface Artifact {
+  artifact: string;
+  bytes: number;
+  preview: string;
+}
+
+/**
+ * A value as workflows hold it. Workflows pass these along and never open an artifact, so replay needs no store.
+ * `{}` is `undefined`. `taint` names the untrusted sources that the value derives from.
+ */
+export type Stored = ({ value?: Json } | Artifact | { fields: Record<string, Stored> } | { items: Stored[] }) & {
+  taint?: string[];
+};
+
+/** Enough sources to show a person; being tainted at all is what decides. */
+const MOST_SOURCES = 8;
+
+export function joinTaint(...taints: (readonly string[] | undefined)[]): string[] {
+  return [...new Set(taints.flatMap((taint) => taint ?? []))].slice(0, MOST_SOURCES);
+}
+
+export function taintOf(stored: Stored | undefined): string[] {
+  if (stored === undefined) return [];
+  const parts = 'fields' in stored ? Object.values(stored.fields) : 'items' in stored ? stored.items : [];
+  return joinTaint(stored.taint, ...parts.map(taintOf));
+}
+
+export function tainted(stored: Stored, taint: readonly string[]): Stored {
+  return taint.length === 0 ? stored : { ...stored, taint: joinTaint(stored.taint, taint) };
+}
+
+/** The value as far as history holds it: an artifact shows as its reference. */
+export function glimpse(stored: Stored | undefined): Json {
+  if (stored === undefined) return null;
+  if ('artifact' in stored) return { artifact: stored.artifact, bytes: stored.bytes, preview: stored.preview };
+  if ('items' in stored) return stored.items.map(glimpse);
+  if ('fields' in stored) {
+    return Object.fromEntries(Object.entries(stored.fields).map(([name, field]) => [name, glimpse(field)]));
+  }
+  return stored.value ?? null;
+}
