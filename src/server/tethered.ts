@@ -1,0 +1,48 @@
+import { spawn } from 'node:child_process';
+import { closeSync, openSync } from 'node:fs';
+
+/** A child that a terminal's Ctrl-C does not reach, and that dies when this process does, even by SIGKILL. */
+export interface TetheredProcess {
+  pid: number;
+  /** Resolves with how it ended, such as "exit code 1". */
+  exited: Promise<string>;
+  stop(): Promise<void>;
+}
+
+// The subshell waits on a pipe that closes when we die, then kills its own process group, so it can never hit a
+// reused process id. The program replaces the shell and keeps its id.
+const tether = '(read _ <&3; kill -s KILL 0) & exec "$@" 3<&-';
+
+const stopMilliseconds = 2000;
+
+export function spawnTethered(program: string, args: string[], logFile: string): TetheredProcess {
+  // Settings for an outside server must not reach this one.
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TEMPORAL_')));
+  const log = openSync(logFile, 'a');
+  // On Windows, Node itself ends attached children with their parent.
+  const child =
+    process.platform === 'win32'
+      ? spawn(program, args, { env, windowsHide: true, stdio: ['ignore', log, log] })
+      : spawn('/bin/sh', ['-c', tether, 'sh', program, ...args], {
+          env,
+          detached: true,
+          stdio: ['ignore', log, log, 'pipe'],
+        });
+  closeSync(log);
+
+  const exited = new Promise<string>((resolve) => {
+    child.on('error', (error) => resolve(error.message));
+    child.once('exit', (code, signal) => resolve(signal ?? `exit code ${code}`));
+  }).finally(() => child.stdio[3]?.destroy());
+
+  return {
+    pid: child.pid ?? Number.NaN,
+    exited,
+    async stop() {
+      child.kill('SIGTERM');
+      const impatience = setTimeout(() => child.kill('SIGKILL'), stopMilliseconds);
+      await exited;
+      clearTimeout(impatience);
+    },
+  };
+}
