@@ -68,6 +68,8 @@ export interface TokenCount {
   outputTokens: number;
   cacheReadTokens?: number;
   cacheWriteTokens?: number;
+  /** The server reported no usage, so the counts are a guess from the length of the text. */
+  estimated?: boolean;
 }
 
 export interface ModelReply {

@@ -1,0 +1,59 @@
+import { clip } from '../plan/json.js';
+import type { Diagnosis } from './classify.js';
+import { modelName, providerOf } from './resolve.js';
+import type { Llm, ModelFailure } from './types.js';
+
+/** A diagnosis in the user's terms: the model, the cause and the remedy. */
+export function explain(llm: Llm, { code, detail, status, url, retryAfterMs }: Diagnosis): ModelFailure {
+  const provider = typeof llm === 'string' ? providerOf(llm) : undefined;
+  const inUse = (names: string[] = []): string | undefined => names.find((name) => process.env[name]) ?? names[0];
+  const address = inUse(provider?.urls) ?? 'the base URL';
+  const server = url !== undefined && URL.canParse(url) ? `the server at ${new URL(url).host}` : 'the server';
+  const wording: Record<ModelFailure['code'], [cause: string, remedy: string]> = {
+    model_unavailable: ['is unavailable', `If this lasts, check ${address} and that ${server} is up.`],
+    model_rate_limited: ['is rate limited', "If this lasts, lower `maxRpm` or raise the account's limit."],
+    model_auth: ['refused access', `Check ${inUse(provider?.keys) ?? 'the API key'} and that it may use this model.`],
+    model_quota: ['has no quota or credit left', "Check the account's billing and limits, or use another model."],
+    model_not_found: ['was not found', `Check the model's name and ${address}.`],
+    model_context_full: ['was sent more than it can take', 'Shorten the input, or use a model with a larger context.'],
+    model_rejected: ['rejected the request', status ? "Check the agent's settings, tools and files." : ''],
+    model_config: ['is not set up', ''],
+  };
+  const [cause, remedy] = wording[code];
+  const said =
+    clip(
+      redact(detail, code === 'model_auth')
+        .replace(/[\s\p{Cc}]+/gu, ' ')
+        .trim(),
+      330,
+    ) || 'no reason given';
+  const name = clip(redact(modelName(llm), false), 80);
+  const transient = code === 'model_unavailable' || code === 'model_rate_limited';
+  return {
+    code,
+    message: clip(
+      `Model ${name} ${cause}${status ? ` (HTTP ${status})` : ''}: ${said}${/[.!?…]$/.test(said) ? '' : '.'} ${remedy}`.trim(),
+      600,
+    ),
+    transient,
+    ...(transient && retryAfterMs !== undefined && { retryAfterMs }),
+  };
+}
+
+/** Messages go into workflow history, and servers like to repeat the key that they refused. */
+function redact(text: string, aboutKey: boolean): string {
+  let clean = text;
+  for (const [name, value = ''] of Object.entries(process.env)) {
+    const secret = value.trim();
+    if (secret.length >= 6 && /(^|_)(KEY|TOKEN|SECRET|PASSWORD)(_|$)/i.test(name)) {
+      clean = clean.replaceAll(secret, '[hidden]');
+    }
+  }
+  // A model object's key is unknown to us, so it is recognised by its shape or its place.
+  clean = clean
+    .slice(0, 2000)
+    .replace(/\b(c?sk-|gsk_|xai-|AIza|hf_)[\w*.-]{8,}/g, '[hidden]')
+    .replace(/(\bBearer\s+|[?&](?:api[_-]?)?key=)[^\s"'&]{6,}/gi, '$1[hidden]')
+    .replace(/\/\/[^\s/@]+@/g, '//[hidden]@');
+  return aboutKey ? clean.replace(/[\w*+=-]{16,}/g, (word) => (/^[A-Z_]+$/.test(word) ? word : '[hidden]')) : clean;
+}

@@ -1,0 +1,53 @@
+import { own } from '../plan/json.js';
+import { modelName } from './resolve.js';
+import type { Price, TokenCount } from './types.js';
+
+/** The price list's id for each provider. One that is missing here, such as a local server, has no list price. */
+const listed: Record<string, string> = {
+  openai: 'openai',
+  anthropic: 'anthropic',
+  gemini: 'google',
+  azure: 'azure',
+  bedrock: 'aws',
+  groq: 'groq',
+  deepseek: 'deepseek',
+  openrouter: 'openrouter',
+  cerebras: 'cerebras',
+  mistral: 'mistral',
+  xai: 'x-ai',
+  cohere: 'cohere',
+  fireworks: 'fireworks',
+  togetherai: 'together',
+};
+
+/** What a call cost in US dollars, or undefined when the price is unknown. `model` is a `modelName`. */
+export async function priceCall(
+  model: string,
+  tokens: TokenCount,
+  prices: Record<string, Price>,
+): Promise<number | undefined> {
+  const { inputTokens, outputTokens, cacheReadTokens = 0, cacheWriteTokens = 0 } = tokens;
+  const price = own(prices, model) ?? Object.entries(prices).find(([name]) => modelName(name) === model)?.[1];
+  if (price !== undefined) {
+    const uncached = Math.max(0, inputTokens - cacheReadTokens - cacheWriteTokens);
+    const cached =
+      cacheReadTokens * (price.cacheRead ?? price.input) + cacheWriteTokens * (price.cacheWrite ?? price.input);
+    return (uncached * price.input + cached + outputTokens * price.output) / 1e6;
+  }
+
+  const [prefix = '', ...rest] = model.split('/');
+  const providerId = own(listed, prefix);
+  if (providerId === undefined) return undefined;
+  const { calcPrice } = await import('@pydantic/genai-prices');
+  const usage = {
+    // The list refuses counts that do not add up, and some servers leave cached tokens out of the total.
+    input_tokens: Math.max(inputTokens, cacheReadTokens + cacheWriteTokens),
+    output_tokens: outputTokens,
+    cache_read_tokens: cacheReadTokens,
+    cache_write_tokens: cacheWriteTokens,
+  };
+  const found = calcPrice(usage, rest.join('/'), { providerId });
+  // An entry with no token price is not evidence that the model is free.
+  if (found === null || (found.model_price.input_mtok === undefined && !model.endsWith(':free'))) return undefined;
+  return found.total_price;
+}

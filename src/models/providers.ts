@@ -1,0 +1,153 @@
+import { EvercrewError } from '../plan/failure.js';
+import type { ModelObject } from './types.js';
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+interface Connection {
+  id: string;
+  apiKey: string | undefined;
+  baseURL: string | undefined;
+  environment: Environment;
+}
+
+export interface Provider {
+  /** Variables that may hold the key. The first that is set wins. */
+  keys: string[];
+  /** Variables that may hold the base URL. The first that is set wins. */
+  urls: string[];
+  /** `hosted`: only the provider's own address needs a key. */
+  needsKey: 'always' | 'hosted' | 'never';
+  /** The API's path, added to a base URL that has none. */
+  path?: string;
+  create(connection: Connection): Promise<ModelObject>;
+}
+
+/** What each prefix of a model string stands for. Packages load on first use, to keep commands quick. */
+export const providers: Readonly<Record<string, Provider>> = {
+  openai: {
+    keys: ['OPENAI_API_KEY'],
+    urls: ['OPENAI_BASE_URL', 'OPENAI_API_BASE'],
+    needsKey: 'hosted',
+    path: '/v1',
+    async create(connection) {
+      const { id, apiKey, baseURL } = connection;
+      // OpenAI's reasoning models refuse `max_tokens` and `temperature`, which only its own package knows.
+      if (baseURL !== undefined && !/^(o\d|gpt-[5-9])/.test(id)) return compatible('openai')(connection);
+      const { createOpenAI } = await import('@ai-sdk/openai');
+      return baseURL === undefined
+        ? createOpenAI({ apiKey, baseURL: 'https://api.openai.com/v1' }).responses(id)
+        : createOpenAI({ apiKey: apiKey ?? '', baseURL }).chat(id);
+    },
+  },
+  anthropic: {
+    keys: ['ANTHROPIC_API_KEY'],
+    urls: ['ANTHROPIC_BASE_URL', 'ANTHROPIC_API_BASE'],
+    needsKey: 'hosted',
+    async create({ id, apiKey = '', baseURL = 'https://api.anthropic.com' }) {
+      const { createAnthropic } = await import('@ai-sdk/anthropic');
+      // Anthropic's own clients always append the version, so gateways are documented without it.
+      return createAnthropic({ apiKey, baseURL: `${baseURL.replace(/\/v1$/, '')}/v1` })(id);
+    },
+  },
+  gemini: {
+    keys: ['GEMINI_API_KEY', 'GOOGLE_API_KEY', 'GOOGLE_GENERATIVE_AI_API_KEY'],
+    urls: ['GEMINI_BASE_URL', 'GEMINI_API_BASE', 'GOOGLE_GEMINI_BASE_URL'],
+    needsKey: 'hosted',
+    path: '/v1beta',
+    async create({ id, apiKey = '', baseURL }) {
+      const { createGoogleGenerativeAI } = await import('@ai-sdk/google');
+      return createGoogleGenerativeAI({ apiKey, baseURL })(id);
+    },
+  },
+  azure: {
+    keys: ['AZURE_API_KEY', 'AZURE_OPENAI_API_KEY'],
+    urls: ['AZURE_ENDPOINT', 'AZURE_OPENAI_ENDPOINT', 'AZURE_API_BASE'],
+    needsKey: 'always',
+    async create({ id, apiKey, baseURL, environment }) {
+      if (baseURL === undefined) throw new EvercrewError('model_config', 'Set AZURE_ENDPOINT where the worker runs.');
+      const { createAzure } = await optional<{
+        createAzure(options: object): { chat(id: string): ModelObject };
+      }>('@ai-sdk/azure', 3);
+      const apiVersion = environment.AZURE_API_VERSION || undefined;
+      return createAzure({
+        apiKey,
+        baseURL: `${baseURL.replace(/\/openai(\/.*)?$/, '')}/openai`,
+        apiVersion,
+        useDeploymentBasedUrls: /^\d{4}-/.test(apiVersion ?? ''),
+      }).chat(id);
+    },
+  },
+  bedrock: {
+    keys: ['AWS_BEARER_TOKEN_BEDROCK'],
+    urls: ['BEDROCK_BASE_URL', 'AWS_ENDPOINT_URL_BEDROCK_RUNTIME'],
+    needsKey: 'never',
+    async create({ id, apiKey, baseURL, environment }) {
+      const { createAmazonBedrock } = await optional<{
+        createAmazonBedrock(options: object): (id: string) => ModelObject;
+      }>('@ai-sdk/amazon-bedrock', 4);
+      const region = environment.AWS_REGION || environment.AWS_REGION_NAME || environment.AWS_DEFAULT_REGION;
+      if (!region) throw new EvercrewError('model_config', 'Set AWS_REGION where the worker runs.');
+      if (apiKey === undefined && !environment.AWS_ACCESS_KEY_ID) {
+        throw new EvercrewError(
+          'model_config',
+          'Set AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, where the worker runs.',
+        );
+      }
+      return createAmazonBedrock({ apiKey, baseURL, region })(id);
+    },
+  },
+  groq: hosted('groq', 'https://api.groq.com', '/openai/v1'),
+  deepseek: hosted('deepseek', 'https://api.deepseek.com', '/v1'),
+  openrouter: hosted('openrouter', 'https://openrouter.ai', '/api/v1'),
+  cerebras: hosted('cerebras', 'https://api.cerebras.ai', '/v1'),
+  ollama: {
+    keys: ['OLLAMA_API_KEY'],
+    urls: ['OLLAMA_BASE_URL', 'OLLAMA_API_BASE', 'OLLAMA_HOST'],
+    needsKey: 'never',
+    path: '/v1',
+    create: compatible('ollama', 'http://localhost:11434/v1'),
+  },
+  hosted_vllm: {
+    keys: ['VLLM_API_KEY', 'HOSTED_VLLM_API_KEY'],
+    urls: ['VLLM_BASE_URL', 'HOSTED_VLLM_API_BASE'],
+    needsKey: 'never',
+    path: '/v1',
+    create: compatible('hosted_vllm', 'http://localhost:8000/v1'),
+  },
+};
+
+function hosted(name: string, origin: string, path: string): Provider {
+  const stem = name.toUpperCase();
+  return {
+    keys: [`${stem}_API_KEY`],
+    urls: [`${stem}_BASE_URL`, `${stem}_API_BASE`],
+    needsKey: 'hosted',
+    path,
+    create: compatible(name, origin + path),
+  };
+}
+
+/** A server that speaks OpenAI's Chat Completions. */
+function compatible(name: string, defaultUrl = ''): Provider['create'] {
+  return async ({ id, apiKey, baseURL = defaultUrl }) => {
+    const { createOpenAICompatible } = await import('@ai-sdk/openai-compatible');
+    return createOpenAICompatible({
+      name,
+      apiKey,
+      baseURL,
+      includeUsage: true,
+      // DeepSeek has a JSON mode but takes no schema.
+      supportsStructuredOutputs: name !== 'deepseek',
+    }).chatModel(id);
+  };
+}
+
+async function optional<T>(name: string, major: number): Promise<T> {
+  try {
+    return (await import(name)) as T;
+  } catch (cause) {
+    throw new EvercrewError('model_config', `${name} could not be loaded. Run \`npm install ${name}@${major}\`.`, {
+      cause,
+    });
+  }
+}

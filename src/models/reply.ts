@@ -1,0 +1,47 @@
+import type { LanguageModelV3GenerateResult } from '@ai-sdk/provider';
+import type { Json } from '../plan/json.js';
+import { BrokenReply } from './classify.js';
+import { freshCallId } from './prompt.js';
+import type { ModelReply, ModelRequest, ReplyPart, TokenCount } from './types.js';
+
+export type Generated = Pick<LanguageModelV3GenerateResult, 'content' | 'finishReason' | 'usage'>;
+
+/** What a provider generated, as plain data for the store. */
+export function toReply({ content, finishReason, usage }: Generated, request: ModelRequest): ModelReply {
+  const reason: string = finishReason.unified;
+  if (reason === 'error' || reason === 'interrupted' || finishReason.raw === 'error') {
+    throw new BrokenReply(`The reply ended with ${finishReason.raw ?? reason}`);
+  }
+
+  // Some servers number calls from zero in every reply.
+  const taken = new Set(request.messages.flatMap((message) => (message.role === 'tool' ? [message.callId] : [])));
+  const parts = content.flatMap((part): ReplyPart[] => {
+    const metadata = part.providerMetadata && { metadata: JSON.parse(JSON.stringify(part.providerMetadata)) as Json };
+    if (part.type === 'text' || part.type === 'reasoning') {
+      return part.text === '' && !metadata ? [] : [{ type: part.type, text: part.text, ...metadata }];
+    }
+    if (part.type !== 'tool-call' || part.providerExecuted || request.toolChoice === 'none') return [];
+    const input = part.input?.trim() ? part.input : '{}';
+    return [{ type: 'call', id: freshCallId(part.toolCallId, taken), name: part.toolName, input, ...metadata }];
+  });
+
+  const finish = reason === 'length' ? 'length' : reason === 'content-filter' ? 'filtered' : 'complete';
+  return { parts, finish, tokens: countTokens(usage, request, parts) };
+}
+
+function countTokens(usage: Generated['usage'] | undefined, request: ModelRequest, parts: ReplyPart[]): TokenCount {
+  const { total: inputTokens, cacheRead, cacheWrite } = usage?.inputTokens ?? {};
+  const outputTokens = usage?.outputTokens?.total;
+  if (!inputTokens && !outputTokens) {
+    // Counting nothing would switch off token and cost budgets.
+    const guess = (value: unknown): number =>
+      Math.ceil(JSON.stringify(value, (key, inner: unknown) => (key === 'files' ? undefined : inner)).length / 4);
+    return { inputTokens: guess([request.messages, request.tools]), outputTokens: guess(parts), estimated: true };
+  }
+  return {
+    inputTokens: inputTokens ?? 0,
+    outputTokens: outputTokens ?? 0,
+    ...(cacheRead ? { cacheReadTokens: cacheRead } : {}),
+    ...(cacheWrite ? { cacheWriteTokens: cacheWrite } : {}),
+  };
+}

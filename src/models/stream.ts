@@ -1,0 +1,71 @@
+import type { LanguageModelV3Content, LanguageModelV3StreamPart, SharedV3ProviderMetadata } from '@ai-sdk/provider';
+import { BrokenReply } from './classify.js';
+import type { Generated } from './reply.js';
+
+interface Block {
+  type: 'text' | 'reasoning';
+  text: string;
+  providerMetadata?: SharedV3ProviderMetadata;
+}
+
+/** Reads a streamed reply into the shape of a plain one, passing on its text as it arrives. */
+export async function collectStream(
+  stream: ReadableStream<LanguageModelV3StreamPart>,
+  onText: (text: string) => void,
+  signal: AbortSignal,
+): Promise<Generated> {
+  const content: LanguageModelV3Content[] = [];
+  const open = new Map<string, Block>();
+  const reader = stream.getReader();
+  const cancel = (): void => void reader.cancel().catch(() => {});
+  signal.addEventListener('abort', cancel);
+  try {
+    for (;;) {
+      signal.throwIfAborted();
+      const { value: part } = await reader.read().catch((cause: unknown) => {
+        throw new BrokenReply(cause);
+      });
+      if (part === undefined) throw new BrokenReply('The reply was cut off');
+      switch (part.type) {
+        case 'text-start':
+        case 'text-delta':
+        case 'text-end':
+        case 'reasoning-start':
+        case 'reasoning-delta':
+        case 'reasoning-end': {
+          const type = part.type.startsWith('text') ? 'text' : 'reasoning';
+          const key = `${type} ${part.id}`;
+          let block = open.get(key);
+          if (block === undefined || part.type.endsWith('-start')) {
+            block = { type, text: '' };
+            open.set(key, block);
+            content.push(block);
+          }
+          // A signature may come with any piece of its block.
+          for (const [name, values] of Object.entries(part.providerMetadata ?? {})) {
+            const earlier: Block['providerMetadata'] = block.providerMetadata;
+            block.providerMetadata = { ...earlier, [name]: { ...earlier?.[name], ...values } };
+          }
+          if ('delta' in part) block.text += part.delta;
+          if (part.type === 'text-delta' && part.delta !== '') onText(part.delta);
+          break;
+        }
+        case 'tool-call':
+          content.push(part);
+          break;
+        case 'error':
+          throw new BrokenReply(part.error);
+        case 'finish':
+          // Provider packages also report a finish when the connection simply ends, but then with no reason.
+          if (part.finishReason.unified === 'other' && part.finishReason.raw == null) {
+            throw new BrokenReply('The reply was cut off');
+          }
+          return { content, finishReason: part.finishReason, usage: part.usage };
+        default:
+      }
+    }
+  } finally {
+    signal.removeEventListener('abort', cancel);
+    cancel();
+  }
+}

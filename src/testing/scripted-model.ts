@@ -1,0 +1,164 @@
+import type {
+  LanguageModelV3,
+  LanguageModelV3CallOptions,
+  LanguageModelV3Message,
+  LanguageModelV3StreamPart,
+  LanguageModelV3Text,
+  LanguageModelV3ToolCall,
+} from '@ai-sdk/provider';
+import type { Generated } from '../models/reply.js';
+import { EvercrewError } from '../plan/failure.js';
+import { isRecord } from '../plan/json.js';
+
+/** What a script is asked. */
+export interface ScriptedRequest {
+  system: string;
+  /** The first user message. */
+  prompt: string;
+  /** The text of the last message. */
+  last: string;
+  /** The whole conversation, with one message for each tool result. */
+  messages: { role: 'system' | 'user' | 'assistant' | 'tool'; text: string }[];
+  /** Every tool result so far, oldest first. */
+  toolResults: { name: string; text: string }[];
+  /** The tools that may be called now. */
+  tools: string[];
+  /** How many assistant messages the conversation has so far. */
+  turn: number;
+  signal: AbortSignal;
+}
+
+/** A text, a value to send as JSON text, or tool calls. `args` given as a string is sent as it is. */
+export type ScriptedReply = string | { text?: string; json?: unknown; toolCalls?: { name: string; args?: unknown }[] };
+
+export type Script = readonly ScriptedReply[] | ((request: ScriptedRequest) => ScriptedReply | Promise<ScriptedReply>);
+
+export interface ScriptedModelOptions {
+  /** The model is called `scripted/<name>`. Default: `model`. */
+  name?: string;
+}
+
+export interface ScriptedModel extends LanguageModelV3 {
+  /** Every request so far in this process, oldest first. */
+  readonly requests: ScriptedRequest[];
+}
+
+/**
+ * A model that says what a script tells it to, for tests and offline examples. An array is used in order, and starts
+ * again in a new process; a function of the request gives the same replies after a restart.
+ */
+export function scriptedModel(script: Script, options: ScriptedModelOptions = {}): ScriptedModel {
+  const requests: ScriptedRequest[] = [];
+
+  async function generate(call: LanguageModelV3CallOptions): Promise<Generated> {
+    const request = readRequest(call);
+    const reply = await nextReply(script, request, requests.push(request));
+    const text = reply.json === undefined ? (reply.text ?? '') : JSON.stringify(reply.json);
+    const calls = (reply.toolCalls ?? []).map(
+      ({ name, args = {} }, index): LanguageModelV3ToolCall => ({
+        type: 'tool-call',
+        toolCallId: `call_${request.turn}_${index}`,
+        toolName: name,
+        input: typeof args === 'string' ? args : JSON.stringify(args),
+      }),
+    );
+    const input = countTokens(request.messages.map((message) => message.text));
+    const output = countTokens([text, ...calls.map(({ toolName, input }) => toolName + input)]);
+    return {
+      content: [...(text === '' ? [] : [{ type: 'text', text } satisfies LanguageModelV3Text]), ...calls],
+      finishReason: { unified: calls.length > 0 ? 'tool-calls' : 'stop', raw: undefined },
+      usage: {
+        inputTokens: { total: input, noCache: input, cacheRead: 0, cacheWrite: 0 },
+        outputTokens: { total: output, text: output, reasoning: 0 },
+      },
+    };
+  }
+
+  return {
+    specificationVersion: 'v3',
+    provider: 'scripted',
+    modelId: options.name ?? 'model',
+    supportedUrls: {},
+    requests,
+    doGenerate: async (call) => ({ ...(await generate(call)), warnings: [] }),
+    doStream: async (call) => ({ stream: toStream(await generate(call)) }),
+  };
+}
+
+async function nextReply(
+  script: Script,
+  request: ScriptedRequest,
+  count: number,
+): Promise<Exclude<ScriptedReply, string>> {
+  if (typeof script !== 'function' && count > script.length) {
+    throw new EvercrewError(
+      'model_rejected',
+      `The script ran out: this is request ${count} and it has ${script.length}. Add a reply, or use a function.`,
+    );
+  }
+  let reply: unknown;
+  try {
+    reply = typeof script === 'function' ? await script(request) : script[count - 1];
+  } catch (cause) {
+    throw new EvercrewError('model_rejected', cause instanceof Error ? cause.message : String(cause), { cause });
+  }
+  if (typeof reply === 'string') return { text: reply };
+  if (isRecord(reply) && Object.keys(reply).every((key) => ['text', 'json', 'toolCalls'].includes(key))) return reply;
+  throw new EvercrewError(
+    'model_rejected',
+    `Reply ${count} of the script must be a string or { text, json, toolCalls }. To answer with data, use { json: data }.`,
+  );
+}
+
+function readRequest({ prompt, tools = [], toolChoice, abortSignal }: LanguageModelV3CallOptions): ScriptedRequest {
+  const all = prompt.flatMap(readMessage);
+  const from = (role: string): typeof all => all.filter((message) => message.role === role);
+  return {
+    system: from('system')[0]?.text ?? '',
+    prompt: from('user')[0]?.text ?? '',
+    last: all.at(-1)?.text ?? '',
+    messages: all.map(({ role, text }) => ({ role, text })),
+    toolResults: from('tool').map(({ name = '', text }) => ({ name, text })),
+    tools: toolChoice?.type === 'none' ? [] : tools.map(({ name }) => name),
+    turn: from('assistant').length,
+    signal: abortSignal ?? new AbortController().signal,
+  };
+}
+
+function readMessage(message: LanguageModelV3Message): (ScriptedRequest['messages'][number] & { name?: string })[] {
+  if (message.role === 'system') return [{ role: 'system', text: message.content }];
+  if (message.role !== 'tool') {
+    return [
+      { role: message.role, text: message.content.map((part) => (part.type === 'text' ? part.text : '')).join('') },
+    ];
+  }
+  return message.content
+    .filter((part) => part.type === 'tool-result')
+    .map(({ toolName, output }) => {
+      const value = 'value' in output ? output.value : '';
+      return { role: 'tool', name: toolName, text: typeof value === 'string' ? value : JSON.stringify(value) };
+    });
+}
+
+/** About four characters to a token, as in English. */
+function countTokens(texts: string[]): number {
+  return Math.max(1, Math.ceil(texts.join('').length / 4));
+}
+
+function toStream({ content, finishReason, usage }: Generated): ReadableStream<LanguageModelV3StreamPart> {
+  return new ReadableStream({
+    start(controller) {
+      controller.enqueue({ type: 'stream-start', warnings: [] });
+      for (const part of content) {
+        if (part.type === 'tool-call') controller.enqueue(part);
+        if (part.type !== 'text') continue;
+        controller.enqueue({ type: 'text-start', id: 'text' });
+        for (const delta of part.text.split(/(?<=\s)(?=\S)/))
+          controller.enqueue({ type: 'text-delta', id: 'text', delta });
+        controller.enqueue({ type: 'text-end', id: 'text' });
+      }
+      controller.enqueue({ type: 'finish', finishReason, usage });
+      controller.close();
+    },
+  });
+}
