@@ -7,10 +7,7 @@ import type { Stored } from './stored.js';
  * straggler from the first arrival of the next round.
  */
 export type Condition =
-  | { step: string }
-  | { label: string }
-  | { or: Condition[]; rounds: string[] }
-  | { and: Condition[]; rounds: string[] };
+  { step: string } | { label: string } | { or: Condition[]; rounds: string[] } | { and: Condition[]; rounds: string[] };
 
 export interface FanOutPlan {
   concurrency: number;
@@ -33,7 +30,7 @@ export type StepBody =
   | { kind: 'router'; emit: string[] }
   | ({ kind: 'crew'; crew: string } & Work)
   | ({ kind: 'flow'; flow: string } & Work)
-  | ({ kind: 'agent'; agent: string } & Work)
+  | ({ kind: 'agent'; agent: string; thread?: string } & Work)
   | ({ kind: 'action'; tool: ToolPlan; onRejected?: string; onExpired?: string } & Work)
   | ({ kind: 'humanFeedback'; emit: string[]; classifies: boolean; defaultOutcome?: string } & Expiring)
   | ({ kind: 'receive' } & Expiring)

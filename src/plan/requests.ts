@@ -70,8 +70,7 @@ export interface Message {
 
 /** How a wait ended. The store keeps the first one for each key. */
 export type Settlement =
-  | { expired: true }
-  | { expired?: false; decision: string; comment?: string; data: Stored; at: number; by: string[] };
+  { expired: true } | { expired?: false; decision: string; comment?: string; data: Stored; at: number; by: string[] };
 
 /** What became of a signal. */
 export interface Verdict {

@@ -1,0 +1,120 @@
+import { z } from 'zod';
+import type { Llm, ModelSettings } from '../models/types.js';
+import { quoted } from '../plan/failure.js';
+import { type Hooks, isCallHooks } from './hooks.js';
+import { checkOptions, DefinitionError, type Duration, is, repeated, slug, titled } from './options.js';
+import { isPrompts, type Prompts } from './prompts.js';
+import type { Tool } from './tool.js';
+
+export interface AgentOptions {
+  /** Role, goal and backstory may hold `{placeholders}`. */
+  role: string;
+  goal: string;
+  backstory: string;
+  /** Keeps its identity when the role is reworded, and names it when run alone. Default: made from the role. */
+  name?: string;
+  tools?: readonly Tool[];
+  /** Default: the `MODEL` environment variable. */
+  llm?: Llm;
+  /** Takes over a task when `llm` fails for good. */
+  fallbackLlm?: Llm;
+  settings?: ModelSettings;
+  /** `text` is for models without tool calling. Default: `native`. */
+  toolCalling?: 'native' | 'text';
+  /** Lets it hand work and questions to the crew's other agents. Default: false. */
+  allowDelegation?: boolean;
+  /** Rounds of tool calls before it must answer. Default: 25. */
+  maxIter?: number;
+  /** Corrections in a row for a reply that is empty, cut off or against the schema. Default: 2. */
+  maxRetryLimit?: number;
+  /** Rounds in a row with the same calls and the same results before it must answer. Default: 5. */
+  maxRepeatedCalls?: number;
+  /** Model calls a minute, over all runs and workers. */
+  maxRpm?: number;
+  /** The longest that it may work on one task. */
+  maxExecutionTime?: Duration;
+  /** The longest that one model call may take. Default: `'10m'`. */
+  timeout?: Duration;
+  /** How long a model call is retried while the provider is down or busy. Default: `'15m'`, or `'30s'` with a fallback. */
+  retryFor?: Duration;
+  /** What happens when the conversation outgrows the model: `summarise`, `trim` or `fail`. Default: `summarise`. */
+  whenContextFull?: 'summarise' | 'trim' | 'fail';
+  /** The model's context size in tokens, for servers that cut a long prompt silently instead of refusing it. */
+  contextWindow?: number;
+  /** Tells it today's date (UTC). Default: false. */
+  injectDate?: boolean;
+  /** Replaces Evercrew's own wording. */
+  prompts?: Partial<Prompts>;
+  hooks?: Omit<Hooks, 'beforeKickoff' | 'afterKickoff'>;
+}
+
+export interface Agent extends AgentOptions {
+  readonly kind: 'agent';
+  readonly name: string;
+}
+
+export const DELEGATION_TOOLS = ['delegate_work_to_coworker', 'ask_question_to_coworker'] as const;
+
+export const isTools = z.array(is.made('tool')).max(128);
+
+export function checkToolNames(what: string, tools: readonly Tool[] = []): void {
+  const twice = repeated([...DELEGATION_TOOLS, ...tools.map(({ name }) => name)]);
+  if (twice.length > 0) throw new DefinitionError([`${what}: the tool name ${quoted(twice)} is already taken.`]);
+}
+
+/** Roles compare without regard to case, spacing or quotes, as models do not keep those. */
+export function plainRole(role: string): string {
+  return role
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/["'`‘’“”]/g, '')
+    .replace(/\s+/g, ' ')
+    .trim();
+}
+
+const isSettings = z
+  .strictObject({
+    temperature: z.number(),
+    topP: z.number(),
+    maxTokens: is.count,
+    stop: z.array(z.string()),
+    seed: z.int(),
+    presencePenalty: z.number(),
+    frequencyPenalty: z.number(),
+    providerOptions: z.record(z.string(), z.record(z.string(), z.unknown())),
+  })
+  .partial();
+
+/** Defines a member of a crew. */
+export function agent(options: AgentOptions): Agent {
+  const what = titled('agent', options, 'role');
+  checkOptions(
+    what,
+    options,
+    { role: is.text, goal: z.string(), backstory: z.string() },
+    {
+      name: is.name,
+      tools: isTools,
+      llm: is.llm,
+      fallbackLlm: is.llm,
+      settings: isSettings,
+      toolCalling: z.enum(['native', 'text']),
+      allowDelegation: is.flag,
+      maxIter: is.count,
+      maxRetryLimit: is.countOrZero,
+      maxRepeatedCalls: z.int().min(2),
+      maxRpm: is.count,
+      maxExecutionTime: is.duration,
+      timeout: is.duration,
+      retryFor: is.duration,
+      whenContextFull: z.enum(['summarise', 'trim', 'fail']),
+      contextWindow: is.count,
+      injectDate: is.flag,
+      prompts: isPrompts,
+      hooks: isCallHooks,
+      kind: z.literal('agent'),
+    },
+  );
+  checkToolNames(what, options.tools);
+  return Object.freeze({ ...options, kind: 'agent', name: options.name ?? slug(options.role) });
+}

@@ -1,0 +1,41 @@
+import { z } from 'zod';
+import type { BudgetKind, BudgetPlan } from '../plan/policy.js';
+import { type Duration, is, toMs } from './options.js';
+
+/** Limits for a whole run: its children, delegation and retried attempts count too. */
+export interface Budget {
+  /** From the start of the run, waits included. */
+  time?: Duration;
+  /** Requests to a model, whether or not they were answered. */
+  modelCalls?: number;
+  /** Input and output tokens together. */
+  tokens?: number;
+  /** US dollars. A model without a known price is then an error. */
+  cost?: number;
+}
+
+export interface FlowBudget<Label extends string = string> extends Budget {
+  /** Where to go when a limit is reached: one label, or one for each limit. Default: the run fails. */
+  onExceeded?: Label | Partial<Record<BudgetKind, Label>>;
+}
+
+const KINDS = ['time', 'modelCalls', 'tokens', 'cost'] as const;
+
+export const isBudget = z
+  .strictObject({ time: is.duration, modelCalls: is.count, tokens: is.count, cost: z.number().positive() })
+  .partial();
+
+export const isFlowBudget = isBudget.extend({
+  onExceeded: z.union([z.string(), z.partialRecord(z.enum(KINDS), z.string())]).optional(),
+});
+
+export function planBudget(budget: FlowBudget | undefined): BudgetPlan | undefined {
+  if (budget === undefined) return undefined;
+  const { time, onExceeded = {}, ...limits } = budget;
+  return {
+    limits,
+    timeMs: toMs(time),
+    onExceeded:
+      typeof onExceeded === 'string' ? Object.fromEntries(KINDS.map((kind) => [kind, onExceeded])) : onExceeded,
+  };
+}

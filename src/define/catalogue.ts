@@ -1,0 +1,59 @@
+import type { CrewPlan } from '../plan/crew.js';
+import type { FlowPlan } from '../plan/flow.js';
+import type { Agent } from './agent.js';
+import { type Crew, crew } from './crew.js';
+import type { AnyFlow } from './flow.js';
+import type { FlowDefinition } from './flow-definition.js';
+import { DefinitionError } from './options.js';
+import { planCrew } from './plan-crew.js';
+import { planFlow } from './plan-flow.js';
+import { task } from './task.js';
+
+/** What a run can be started from. */
+export type Runnable = AnyFlow | Crew | Agent;
+
+export type Entry =
+  { kind: 'flow'; definition: FlowDefinition; plan: FlowPlan } | { kind: 'crew'; definition: Crew; plan: CrewPlan };
+
+/** Flows and crews by name, which is also their workflow type. */
+export type Catalogue = ReadonlyMap<string, Entry>;
+
+/** An agent runs alone as a crew of one. */
+function alone(agent: Agent): Crew {
+  const answer = task({ name: 'answer', description: '{prompt}', expectedOutput: 'A complete answer.', agent });
+  return crew({ name: agent.name, tasks: [answer] });
+}
+
+/** Compiles these definitions and the ones that they use, or throws with everything that is wrong with any. */
+export function catalogue(runnables: readonly Runnable[]): Catalogue {
+  const entries = new Map<string, Entry>();
+  const seen = new Map<string, FlowDefinition | Crew>();
+  const problems = new Set<string>();
+
+  const add = (definition: FlowDefinition | Crew): void => {
+    const { name } = definition;
+    if (seen.has(name)) {
+      if (seen.get(name) !== definition)
+        problems.add(`Two flows or crews are named "${name}". Give each its own name.`);
+      return;
+    }
+    seen.set(name, definition);
+    try {
+      if ('steps' in definition) entries.set(name, { kind: 'flow', definition, plan: planFlow(definition) });
+      else entries.set(name, { kind: 'crew', definition, plan: planCrew(definition) });
+    } catch (error) {
+      if (!(error instanceof DefinitionError)) throw error;
+      for (const problem of error.problems) problems.add(problem);
+    }
+    for (const step of 'steps' in definition ? definition.steps : []) {
+      if (step.method === 'crew') add(step.crew);
+      if (step.method === 'flow') add(step.flow.definition);
+    }
+  };
+
+  for (const runnable of runnables) {
+    add(runnable.kind === 'flow' ? runnable.definition : runnable.kind === 'agent' ? alone(runnable) : runnable);
+  }
+  if (problems.size > 0) throw new DefinitionError([...problems]);
+  return entries;
+}

@@ -1,0 +1,152 @@
+import { quoted } from '../plan/failure.js';
+import type { Condition, FlowPlan, StepPlan } from '../plan/flow.js';
+import { routesOf, triggersOf } from '../plan/graph.js';
+import type { FlowDefinition } from './flow-definition.js';
+import { unbudgetedLoops } from './loops.js';
+import { repeated } from './options.js';
+import { fieldsOf, nonJsonParts } from './schemas.js';
+import type { StepDefinition } from './step-definition.js';
+
+const MOST_STEPS = 500;
+
+/** Everything that is wrong with a flow, each with the place at fault. */
+export function* flowProblems(flow: FlowDefinition, plan: FlowPlan): Generator<string> {
+  yield* stateProblems(flow);
+  for (const step of flow.steps) for (const problem of optionProblems(step)) yield `step "${step.name}" ${problem}`;
+  const misnamed = [...nameProblems(flow, plan)];
+  yield* misnamed;
+  // With a name wrong, whatever the graph seems to lack is an echo of that.
+  if (misnamed.length === 0) yield* graphProblems(flow, plan);
+}
+
+function* stateProblems({
+  state,
+  input,
+  merge = {},
+  untrusted,
+  stateVersion = 1,
+  migrations = {},
+}: FlowDefinition): Generator<string> {
+  const fields = fieldsOf(state);
+  if (state && !fields && state.def.type !== 'record') yield 'state must be z.object(...) or z.record(...).';
+  for (const [name, field] of Object.entries(fields ?? {})) {
+    if (!field.safeParse(undefined).success) yield `state.${name} has no default. Add .default(...) or .optional().`;
+  }
+  for (const [what, schema] of [['state', state] as const, ['input', input] as const]) {
+    for (const part of schema ? nonJsonParts(schema) : []) {
+      yield `${what}.${part} is not JSON. Keep it as a string, a number, a list or a plain object.`;
+    }
+  }
+  for (const name of Object.keys(merge)) {
+    if (fields && !Object.hasOwn(fields, name))
+      yield `merge.${name} is not a state field. The fields are ${quoted(Object.keys(fields))}.`;
+  }
+  const inputs = fieldsOf(input);
+  for (const name of typeof untrusted === 'object' ? untrusted : []) {
+    if (inputs && !Object.hasOwn(inputs, name)) yield `untrusted names "${name}", which is not an input field.`;
+  }
+  for (const version of Object.keys(migrations).map(Number)) {
+    if (version < 2 || version > stateVersion) {
+      yield `migrations[${version}] can never run: a migration is keyed by the version that it leads to, and stateVersion is ${stateVersion}.`;
+    }
+  }
+}
+
+const NEEDS = [
+  ['onExhausted', 'maxAttempts'],
+  ['resetOn', 'maxAttempts'],
+  ['onRepeatedError', 'maxRepeatedErrors'],
+  ['onJoinTimeout', 'joinTimeout'],
+  ['concurrency', 'each'],
+  ['onItemError', 'each'],
+] as const;
+
+function* optionProblems(step: StepDefinition): Generator<string> {
+  for (const [option, needed] of NEEDS) {
+    if (step[option] !== undefined && step[needed] === undefined) yield `has ${option} but no ${needed}.`;
+  }
+  if (
+    step.method === 'humanFeedback' &&
+    step.defaultOutcome !== undefined &&
+    !step.emit.includes(step.defaultOutcome)
+  ) {
+    yield `has the defaultOutcome "${step.defaultOutcome}", which is not in its emit.`;
+  }
+  if (step.method === 'agent' && step.thread && step.each) yield 'cannot keep one thread over the items of each.';
+  if (step.method === 'end' && step.restart && (step.failed || step.output)) {
+    yield 'restarts the run, so it can neither fail it nor give its output.';
+  }
+}
+
+function* nameProblems({ labels = [] }: FlowDefinition, plan: FlowPlan): Generator<string> {
+  const names = plan.steps.map(({ name }) => name);
+  if (names.length === 0 || names.length > MOST_STEPS)
+    yield `it has ${names.length} steps; a flow has 1 to ${MOST_STEPS}.`;
+  for (const name of repeated(names)) yield `two steps are named "${name}".`;
+  for (const label of labels) if (names.includes(label)) yield `"${label}" is both a label and a step. Rename one.`;
+  const unknown = (label: string): string => `"${label}", which is not in labels (${quoted(labels)}).`;
+  for (const label of new Set(Object.values(plan.budget?.onExceeded ?? {}))) {
+    if (!labels.includes(label)) yield `budget.onExceeded names ${unknown(label)}`;
+  }
+  for (const [index, step] of plan.steps.entries()) {
+    for (const { label, option } of [
+      ...routesOf(step),
+      ...step.resetOn.map((label) => ({ label, option: 'resetOn' })),
+    ]) {
+      if (!labels.includes(label)) yield `step "${step.name}": ${option} names ${unknown(label)}`;
+    }
+    const earlier = plan.steps.slice(0, index).flatMap(({ name, kind }) => (kind === 'end' ? [] : [name]));
+    for (const trigger of triggersOf(step.on)) {
+      if (labels.includes(trigger) || earlier.includes(trigger)) continue;
+      yield `step "${step.name}" is on "${trigger}", which is not a label or an earlier step that can be followed. It can be on ${quoted([...earlier, ...labels])}.`;
+    }
+  }
+}
+
+function hasJoin(condition: Condition | undefined): boolean {
+  return condition !== undefined && ('and' in condition || ('or' in condition && condition.or.some(hasJoin)));
+}
+
+function* graphProblems({ labels = [] }: FlowDefinition, plan: FlowPlan): Generator<string> {
+  const { steps } = plan;
+  if (!steps.some(({ kickoff }) => kickoff)) {
+    yield 'no step runs at kickoff. Add a .start, or leave "on" out of a step.';
+    return;
+  }
+  const heard = new Set(steps.flatMap(({ on }) => triggersOf(on)));
+  for (const label of labels.filter((name) => !heard.has(name))) {
+    const emitter = steps.find((step) => routesOf(step).some((route) => route.label === label));
+    yield `nobody listens to the label "${label}"${emitter ? ` (${emitter.name} → ${label})` : ''}. Add a step with on: '${label}'.`;
+  }
+  const reached = reachedNodes(plan);
+  for (const step of steps) {
+    if (step.joinTimeoutMs !== undefined && !hasJoin(step.on))
+      yield `step "${step.name}" has joinTimeout but no and(...).`;
+    if (reached.has(step.name)) continue;
+    const missing = triggersOf(step.on).filter((name) => !reached.has(name));
+    yield `nothing can reach step "${step.name}" (${missing.join(', ')} → ${step.name}): ${quoted(missing)} can never happen.`;
+  }
+  for (const loop of unbudgetedLoops(steps)) {
+    yield `the loop ${loop.join(' → ')} has no attempt budget. Set maxAttempts (a number or 'unlimited') on a step that runs in every round, and that the loop does not renew.`;
+  }
+}
+
+function reachedNodes(plan: FlowPlan): Set<string> {
+  const reached = new Set(Object.values(plan.budget?.onExceeded ?? {}));
+  const met = (condition: Condition): boolean => {
+    if ('or' in condition) return condition.or.some(met);
+    if ('and' in condition) return condition.and.every(met);
+    return reached.has('step' in condition ? condition.step : condition.label);
+  };
+  const visit = (step: StepPlan): void => {
+    if (step.onJoinTimeout && triggersOf(step.on).some((name) => reached.has(name))) reached.add(step.onJoinTimeout);
+    if (!step.kickoff && !(step.on && met(step.on))) return;
+    reached.add(step.name);
+    for (const { label } of routesOf(step)) reached.add(label);
+  };
+  for (let before = -1; before < reached.size; ) {
+    before = reached.size;
+    plan.steps.forEach(visit);
+  }
+  return reached;
+}

@@ -1,0 +1,36 @@
+import { EvercrewError } from '../plan/failure.js';
+
+/** Facts about the run that no model can forge. */
+export interface RunFacts {
+  id: string;
+  tenant?: string;
+  /** The input that the run was started with. */
+  input: Readonly<Record<string, unknown>>;
+}
+
+export interface CallContext {
+  run: RunFacts;
+  /** The same whenever this call is tried again. Hand it to the service that you call. */
+  idempotencyKey: string;
+  /** Aborts on a timeout or a cancel. */
+  signal: AbortSignal;
+}
+
+/** Throw this from a step or tool when trying again cannot help. `onError` can route by its `code`. */
+export class NonRetryableError extends EvercrewError {
+  override name = 'NonRetryableError';
+  readonly nonRetryable = true;
+
+  constructor(message: string, options?: ErrorOptions & { code?: string }) {
+    super(options?.code ?? 'non_retryable', message, options);
+  }
+}
+
+/** Throw this from a `once` tool that cannot tell whether its effect happened. `reconcile` or a person then decides. */
+export class OutcomeUnknownError extends EvercrewError {
+  override name = 'OutcomeUnknownError';
+
+  constructor(message: string, options?: ErrorOptions) {
+    super('outcome_unknown', message, options);
+  }
+}

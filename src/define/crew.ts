@@ -1,0 +1,93 @@
+import { z } from 'zod';
+import type { Llm } from '../models/types.js';
+import type { TaskOutput } from '../plan/run.js';
+import type { Agent } from './agent.js';
+import { type Budget, isBudget } from './budget.js';
+import { type Hooks, isHooks } from './hooks.js';
+import { checkOptions, is, titled } from './options.js';
+import { planCrew } from './plan-crew.js';
+import { isPrompts, type Prompts } from './prompts.js';
+import type { Task, TaskContext } from './task.js';
+
+export interface CrewOptions<Tasks extends readonly Task[] = readonly Task[], Output = unknown> {
+  name: string;
+  /** In the order in which they run. */
+  tasks: Tasks;
+  /** Needed only for agents that no task names. */
+  agents?: readonly Agent[];
+  /** In a `hierarchical` crew a manager takes each task and delegates it. Default: `sequential`. */
+  process?: 'sequential' | 'hierarchical';
+  /** The model of a stock manager. */
+  managerLlm?: Llm;
+  /** Your own manager. It has no tools but the two for delegation. */
+  managerAgent?: Agent;
+  /** The manager may not answer until a coworker has worked on the task. Default: false. */
+  requireDelegation?: boolean;
+  /** How many times in a row work may be handed on. Default: 3. */
+  maxDelegationDepth?: number;
+  /** One planner pass before the first task. Default: false. */
+  planning?: boolean;
+  /** Default: the model of the manager, or else of the first agent. */
+  planningLlm?: Llm;
+  /** A schema for the last task's answer, and so for the crew's result. */
+  output?: z.ZodType<Output>;
+  /** Model calls a minute, over all its agents, runs and workers. */
+  maxRpm?: number;
+  budget?: Budget;
+  /** Streams its agents' replies to `run.stream()`. Default: false. */
+  stream?: boolean;
+  /** Inputs that hold outside content: their names, or `true` for all. */
+  untrusted?: boolean | readonly string[];
+  /** Runs after each task's own `callback`. */
+  taskCallback?(output: TaskOutput, context: TaskContext): unknown;
+  prompts?: Partial<Prompts>;
+  hooks?: Hooks;
+}
+
+export interface Crew<Output = unknown> extends CrewOptions {
+  readonly kind: 'crew';
+  /** For type inference only; never set. */
+  readonly types?: { output: Output };
+}
+
+/** The output of the last task, or of any when their order is not known. */
+type LastOutput<Tasks> = Tasks extends readonly [...unknown[], Task<infer Output>]
+  ? Output
+  : Tasks extends readonly Task<infer Output>[]
+    ? Output
+    : unknown;
+
+export const isUntrusted = z.union([is.flag, z.array(is.text)]);
+
+/** Defines a team of agents and the tasks that it works through. */
+export function crew<const Tasks extends readonly Task[], Output = LastOutput<Tasks>>(
+  options: CrewOptions<Tasks, Output>,
+): Crew<NoInfer<Output>> {
+  checkOptions(
+    titled('crew', options),
+    options,
+    { name: is.name, tasks: z.array(is.made('task')).min(1, 'expected at least one task').max(200) },
+    {
+      agents: z.array(is.made('agent')),
+      process: z.enum(['sequential', 'hierarchical']),
+      managerLlm: is.llm,
+      managerAgent: is.made('agent'),
+      requireDelegation: is.flag,
+      maxDelegationDepth: is.count,
+      planning: is.flag,
+      planningLlm: is.llm,
+      output: is.schema,
+      maxRpm: is.count,
+      budget: isBudget,
+      stream: is.flag,
+      untrusted: isUntrusted,
+      taskCallback: is.function,
+      prompts: isPrompts,
+      hooks: isHooks,
+      kind: z.literal('crew'),
+    },
+  );
+  const definition = Object.freeze({ ...options, kind: 'crew' as const });
+  planCrew(definition);
+  return definition;
+}

@@ -1,0 +1,44 @@
+import { z } from 'zod';
+import type { Message } from '../models/types.js';
+import type { CrewResult } from '../plan/run.js';
+import type { CallContext } from './context.js';
+import { type Awaitable, is } from './options.js';
+
+/** A hook returns nothing to let things be, a change, or a refusal with its reason. */
+export type HookResult<Change> = Awaitable<Change | { refuse: string } | undefined | void>;
+
+interface ToolCallFacts extends CallContext {
+  tool: string;
+  /** The role of the calling agent; absent for an `.action` step. */
+  agent?: string;
+  args: Record<string, unknown>;
+}
+
+/** A project's hooks run first, then a crew's, then an agent's. A hook may run again after a crash. */
+export interface Hooks {
+  beforeKickoff?(
+    call: CallContext & { crew: string; inputs: Record<string, unknown> },
+  ): HookResult<{ inputs: Record<string, unknown> }>;
+  afterKickoff?(call: CallContext & { crew: string; result: CrewResult }): HookResult<{ output: unknown }>;
+  /** A refusal fails the task. */
+  beforeModelCall?(call: CallContext & { agent: string; messages: Message[] }): HookResult<{ messages: Message[] }>;
+  /** A refusal fails the task. */
+  afterModelCall?(
+    call: CallContext & { agent: string; text: string; toolCalls: { name: string; input: string }[] },
+  ): HookResult<{ text: string }>;
+  /** Runs before any approval is asked, so the approver sees the changed arguments. A refusal goes to the model. */
+  beforeToolCall?(call: ToolCallFacts): HookResult<{ args: Record<string, unknown> }>;
+  /** A refusal withholds the result; the call has been made. */
+  afterToolCall?(call: ToolCallFacts & { result: unknown }): HookResult<{ result: unknown }>;
+}
+
+const callHooks = {
+  beforeModelCall: is.function,
+  afterModelCall: is.function,
+  beforeToolCall: is.function,
+  afterToolCall: is.function,
+};
+export const isCallHooks = z.strictObject(callHooks).partial();
+export const isHooks = z
+  .strictObject({ ...callHooks, beforeKickoff: is.function, afterKickoff: is.function })
+  .partial();

@@ -1,0 +1,49 @@
+import { EvercrewError, quoted } from '../plan/failure.js';
+import { isRecord, type Json, own } from '../plan/json.js';
+import type { Entry } from './catalogue.js';
+import { toJson } from './json-value.js';
+import { inputsOf } from './plan-crew.js';
+import { placeholdersIn } from './placeholders.js';
+import { describeIssues } from './schemas.js';
+
+/** Throws one error that lists every placeholder without a value. */
+export function requireInputs(what: string, names: readonly string[], inputs: unknown): void {
+  const missing = names.filter((name) => !isRecord(inputs) || own(inputs, name) === undefined);
+  if (missing.length === 0) return;
+  throw new EvercrewError(
+    'bad_input',
+    `${what} is missing the input${missing.length > 1 ? 's' : ''} ${quoted(missing)}.`,
+  );
+}
+
+/** A run's input with its defaults filled in, or an error that names everything wrong with it. */
+export async function checkInput(entry: Entry, given: unknown): Promise<Json> {
+  const what = `${entry.kind === 'flow' ? 'Flow' : 'Crew'} "${entry.plan.name}"`;
+  const input = toJson(given ?? {}, 'input');
+  const schema = entry.kind === 'flow' ? entry.definition.input : undefined;
+  if (schema === undefined && !isRecord(input)) {
+    throw new EvercrewError('bad_input', `${what} takes an object as its input, such as {"topic": "tides"}.`);
+  }
+  if (entry.kind === 'crew') {
+    // A hook may still supply what is missing; the crew checks again once its hooks have run.
+    return input;
+  }
+  const parsed = (await schema?.safeParseAsync(input)) ?? { success: true, data: input };
+  if (!parsed.success)
+    throw new EvercrewError('bad_input', `${what} cannot take this input: ${describeIssues(parsed.error)}`);
+  const agents = entry.definition.steps.flatMap((step) => (step.method === 'agent' ? [step.agent] : []));
+  requireInputs(
+    what,
+    placeholdersIn(agents.flatMap(({ role, goal, backstory }) => [role, goal, backstory])),
+    parsed.data,
+  );
+  return toJson(parsed.data, 'input');
+}
+
+/** The check that a client can make before it starts a run. `hooked`: the project has a `beforeKickoff` hook. */
+export async function precheckInput(entry: Entry, given: unknown, hooked: boolean): Promise<void> {
+  const input = await checkInput(entry, given);
+  if (entry.kind === 'crew' && !hooked && !entry.definition.hooks?.beforeKickoff) {
+    requireInputs(`Crew "${entry.plan.name}"`, inputsOf(entry.definition), input);
+  }
+}

@@ -1,0 +1,65 @@
+import { z } from 'zod';
+import type { Price } from '../models/types.js';
+import type { RunEvent } from '../plan/events.js';
+import type { PendingRequest } from '../plan/requests.js';
+import type { Agent } from './agent.js';
+import { type Catalogue, catalogue } from './catalogue.js';
+import type { Crew } from './crew.js';
+import type { AnyFlow } from './flow.js';
+import { type Hooks, isHooks } from './hooks.js';
+import { checkOptions, is } from './options.js';
+import { isPrompts, type Prompts } from './prompts.js';
+
+export interface ProjectOptions {
+  /** The crews and flows that these use come along. */
+  flows?: readonly AnyFlow[];
+  crews?: readonly Crew[];
+  /** Agents to run on their own, each under its `name`, with the input `{ prompt }`. */
+  agents?: readonly Agent[];
+  /** Called on a worker with every event, at least once. One that throws is called again later. */
+  listeners?: readonly ((event: RunEvent) => unknown)[];
+  /** Called on a worker when a run asks a person something, at least once: the place to notify chat or mail. */
+  onRequest?(announcement: { runId: string; request: PendingRequest }): unknown;
+  /** Prices by model string, for models that the built-in list lacks or gets wrong. */
+  prices?: Readonly<Record<string, Price>>;
+  /** The folder that holds every task's `outputFile`, relative to the project. Default: `output`. */
+  outputFolder?: string;
+  prompts?: Partial<Prompts>;
+  hooks?: Hooks;
+}
+
+export interface Project extends ProjectOptions {
+  readonly kind: 'project';
+  /** Not part of the public interface. */
+  readonly catalogue: Catalogue;
+}
+
+const dollars = z.number().min(0);
+const isPrice = z.strictObject({
+  input: dollars,
+  output: dollars,
+  cacheRead: dollars.optional(),
+  cacheWrite: dollars.optional(),
+});
+
+/** Gathers what a worker can run, and checks all of it. */
+export function project(options: ProjectOptions): Project {
+  checkOptions(
+    'project',
+    options,
+    {},
+    {
+      flows: z.array(is.made('flow')),
+      crews: z.array(is.made('crew')),
+      agents: z.array(is.made('agent')),
+      listeners: z.array(is.function),
+      onRequest: is.function,
+      prices: z.record(z.string(), isPrice),
+      outputFolder: is.text,
+      prompts: isPrompts,
+      hooks: isHooks,
+    },
+  );
+  const { flows = [], crews = [], agents = [] } = options;
+  return Object.freeze({ ...options, kind: 'project', catalogue: catalogue([...flows, ...crews, ...agents]) });
+}

@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import type { TaskOutput } from '../plan/run.js';
+import { type Agent, checkToolNames, isTools } from './agent.js';
+import type { CallContext } from './context.js';
+import { type Awaitable, checkOptions, type Duration, is, slug, titled } from './options.js';
+import type { Tool } from './tool.js';
+
+export interface TaskContext extends CallContext {
+  /** The crew's inputs. */
+  inputs: Readonly<Record<string, unknown>>;
+}
+
+/** `output` replaces the task's output, and must still fit its schema. */
+export type GuardrailResult<Output = unknown> =
+  boolean | { valid: true; output?: Output } | { valid: false; reason: string };
+
+/** A function that checks or changes an output, or a sentence that a model judges it by. */
+export type Guardrail<Output = unknown> =
+  | string
+  // Written as a method so that tasks with different outputs fit one list.
+  | { check(output: TaskOutput<Output>, context: TaskContext): Awaitable<GuardrailResult<Output>> }['check'];
+
+export interface TaskOptions<Output = unknown> {
+  /** Description, expected output and file paths may hold `{placeholders}`. */
+  description: string;
+  expectedOutput: string;
+  /** Default: made from the description. Name a task to keep runs in flight going when you reword it. */
+  name?: string;
+  /** In a hierarchical crew: the manager's only coworker for this task. */
+  agent?: Agent;
+  /** The earlier tasks whose outputs it is given. Default: all of them, or none for an async task. */
+  context?: readonly (Task | string)[] | null;
+  /** Replace the agent's tools. */
+  tools?: readonly Tool[];
+  /** The answer must be JSON that fits this schema. */
+  output?: z.ZodType<Output>;
+  /** Run in order. After a refusal the agent tries again, and all of them run again. */
+  guardrails?: readonly Guardrail<NoInfer<Output>>[];
+  /** Default: 3. */
+  guardrailMaxRetries?: number;
+  /** Runs beside the tasks that follow, until the next one that is not async. Default: false. */
+  asyncExecution?: boolean;
+  /** The task is skipped unless this is true of the previous task's output. */
+  condition?(previous: TaskOutput, context: TaskContext): Awaitable<boolean>;
+  /** Runs when the task has finished. It may run again after a crash. */
+  callback?(output: TaskOutput<NoInfer<Output>>, context: TaskContext): unknown;
+  /** A person approves the draft, or comments to have it revised. Default: false. */
+  humanInput?: boolean | { expiresIn?: Duration };
+  /** Asks for Markdown. Default: false. */
+  markdown?: boolean;
+  /** Where to write the output, inside the project's output folder. */
+  outputFile?: string;
+  /** Images and files for the model: paths inside the project's folder, or `https:` or `data:` URLs. */
+  inputFiles?: readonly string[];
+}
+
+export interface Task<Output = unknown> extends TaskOptions<Output> {
+  readonly kind: 'task';
+  readonly name: string;
+}
+
+/** Defines a piece of work for an agent. */
+export function task<Output = string>(options: TaskOptions<Output>): Task<Output> {
+  const what = titled('task', options);
+  checkOptions(
+    what,
+    options,
+    { description: is.text, expectedOutput: is.text },
+    {
+      name: is.name,
+      agent: is.made('agent'),
+      context: z.array(z.union([is.made('task'), z.string()], 'expected a task or its name')).nullable(),
+      tools: isTools,
+      output: is.schema,
+      guardrails: z.array(z.union([is.function, is.text], 'expected a function or a sentence')),
+      guardrailMaxRetries: is.countOrZero,
+      asyncExecution: is.flag,
+      condition: is.function,
+      callback: is.function,
+      humanInput: z.union([is.flag, z.strictObject({ expiresIn: is.duration.optional() })]),
+      markdown: is.flag,
+      outputFile: is.text,
+      inputFiles: z.array(is.text),
+      kind: z.literal('task'),
+    },
+  );
+  checkToolNames(what, options.tools);
+  return Object.freeze({ ...options, kind: 'task', name: options.name ?? slug(options.description) });
+}

@@ -1,0 +1,133 @@
+import { z } from 'zod';
+import { DEFAULT_TIMEOUT_MS, type Effect, type ToolPlan } from '../plan/policy.js';
+import type { CallContext, RunFacts } from './context.js';
+import { type Awaitable, checkOptions, DefinitionError, type Duration, is, titled, toMs } from './options.js';
+import { jsonSchemaOf } from './schemas.js';
+
+export interface Approval<Args = unknown> {
+  /** Asks only for the calls for which this is true. Default: every call. */
+  when?(args: Args, context: { run: RunFacts }): Awaitable<boolean>;
+  /** How long the request stays open. Default: for ever. */
+  expiresIn?: Duration;
+  /** Only approvers with one of these roles may decide. Default: any of the project's approvers. */
+  roles?: string[];
+  /** How many approvers must sign. Default: 1. */
+  quorum?: number;
+}
+
+export type Reconciled<Result = unknown> = { happened: true; result?: Result } | { happened: false };
+
+export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unknown> {
+  /** Up to 64 letters, digits, hyphens and underscores, as providers demand. */
+  name: string;
+  description: string;
+  /** An object schema for the arguments. */
+  input: Schema;
+  run(args: z.output<Schema>, context: CallContext & { deadline?: Date }): Awaitable<Result>;
+  /**
+   * What may happen after a crash in mid-call. `read` runs again; `idempotent` runs again with the same key;
+   * `once` never runs again unasked. Default: `once`.
+   */
+  effect?: Effect;
+  /** A person must approve each call. Default: false. */
+  approval?: boolean | Approval<z.output<Schema>>;
+  /** A business key: within a tenant, calls with the same key are one effect, whichever run makes them. */
+  key?(args: z.output<Schema>): string;
+  /** Asks the service whether a `once` call that was cut off took effect. */
+  reconcile?(args: z.output<Schema>, context: CallContext): Awaitable<Reconciled<NoInfer<Result>>>;
+  /**
+   * The service refuses a call that reaches it later than this after the call began; `run` gets that moment as
+   * `deadline`. Once it has passed, a "did not happen" from `reconcile` is trusted and the call is made again.
+   */
+  serviceDeadline?: Duration;
+  /** Its results are outside content, and taint whatever derives from them. Default: false. */
+  untrusted?: boolean;
+  /** Whether a call that derives from untrusted content needs approval. Default: `allow` for `read`, else `ask`. */
+  whenTainted?: 'ask' | 'allow';
+  /** Giving it to two agents is a definition error. Default: false. */
+  exclusive?: boolean;
+  /** Default: `'10m'`. */
+  timeout?: Duration;
+  /** Runs it on the workers of another task queue. */
+  taskQueue?: string;
+  /** Runs a quick `read` tool as a local activity, which saves a round trip to the server. Default: false. */
+  local?: boolean;
+  /** Reuses the results of a `read` tool: `true` within a run, a duration across a tenant's runs. Default: false. */
+  cache?: boolean | Duration;
+  /** Its result is the agent's answer, word for word. Default: false. */
+  resultAsAnswer?: boolean;
+  /** The most calls that agents may make in one run of a crew or one `.agent` step. */
+  maxUsageCount?: number;
+}
+
+export interface Tool<Schema extends z.ZodType = z.ZodType, Result = unknown> extends ToolOptions<Schema, Result> {
+  readonly kind: 'tool';
+}
+
+/** Defines something that an agent or an `.action` step can call. */
+export function tool<Schema extends z.ZodType, Result>(options: ToolOptions<Schema, Result>): Tool<Schema, Result> {
+  const what = titled('tool', options);
+  checkOptions(
+    what,
+    options,
+    {
+      name: z.string().regex(/^[A-Za-z_][\w-]{0,63}$/, 'expected up to 64 letters, digits, hyphens and underscores'),
+      description: is.text,
+      input: is.schema,
+      run: is.function,
+    },
+    {
+      effect: z.enum(['read', 'idempotent', 'once']),
+      approval: z.unknown(),
+      key: is.function,
+      reconcile: is.function,
+      serviceDeadline: is.duration,
+      untrusted: is.flag,
+      whenTainted: z.enum(['ask', 'allow']),
+      exclusive: is.flag,
+      timeout: is.duration,
+      taskQueue: is.text,
+      local: is.flag,
+      cache: z.union([is.flag, is.duration]),
+      resultAsAnswer: is.flag,
+      maxUsageCount: is.count,
+      kind: z.literal('tool'),
+    },
+  );
+  if (options.approval !== undefined && typeof options.approval !== 'boolean') {
+    const optional = { when: is.function, expiresIn: is.duration, roles: z.array(is.text).min(1), quorum: is.count };
+    checkOptions(`${what}, approval`, options.approval, {}, optional);
+  }
+  const reads = options.effect === 'read';
+  const problems = [
+    jsonSchemaOf(options.input).type !== 'object' && 'input must be an object schema, such as z.object({})',
+    !reads && options.cache && "cache needs effect: 'read'",
+    !reads && options.local && "local needs effect: 'read'",
+    reads && options.key && "key is for effects, not for effect: 'read'",
+    options.local && options.taskQueue && 'a local tool cannot have a taskQueue',
+    options.serviceDeadline && !options.reconcile && 'serviceDeadline needs reconcile',
+  ].filter((problem) => typeof problem === 'string');
+  if (problems.length > 0) throw new DefinitionError(problems.map((problem) => `${what}: ${problem}.`));
+  return Object.freeze({ ...options, kind: 'tool' });
+}
+
+export function approvalOf({ approval }: Tool): Approval | undefined {
+  return approval === true ? {} : approval || undefined;
+}
+
+export function planTool(definition: Tool): ToolPlan {
+  const approval = approvalOf(definition);
+  const { name, effect = 'once', untrusted, taskQueue, local, resultAsAnswer, maxUsageCount } = definition;
+  return {
+    name,
+    effect,
+    approval: approval && { asks: approval.when ? 'sometimes' : 'always', expiresInMs: toMs(approval.expiresIn) },
+    guardsTaint: (definition.whenTainted ?? (effect === 'read' ? 'allow' : 'ask')) === 'ask',
+    untrusted,
+    timeoutMs: toMs(definition.timeout) ?? DEFAULT_TIMEOUT_MS,
+    taskQueue,
+    local,
+    resultAsAnswer,
+    maxUsageCount,
+  };
+}
