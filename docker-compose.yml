@@ -1,0 +1,112 @@
+# Temporal on PostgreSQL, with the Web UI, for one machine:
+#
+#   docker compose up --detach
+#   export TEMPORAL_ADDRESS=127.0.0.1:7233 TEMPORAL_UI_URL=http://127.0.0.1:8080
+#
+# Nothing here asks for a login, so ports are published on loopback only.
+name: evercrew
+
+x-database-password: &database-password ${TEMPORAL_DATABASE_PASSWORD:-temporal}
+
+services:
+  postgres:
+    image: postgres:16
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: temporal
+      POSTGRES_PASSWORD: *database-password
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      # Over TCP, because the image's first start runs a temporary server on a socket only.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, temporal]
+      interval: 2s
+      retries: 60
+
+  # Creates or upgrades Temporal's tables, then exits.
+  schema:
+    image: temporalio/admin-tools:1.31.0
+    restart: on-failure:5
+    depends_on:
+      postgres:
+        condition: service_healthy
+    environment:
+      SQL_PASSWORD: *database-password
+    entrypoint: [/bin/sh, -euc]
+    command:
+      - |
+        prepare() {
+          tool="temporal-sql-tool --plugin postgres12 --ep postgres -p 5432 -u temporal --db $$1"
+          $$tool create
+          $$tool setup-schema -v 0.0
+          $$tool update-schema -d "/etc/temporal/schema/postgresql/v12/$$2/versioned"
+        }
+        prepare temporal temporal
+        prepare temporal_visibility visibility
+
+  temporal:
+    image: temporalio/server:1.31.0
+    restart: unless-stopped
+    depends_on:
+      schema:
+        condition: service_completed_successfully
+    environment:
+      DB: postgres12
+      DB_PORT: 5432
+      POSTGRES_SEEDS: postgres
+      POSTGRES_USER: temporal
+      POSTGRES_PWD: *database-password
+      BIND_ON_IP: 0.0.0.0
+      DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/config/dynamicconfig/evercrew.yaml
+    configs:
+      - source: tuning
+        target: /etc/temporal/config/dynamicconfig/evercrew.yaml
+    ports:
+      - 127.0.0.1:7233:7233
+    healthcheck:
+      test: [CMD, nc, -z, 127.0.0.1, '7233']
+      interval: 2s
+      retries: 90
+
+  # Creates the namespace "default", which keeps closed runs for ten years, then exits.
+  namespace:
+    image: temporalio/admin-tools:1.31.0
+    restart: on-failure:10
+    depends_on:
+      temporal:
+        condition: service_healthy
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+    entrypoint: [/bin/sh, -euc]
+    command:
+      - |
+        temporal operator namespace describe --namespace default ||
+          temporal operator namespace create --namespace default --retention 87600h
+
+  ui:
+    image: temporalio/ui:2.49.1
+    restart: unless-stopped
+    depends_on:
+      temporal:
+        condition: service_healthy
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+    ports:
+      - 127.0.0.1:8080:8080
+    healthcheck:
+      test: [CMD, nc, -z, 127.0.0.1, '8080']
+      interval: 5s
+      retries: 30
+
+configs:
+  tuning:
+    content: |
+      history.transferProcessorMaxPollRPS: [{ value: 1000 }]
+      history.timerProcessorMaxPollRPS: [{ value: 1000 }]
+      history.timerProcessorMaxTimeShift: [{ value: 100ms }]
+      system.enableActivityEagerExecution: [{ value: true }]
+      matching.numTaskqueueReadPartitions: [{ value: 1 }]
+      matching.numTaskqueueWritePartitions: [{ value: 1 }]
+
+volumes:
+  postgres:

@@ -1,0 +1,58 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Client, Connection } from '@temporalio/client';
+import { expect, onTestFinished, test } from 'vitest';
+import { startDevServer } from '../../dist/server/dev-server.js';
+import { ensureServerFiles } from '../../dist/server/files.js';
+import { choosePorts } from '../../dist/server/ports.js';
+import { anyPorts, describeNamespace, isFree, newFolder, occupy, portOf } from './support.js';
+
+test('a server keeps its runs and its ports through SIGKILL, and has its home to itself', async () => {
+  const home = newFolder();
+  const first = await startDevServer({ home, ...anyPorts });
+  onTestFinished(first.stop);
+  const { config } = await describeNamespace(first.address);
+  expect(Number(config?.workflowExecutionRetentionTtl?.seconds)).toBe(3650 * 24 * 3600);
+  expect((await fetch(first.uiUrl!)).status).toBe(200);
+  expect(readFileSync(join(home, '.gitignore'), 'utf8')).toContain('/server/');
+  await expect(startDevServer({ home, ...anyPorts })).rejects.toMatchObject({ code: 'server_already_running' });
+
+  const connection = await Connection.connect({ address: first.address });
+  onTestFinished(() => connection.close());
+  const run = await new Client({ connection }).workflow.start('waits', { workflowId: 'kept', taskQueue: 'nobody' });
+  process.kill(first.pid, 'SIGKILL');
+  expect(await first.exited).toBe('SIGKILL');
+
+  const second = await startDevServer({ home, ...anyPorts });
+  onTestFinished(second.stop);
+  expect([second.address, second.uiUrl]).toEqual([first.address, first.uiUrl]);
+  expect((await run.describe()).status.name).toBe('RUNNING');
+  await second.stop();
+  expect(await isFree(second.address)).toBe(true);
+});
+
+test('a remembered port that is busy gives way to a free one', async () => {
+  const busy = await occupy();
+  onTestFinished(async () => void (await busy.close()));
+  const ports = await choosePorts(anyPorts, { port: busy.port, uiPort: busy.port });
+  expect(new Set([busy.port, ports.port, ports.uiPort, ports.httpPort]).size).toBe(4);
+});
+
+test('a port that was asked for and is busy, or is no port, is an error', async () => {
+  const home = newFolder();
+  const busy = await occupy();
+  onTestFinished(async () => void (await busy.close()));
+  await expect(startDevServer({ home, port: 0, uiPort: busy.port })).rejects.toThrow(
+    `Port ${busy.port}, asked for the Web UI, is in use`,
+  );
+  await expect(startDevServer({ home, port: portOf('x') })).rejects.toMatchObject({ code: 'port_invalid' });
+});
+
+test('a server that cannot start says why, and where its log is', async () => {
+  const home = newFolder();
+  const files = await ensureServerFiles(home);
+  writeFileSync(files.database, 'This is no database. '.repeat(100));
+  const error = await startDevServer({ home, ...anyPorts }).catch(String);
+  expect(error).toContain('not a database');
+  expect(error).toContain(files.log);
+});

@@ -1,0 +1,34 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Connection } from '@temporalio/client';
+import { afterAll } from 'vitest';
+
+const root = mkdtempSync(join(tmpdir(), 'evercrew server '));
+afterAll(() => rmSync(root, { recursive: true, force: true, maxRetries: 5 }));
+
+export const newFolder = () => mkdtempSync(join(root, 'home-'));
+export const anyPorts = { port: 0, uiPort: 0 };
+export const patiently = { timeout: 60_000, interval: 50 };
+export const portOf = (location?: string) => Number(location?.split(':').at(-1));
+
+/** Listens on a loopback port, as another program would. */
+export function occupy(port = 0) {
+  return new Promise<{ port: number; close(): Promise<unknown> }>((resolve, reject) => {
+    const server = createServer((socket) => socket.destroy()).once('error', reject);
+    const close = () => new Promise((done) => server.close(done));
+    server.listen(port, '127.0.0.1', () => resolve({ port: (server.address() as AddressInfo).port, close }));
+  });
+}
+
+export async function isFree(address: string) {
+  const listener = await occupy(portOf(address)).catch(() => undefined);
+  await listener?.close();
+  return listener !== undefined;
+}
+
+export async function describeNamespace(address: string) {
+  const connection = await Connection.connect({ address });
+  return connection.workflowService.describeNamespace({ namespace: 'default' }).finally(() => connection.close());
+}
