@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import { readFile, rename } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { writeAtomically } from '../files/atomic.js';
@@ -5,8 +6,8 @@ import { waitForLock } from '../files/lock.js';
 import { EvercrewError } from '../plan/failure.js';
 import { findTemporalBinary } from './binary.js';
 import { ensureServerFiles, readRecord, type ServerFiles } from './files.js';
+import { describeNamespace, raiseRetention } from './namespace.js';
 import { choosePorts, loopback, type PortOptions, type Ports } from './ports.js';
-import { raiseRetention } from './retention.js';
 import { spawnTethered, type TetheredProcess } from './tethered.js';
 import { tuningArguments } from './tuning.js';
 
@@ -55,16 +56,19 @@ export async function startDevServer(options: DevServerOptions): Promise<DevServ
 }
 
 async function launch(binary: string, files: ServerFiles, ports: Ports): Promise<DevServer> {
+  // The server reports this limit back, so a few random bytes over the stock 2 MB tell our child from a stranger.
+  const mark = String(2 ** 21 + randomInt(1, 2 ** 16));
   const args = [
-    ...['server', 'start-dev', '--db-filename', files.database, '--ip', loopback],
-    ...['--port', String(ports.port), '--http-port', String(ports.httpPort)],
-    ...(ports.uiPort ? ['--ui-port', String(ports.uiPort)] : ['--headless']),
-    ...tuningArguments,
-  ];
+    ['server', 'start-dev', '--db-filename', files.database, '--ip', loopback],
+    ['--port', String(ports.port), '--http-port', String(ports.httpPort)],
+    ports.uiPort ? ['--ui-port', String(ports.uiPort)] : ['--headless'],
+    ['--dynamic-config-value', `limit.memoSize.error=${mark}`],
+    tuningArguments,
+  ].flat();
   await rename(files.log, `${files.log}.previous`).catch(() => undefined);
   const child = spawnTethered(binary, args, files.log);
   try {
-    await untilReady(child, files.log, ports);
+    await untilReady(child, files.log, ports, mark);
     await writeAtomically(files.ports, JSON.stringify(ports));
   } catch (cause) {
     await child.stop();
@@ -82,25 +86,27 @@ async function launch(binary: string, files: ServerFiles, ports: Ports): Promise
   };
 }
 
-async function untilReady(child: TetheredProcess, logFile: string, ports: Ports): Promise<void> {
+async function untilReady(child: TetheredProcess, logFile: string, ports: Ports, mark: string): Promise<void> {
   const deadline = performance.now() + startMilliseconds;
   let ending: string | undefined;
   void child.exited.then((how) => (ending = how));
 
-  let problem = `it was not ready after ${startMilliseconds / 1000} s`;
+  const banner = new RegExp(`Server: +\\S+:${ports.port}\\b`);
+  let problem = 'another server answers on its port';
   while (performance.now() < deadline) {
     if (ending) throw new Error(`it ended with ${ending}`);
-    // Our child's own banner proves that the ports are its own; an answer on a port could be a stranger's.
-    if (new RegExp(`Server: +\\S+:${ports.port}\\b`).test(await readFile(logFile, 'utf8'))) {
-      try {
-        return await raiseRetention(ports.httpPort);
-      } catch (error) {
-        problem = (error as Error).message;
-      }
+    try {
+      const namespace = await describeNamespace(ports.httpPort);
+      // Older servers report no limits. Their banner proves as much, but comes a second after they start serving.
+      const isOurs = namespace.namespaceInfo?.limits?.memoSizeLimitError === mark;
+      if (isOurs || banner.test(await readFile(logFile, 'utf8')))
+        return await raiseRetention(ports.httpPort, namespace);
+    } catch (error) {
+      problem = (error as Error).message;
     }
     await sleep(15);
   }
-  throw new Error(problem);
+  throw new Error(`it was not ready after ${startMilliseconds / 1000} s (${problem})`);
 }
 
 function lastWords(log: string): string[] {

@@ -21,7 +21,7 @@ export interface PortOptions {
 export function checkPorts({ port, uiPort }: PortOptions): void {
   const invalid = [port, uiPort].find((value) => value !== undefined && !isPort(value));
   if (invalid === undefined) return;
-  throw new EvercrewError('port_invalid', `A port is a whole number from 0 to 65535, not ${invalid}.`);
+  throw new EvercrewError('port_invalid', `A port is a whole number from 0 to 65535, not ${String(invalid)}.`);
 }
 
 /** Picks free ports. Each is held until all are chosen, so that no two are the same. */

@@ -13,7 +13,9 @@ export interface TetheredProcess {
 // reused process id. The program replaces the shell and keeps its id.
 const tether = '(read _ <&3; kill -s KILL 0) & exec "$@" 3<&-';
 
-const stopMilliseconds = 2000;
+// Temporal idles for a full second on SIGTERM, though all that it acknowledged is on disk. This is enough for it
+// to bring its listings up to date.
+const stopMilliseconds = 250;
 
 export function spawnTethered(program: string, args: string[], logFile: string): TetheredProcess {
   // Settings for an outside server must not reach this one.

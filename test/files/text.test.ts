@@ -83,11 +83,14 @@ describe('.env', () => {
     expect(await load(Buffer.from('\uFEFFA=1\r\nB="é"\r\n', 'utf16le'))).toEqual({ A: '1', B: 'é' });
   });
 
-  test.each(['KEY: secret', 'KEY="secret', 'KEY=“secret”'])('%s is refused by line, without its value', async (line) => {
-    const error = await load(`A=1\n${line}\n`).catch(String);
-    expect(error).toContain('Line 2 of');
-    expect(error).not.toContain('secret');
-  });
+  test.each(['KEY: secret', 'KEY="secret', 'KEY=“secret”'])(
+    '%s is refused by line, without its value',
+    async (line) => {
+      const error = await load(`A=1\n${line}\n`).catch(String);
+      expect(error).toContain('Line 2 of');
+      expect(error).not.toContain('secret');
+    },
+  );
 
   test('no file, or a virtual environment of that name, changes nothing', async () => {
     const [folder, environment] = [newFolder(), {}];

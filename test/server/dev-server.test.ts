@@ -33,7 +33,7 @@ test('a server keeps its runs and its ports through SIGKILL, and has its home to
 
 test('a remembered port that is busy gives way to a free one', async () => {
   const busy = await occupy();
-  onTestFinished(async () => void (await busy.close()));
+  onTestFinished(busy.close);
   const ports = await choosePorts(anyPorts, { port: busy.port, uiPort: busy.port });
   expect(new Set([busy.port, ports.port, ports.uiPort, ports.httpPort]).size).toBe(4);
 });
@@ -41,7 +41,7 @@ test('a remembered port that is busy gives way to a free one', async () => {
 test('a port that was asked for and is busy, or is no port, is an error', async () => {
   const home = newFolder();
   const busy = await occupy();
-  onTestFinished(async () => void (await busy.close()));
+  onTestFinished(busy.close);
   await expect(startDevServer({ home, port: 0, uiPort: busy.port })).rejects.toThrow(
     `Port ${busy.port}, asked for the Web UI, is in use`,
   );

@@ -70,7 +70,7 @@ test('a stale record is not believed, and a server that dies under a user comes 
   const home = newFolder();
   const files = await ensureServerFiles(home);
   const stranger = await occupy();
-  onTestFinished(async () => void (await stranger.close()));
+  onTestFinished(stranger.close);
   writeFileSync(files.running, JSON.stringify({ address: `127.0.0.1:${stranger.port}` }));
   writeFileSync(files.ports, JSON.stringify({ port: stranger.port }));
   expect(await findRunningServer(home)).toBeUndefined();
@@ -92,7 +92,7 @@ test('a stale record is not believed, and a server that dies under a user comes 
 
 test('why the server could not start reaches the command', async () => {
   const busy = await occupy();
-  onTestFinished(async () => void (await busy.close()));
+  onTestFinished(busy.close);
   await expect(joinOrStartServer({ home: newFolder(), port: busy.port })).rejects.toMatchObject({ code: 'port_busy' });
 });
 

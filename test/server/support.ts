@@ -15,9 +15,9 @@ export const portOf = (location?: string) => Number(location?.split(':').at(-1))
 
 /** Listens on a loopback port, as another program would. */
 export function occupy(port = 0) {
-  return new Promise<{ port: number; close(): Promise<unknown> }>((resolve, reject) => {
+  return new Promise<{ port: number; close(): Promise<void> }>((resolve, reject) => {
     const server = createServer((socket) => socket.destroy()).once('error', reject);
-    const close = () => new Promise((done) => server.close(done));
+    const close = () => new Promise<void>((done) => server.close(() => done()));
     server.listen(port, '127.0.0.1', () => resolve({ port: (server.address() as AddressInfo).port, close }));
   });
 }
