@@ -54,6 +54,7 @@ function redact(text: string, aboutKey: boolean): string {
     .slice(0, 2000)
     .replace(/\b(c?sk-|gsk_|xai-|AIza|hf_)[\w*.-]{8,}/g, '[hidden]')
     .replace(/(\bBearer\s+|[?&](?:api[_-]?)?key=)[^\s"'&]{6,}/gi, '$1[hidden]')
+    .replace(/\b(?=[a-z]*\d)[a-z\d]{32,}\b/gi, '[hidden]')
     .replace(/\/\/[^\s/@]+@/g, '//[hidden]@');
   return aboutKey ? clean.replace(/[\w*+=-]{16,}/g, (word) => (/^[A-Z_]+$/.test(word) ? word : '[hidden]')) : clean;
 }

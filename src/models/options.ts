@@ -1,6 +1,7 @@
 import type { LanguageModelV3CallOptions } from '@ai-sdk/provider';
-import { isRecord, type JsonObject } from '../plan/json.js';
+import type { JsonObject } from '../plan/json.js';
 import { toPrompt } from './prompt.js';
+import { isStrict, withoutHardPatterns } from './schema.js';
 import type { ModelObject, ModelRequest } from './types.js';
 
 /** A request as the options of `doGenerate` and `doStream`, with each provider's needs met. */
@@ -19,7 +20,7 @@ export function callOptions(model: ModelObject, request: ModelRequest): Language
     defaults[family] = {
       // The conversation is ours to keep: it must outlive whatever the provider retains.
       ...(responses && { store: false }),
-      ...(schema && !isStrict(schema) && { strictJsonSchema: false }),
+      ...(schema && !(schema.type === 'object' && isStrict(schema)) && { strictJsonSchema: false }),
     };
     // Azure's chat models read their options under OpenAI's name.
     if (family === 'azure' && chat) defaults.openai = { ...defaults.azure };
@@ -35,8 +36,13 @@ export function callOptions(model: ModelObject, request: ModelRequest): Language
     maxOutputTokens: maxTokens,
     stopSequences: stop?.length ? stop : undefined,
     ...(tools.length > 0 && {
-      // Left unset, OpenAI's Responses API makes every optional argument required.
-      tools: tools.map((tool) => ({ type: 'function', ...tool, ...(responses && { strict: false }) })),
+      tools: tools.map((tool) => ({
+        type: 'function',
+        ...tool,
+        ...(chat && { inputSchema: withoutHardPatterns(tool.inputSchema) }),
+        // Left unset, OpenAI's Responses API makes every optional argument required.
+        ...(responses && { strict: false }),
+      })),
       toolChoice: { type: request.toolChoice },
     }),
     responseFormat: schema && { type: 'json', name: 'answer', schema },
@@ -48,35 +54,10 @@ export function callOptions(model: ModelObject, request: ModelRequest): Language
 /** The output schema, where this provider can enforce it on this request. */
 function nativeSchema(model: ModelObject, request: ModelRequest): JsonObject | undefined {
   if (request.outputSchema === undefined) return undefined;
-  const { $schema: _dialect, ...schema } = request.outputSchema;
+  const { $schema: _dialect, ...schema } = withoutHardPatterns(request.outputSchema);
   const firstParty = /^((openai|azure)\.responses|anthropic)/.test(model.provider);
   // Elsewhere a response format binds the whole reply, so the model could never call a tool.
   if (!firstParty && request.tools.length > 0 && request.toolChoice !== 'none') return undefined;
   const objectsOnly = firstParty || /^(deepseek|amazon-bedrock)/.test(model.provider);
   return objectsOnly && schema.type !== 'object' ? undefined : schema;
-}
-
-const strictKeywords = new Set(
-  `type properties required additionalProperties items anyOf enum const description title $ref $defs pattern
-   minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minItems maxItems`.split(/\s+/),
-);
-
-/** Whether OpenAI's strict mode accepts a schema: closed objects, no optional field, and few keywords. */
-function isStrict(schema: unknown): boolean {
-  if (!isRecord(schema) || !Object.keys(schema).every((keyword) => strictKeywords.has(keyword))) return false;
-  if ('$ref' in schema) return Object.keys(schema).length === 1;
-  if (!('type' in schema || 'anyOf' in schema)) return false;
-  const properties = isRecord(schema.properties) ? schema.properties : {};
-  const types = [schema.type].flat();
-  if (types.includes('object')) {
-    const required = [schema.required].flat();
-    if (schema.additionalProperties !== false) return false;
-    if (!Object.keys(properties).every((name) => required.includes(name))) return false;
-  }
-  return [
-    ...Object.values(properties),
-    ...Object.values(isRecord(schema.$defs) ? schema.$defs : {}),
-    ...(Array.isArray(schema.anyOf) ? schema.anyOf : []),
-    ...(types.includes('array') ? [schema.items] : []),
-  ].every(isStrict);
 }

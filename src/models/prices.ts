@@ -20,6 +20,9 @@ const listed: Record<string, string> = {
   togetherai: 'together',
 };
 
+/** Searching the list takes milliseconds, and a name that is not there never will be. */
+const unlisted = new Set<string>();
+
 /** What a call cost in US dollars, or undefined when the price is unknown. `model` is a `modelName`. */
 export async function priceCall(
   model: string,
@@ -37,7 +40,7 @@ export async function priceCall(
 
   const [prefix = '', ...rest] = model.split('/');
   const providerId = own(listed, prefix);
-  if (providerId === undefined) return undefined;
+  if (providerId === undefined || unlisted.has(model)) return undefined;
   const { calcPrice } = await import('@pydantic/genai-prices');
   const usage = {
     // The list refuses counts that do not add up, and some servers leave cached tokens out of the total.
@@ -47,6 +50,7 @@ export async function priceCall(
     cache_write_tokens: cacheWriteTokens,
   };
   const found = calcPrice(usage, rest.join('/'), { providerId });
+  if (found === null) unlisted.add(model);
   // An entry with no token price is not evidence that the model is free.
   if (found === null || (found.model_price.input_mtok === undefined && !model.endsWith(':free'))) return undefined;
   return found.total_price;

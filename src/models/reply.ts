@@ -9,8 +9,14 @@ export type Generated = Pick<LanguageModelV3GenerateResult, 'content' | 'finishR
 /** What a provider generated, as plain data for the store. */
 export function toReply({ content, finishReason, usage }: Generated, request: ModelRequest): ModelReply {
   const reason: string = finishReason.unified;
-  if (reason === 'error' || reason === 'interrupted' || finishReason.raw === 'error') {
+  // Gemini's malformed call is the model's slip, billed like any reply, so it is corrected within the agent's budget.
+  const failed = reason === 'error' && finishReason.raw !== 'MALFORMED_FUNCTION_CALL';
+  if (failed || reason === 'interrupted' || finishReason.raw === 'error') {
     throw new BrokenReply(`The reply ended with ${finishReason.raw ?? reason}`);
+  }
+
+  if (content.length === 0 && reason === 'other' && finishReason.raw == null) {
+    throw new BrokenReply('The reply has neither content nor a reason to end');
   }
 
   // Some servers number calls from zero in every reply.

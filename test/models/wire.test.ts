@@ -1,0 +1,226 @@
+import { describe, expect, test } from 'vitest';
+import { z } from 'zod';
+import type { Message, ModelReply } from '../../src/models/types.js';
+import { failureOf, question, replyOf, schemaOf, serve, weather } from './support.js';
+
+const modes = [
+  ['plain', undefined],
+  ['streamed', () => {}],
+] as const;
+const tools = [weather];
+const city = { city: 'Oslo' };
+
+/** The conversation after a reply's calls have been answered, as it comes back from the store. */
+function answered({ parts }: ModelReply): Message[] {
+  const results = parts.flatMap((part) =>
+    part.type === 'call' ? [{ role: 'tool', callId: part.id, name: part.name, text: 'Rain' }] : [],
+  );
+  return JSON.parse(JSON.stringify([question, { role: 'assistant', parts }, ...results]));
+}
+
+const untidy: Message[] = [
+  question,
+  {
+    role: 'assistant',
+    parts: [
+      { type: 'reasoning', text: 'Hm' },
+      { type: 'text', text: ' ' },
+    ],
+  },
+  { role: 'system', text: 'Say something \ud83d' },
+  {
+    role: 'assistant',
+    parts: [
+      { type: 'call', id: 'fn.0:1', name: 'weather', input: '{"city' },
+      { type: 'call', id: 'fn.0:1', name: 'no such tool', input: '[1]' },
+    ],
+  },
+  { role: 'tool', callId: 'fn.0:1', name: 'weather', text: '' },
+  { role: 'tool', callId: 'fn.0:1', name: 'no such tool', text: 'Unknown', failed: true },
+];
+
+describe('Anthropic', () => {
+  const model = 'anthropic/claude-sonnet-4-5';
+  const usage = { input_tokens: 10, output_tokens: 5, cache_read_input_tokens: 100, cache_creation_input_tokens: 20 };
+  const thinking = { type: 'thinking', thinking: 'Hm', signature: 'signed' };
+  const use = { type: 'tool_use', id: 'toolu_1', name: 'weather', input: city };
+  const message = (...content: object[]) => ({
+    type: 'message',
+    id: 'm',
+    role: 'assistant',
+    content,
+    stop_reason: 'end_turn',
+    usage,
+  });
+  const events = [
+    { type: 'message_start', message: { id: 'm', role: 'assistant', usage: { ...usage, output_tokens: 1 } } },
+    { type: 'content_block_start', index: 0, content_block: { type: 'thinking', thinking: '' } },
+    { type: 'content_block_delta', index: 0, delta: { type: 'thinking_delta', thinking: 'Hm' } },
+    { type: 'content_block_delta', index: 0, delta: { type: 'signature_delta', signature: 'signed' } },
+    { type: 'content_block_stop', index: 0 },
+    { type: 'content_block_start', index: 1, content_block: { ...use, input: {} } },
+    { type: 'content_block_delta', index: 1, delta: { type: 'input_json_delta', partial_json: JSON.stringify(city) } },
+    { type: 'content_block_stop', index: 1 },
+    { type: 'message_delta', delta: { stop_reason: 'tool_use' }, usage: { output_tokens: 5 } },
+    { type: 'message_stop' },
+  ];
+
+  test.each(modes)('gets its %s thinking back, and its cached tokens are counted', async (_mode, onText) => {
+    const server = await serve(onText ? { events } : { body: message(thinking, use) });
+    const reply = await replyOf(model, { tools, onText });
+    expect(reply.tokens).toEqual({ inputTokens: 130, outputTokens: 5, cacheReadTokens: 100, cacheWriteTokens: 20 });
+    await replyOf(model, { tools, onText, messages: answered(reply) });
+    expect(server.requests[0]?.path).toBe('/v1/messages');
+    expect(server.sent().messages[1].content).toEqual([thinking, use]);
+  });
+
+  test('is sent an untidy conversation in a form it accepts, with tools described but not callable', async () => {
+    const server = await serve({ body: message() });
+    await replyOf(model, { tools, toolChoice: 'none', messages: untidy });
+    expect(server.sent()).toMatchObject({ tools: [{ name: 'weather' }], tool_choice: { type: 'none' } });
+    expect(server.sent().messages.slice(1)).toMatchObject([
+      { content: [{ text: '(no reply)' }] },
+      { role: 'user', content: [{ text: 'Say something \ufffd' }] },
+      {
+        content: [
+          { id: 'fn_0_1', input: { invalid_arguments: '{"city' } },
+          { id: 'call_2', name: 'no_such_tool' },
+        ],
+      },
+      {
+        content: [
+          { tool_use_id: 'fn_0_1', content: '(no output)' },
+          { tool_use_id: 'call_2', is_error: true },
+        ],
+      },
+    ]);
+  });
+
+  test('enforces a schema natively', async () => {
+    const server = await serve({ body: message({ type: 'text', text: '{}' }) });
+    await replyOf(model, { tools, outputSchema: weather.inputSchema });
+    expect(server.sent().output_config.format.schema.required).toEqual(['city']);
+  });
+
+  test('an older model answers a schema through a tool, and can call no other under toolChoice none', async () => {
+    const server = await serve({ body: message({ ...use, name: 'json' }) });
+    const reply = await replyOf('claude-3-haiku-20240307', {
+      tools,
+      toolChoice: 'none',
+      messages: untidy,
+      outputSchema: weather.inputSchema,
+    });
+    expect(reply.parts).toEqual([{ type: 'text', text: JSON.stringify(city) }]);
+    expect(server.sent().tools.map(({ name }: { name: string }) => name)).toEqual(['json']);
+  });
+
+  test.each([[[]], [[{ type: 'error', error: { type: 'overloaded_error', message: 'Overloaded' } }]]])(
+    'a stream that breaks off with %j is transient',
+    async (ending) => {
+      await serve({ events: [...events.slice(0, 5), ...ending] });
+      expect((await failureOf(model, { onText() {} })).code).toBe('model_unavailable');
+    },
+  );
+});
+
+describe('Gemini', () => {
+  const model = 'gemini/gemini-3-flash-preview';
+  const usageMetadata = { promptTokenCount: 10, candidatesTokenCount: 5, thoughtsTokenCount: 30 };
+  const parts = [
+    { functionCall: { name: 'weather', args: city }, thoughtSignature: 'signed' },
+    { functionCall: { name: 'weather', args: city } },
+  ];
+  const body = { candidates: [{ content: { role: 'model', parts }, finishReason: 'STOP' }], usageMetadata };
+
+  test.each(modes)(
+    'gets its %s thought signature back, with parallel results in one message',
+    async (_mode, onText) => {
+      const server = await serve(onText ? { events: [body] } : { body });
+      const reply = await replyOf(model, { tools, onText });
+      expect(reply.tokens).toEqual({ inputTokens: 10, outputTokens: 35 });
+      await replyOf(model, { tools, onText, toolChoice: 'none', messages: answered(reply) });
+      expect(server.requests[0]?.path).toMatch(/^\/v1beta\/models\/gemini-3-flash-preview:/);
+      expect(server.sent()).toMatchObject({
+        contents: [
+          {},
+          { parts },
+          { parts: [{ functionResponse: { name: 'weather' } }, { functionResponse: { name: 'weather' } }] },
+        ],
+        toolConfig: { functionCallingConfig: { mode: 'NONE' } },
+      });
+    },
+  );
+
+  test('is sent no empty message, and a recursive schema does no harm', async () => {
+    const server = await serve({ body });
+    const tree: z.ZodType = z.object({ children: z.array(z.lazy(() => tree)) });
+    await replyOf(model, { messages: untidy, outputSchema: schemaOf(tree) });
+    expect(server.sent().contents.map((content: { parts: [] }) => content.parts.length)).toEqual([1, 1, 1, 2, 2]);
+  });
+
+  test.each(modes)('a blocked %s prompt is a filtered reply', async (_mode, onText) => {
+    const blocked = { promptFeedback: { blockReason: 'PROHIBITED_CONTENT' }, usageMetadata };
+    await serve(onText ? { events: [blocked] } : { body: blocked });
+    expect(await replyOf(model, { onText })).toMatchObject({ parts: [], finish: 'filtered' });
+  });
+
+  test('a malformed call is an empty reply whose tokens count', async () => {
+    await serve({ body: { candidates: [{ finishReason: 'MALFORMED_FUNCTION_CALL' }], usageMetadata } });
+    expect(await replyOf(model, { tools })).toMatchObject({ parts: [], tokens: { outputTokens: 35 } });
+  });
+});
+
+describe('OpenAI Responses', () => {
+  const usage = { input_tokens: 10, output_tokens: 50, output_tokens_details: { reasoning_tokens: 45 } };
+  const output = [
+    { type: 'reasoning', id: 'rs_1', encrypted_content: 'sealed', summary: [] },
+    {
+      type: 'function_call',
+      id: 'fc_1',
+      call_id: 'call_a',
+      name: 'weather',
+      arguments: JSON.stringify(city),
+      status: 'completed',
+    },
+  ];
+  const body = { id: 'resp_1', created_at: 1, model: 'gpt-5-mini', output, usage };
+  const events = [
+    { type: 'response.created', response: body },
+    ...output.flatMap((item, output_index) => [
+      { type: 'response.output_item.added', output_index, item: { ...item, encrypted_content: null } },
+      { type: 'response.output_item.done', output_index, item },
+    ]),
+    { type: 'response.completed', response: body },
+  ];
+
+  test.each(modes)('gets its %s reasoning back without storing anything', async (_mode, onText) => {
+    const server = await serve(onText ? { events } : { body });
+    const reply = await replyOf(server.responses, { tools, onText });
+    expect(reply.tokens).toEqual({ inputTokens: 10, outputTokens: 50 });
+    await replyOf(server.responses, { tools, onText, messages: answered(reply) });
+    expect(server.sent()).toMatchObject({
+      store: false,
+      include: ['reasoning.encrypted_content'],
+      tools: [{ strict: false }],
+      input: [
+        {},
+        { encrypted_content: 'sealed' },
+        { type: 'function_call', call_id: 'call_a' },
+        { call_id: 'call_a', output: 'Rain' },
+      ],
+    });
+  });
+
+  test('is sent only schemas that it accepts', async () => {
+    const server = await serve({ body });
+    for (const type of [z.object({ a: z.string() }), z.object({ a: z.string().optional() }), z.array(z.string())]) {
+      await replyOf(server.responses, { outputSchema: schemaOf(type) });
+    }
+    expect(server.requests.map((sent) => sent.body.text?.format.strict)).toEqual([true, false, undefined]);
+  });
+
+  test('a stream that breaks off is transient', async () => {
+    const server = await serve({ events: events.slice(0, -1) });
+    expect((await failureOf(server.responses, { onText() {} })).code).toBe('model_unavailable');
+  });
+});
