@@ -1,0 +1,94 @@
+import type { TokenCount } from '../models/types.js';
+import type { BudgetKind } from '../plan/policy.js';
+import type { Ledger, RunInfo, Spend } from '../plan/run.js';
+import type { Database, Statement } from './database.js';
+import { shortKey } from './digest.js';
+
+const MINUTE_MS = 60_000;
+
+interface Row {
+  requests: number;
+  replies: number;
+  input_tokens: number;
+  output_tokens: number;
+  cost: number;
+  unpriced: number;
+}
+
+const EMPTY: Row = { requests: 0, replies: 0, input_tokens: 0, output_tokens: 0, cost: 0, unpriced: 0 };
+
+/** Model use, counted here and not in workflows, which cannot see attempts that died or calls of other children. */
+export class Ledgers {
+  constructor(private readonly database: Database) {}
+
+  /** Counts one request in each of the run's ledgers, or names the first limit that forbids it. */
+  async admit(run: RunInfo): Promise<{ ledger: Ledger; kind: BudgetKind; used: number } | undefined> {
+    const counted: string[] = [];
+    for (const ledger of run.ledgers.toReversed()) {
+      const {
+        modelCalls = Number.MAX_SAFE_INTEGER,
+        tokens = Number.MAX_SAFE_INTEGER,
+        cost = Number.MAX_VALUE,
+      } = ledger.limits;
+      const sql = `INSERT INTO ledgers (key, run, requests) VALUES (?, ?, 1)
+        ON CONFLICT (key) DO UPDATE SET requests = ledgers.requests + 1
+        WHERE ledgers.requests < ? AND ledgers.input_tokens + ledgers.output_tokens < ? AND ledgers.cost < ? RETURNING key`;
+      const key = shortKey(ledger.key);
+      if ((await this.database.write([[sql, key, run.key, modelCalls, tokens, cost]], { lazy: true })).length > 0) {
+        counted.push(key);
+        continue;
+      }
+      await this.database.write(
+        counted.map((inner) => ['UPDATE ledgers SET requests = requests - 1 WHERE key = ?', inner]),
+      );
+      const row = await this.#row(ledger.key);
+      if (row.cost >= cost) return { ledger, kind: 'cost', used: row.cost };
+      const used = row.input_tokens + row.output_tokens;
+      return used >= tokens ? { ledger, kind: 'tokens', used } : { ledger, kind: 'modelCalls', used: row.requests };
+    }
+    return undefined;
+  }
+
+  /** The statements that add a reply to each of the run's ledgers. */
+  charging(run: RunInfo, tokens: TokenCount, cost: number | undefined): Statement[] {
+    const sql = `UPDATE ledgers SET replies = replies + 1, input_tokens = input_tokens + ?,
+      output_tokens = output_tokens + ?, cost = cost + ?, unpriced = unpriced + ? WHERE key = ?`;
+    const amounts = [tokens.inputTokens, tokens.outputTokens, cost ?? 0, Number(cost === undefined)];
+    return run.ledgers.map(({ key }) => [sql, ...amounts, shortKey(key)]);
+  }
+
+  async spend(ledger: string): Promise<Spend> {
+    const row = await this.#row(ledger);
+    const usage = { inputTokens: row.input_tokens, outputTokens: row.output_tokens, modelCalls: row.replies };
+    return { usage, cost: row.unpriced > 0 || row.replies === 0 ? undefined : row.cost };
+  }
+
+  /** Takes one place in the last minute's calls of every bucket, or says how long to wait for one. */
+  async pace(limits: { bucket: string; perMinute: number }[]): Promise<number> {
+    if (limits.length === 0) return 0;
+    const now = Date.now();
+    const buckets = limits.map(({ bucket, perMinute }) => [shortKey(bucket), perMinute] as const);
+    const haveRoom = buckets.map(() => '(SELECT COUNT(*) FROM rates WHERE bucket = ? AND at > ?) < ?').join(' AND ');
+    const take: Statement = [
+      `INSERT INTO rates SELECT * FROM (VALUES ${buckets.map(() => '(?, ?)').join(', ')}) AS taken WHERE ${haveRoom} RETURNING at`,
+      ...buckets.flatMap(([bucket]) => [bucket, now]),
+      ...buckets.flatMap(([bucket, perMinute]) => [bucket, now - MINUTE_MS, perMinute]),
+    ];
+    const forget = buckets.map(
+      ([bucket]): Statement => ['DELETE FROM rates WHERE bucket = ? AND at <= ?', bucket, now - MINUTE_MS],
+    );
+    if ((await this.database.write([take, ...forget], { lazy: true })).length > 0) return 0;
+
+    let waitMs = 1;
+    for (const [bucket, perMinute] of buckets) {
+      const sql = 'SELECT at FROM rates WHERE bucket = ? ORDER BY at DESC LIMIT 1 OFFSET ?';
+      const [blocking] = await this.database.read<{ at: number }>(sql, bucket, perMinute - 1);
+      if (blocking) waitMs = Math.max(waitMs, blocking.at + MINUTE_MS - now);
+    }
+    return waitMs;
+  }
+
+  async #row(ledger: string): Promise<Row> {
+    return (await this.database.read<Row>('SELECT * FROM ledgers WHERE key = ?', shortKey(ledger)))[0] ?? EMPTY;
+  }
+}

@@ -1,0 +1,35 @@
+import type { ReadName, Reads } from '../plan/reads.js';
+import { previewFork } from './forks.js';
+import type { Store } from './open.js';
+import { readTranscript } from './transcripts.js';
+
+const READERS: { [Name in ReadName]: (store: Store, request: Reads[Name][0]) => Promise<Reads[Name][1]> } = {
+  events: (store, { run, after }) => store.events.after(run, after),
+  chunks: (store, { run, after }) => store.events.chunksAfter(run, after),
+  artifact: (store, { digest }) => store.artifacts.get(digest),
+  receipts: (store, { run }) => store.receipts.effects(run),
+  fork: (store, { fork }) => previewFork(store, fork),
+  transcripts: async ({ records, artifacts }, { run }) =>
+    Promise.all(
+      (await records.list('conversation', run)).map(async ({ source, agent, transcript }) => ({
+        source,
+        agent,
+        ...(await readTranscript(artifacts, transcript)),
+      })),
+    ),
+  files: async ({ records, artifacts }, { run }) => {
+    const files = await records.list('file', run);
+    return Object.fromEntries(
+      await Promise.all(files.map(async ({ path, text }) => [path, await artifacts.fetchText(text)] as const)),
+    );
+  },
+};
+
+/** Answers a client's read, whether the client has opened the store itself or asks through a worker. */
+export function readStore<Name extends ReadName>(
+  store: Store,
+  name: Name,
+  request: Reads[Name][0],
+): Promise<Reads[Name][1]> {
+  return READERS[name](store, request);
+}

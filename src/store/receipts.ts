@@ -1,0 +1,166 @@
+import type { Failure } from '../plan/failure.js';
+import type { Receipt } from '../plan/reads.js';
+import type { Database, Statement } from './database.js';
+import { shortKey } from './digest.js';
+import type { Sealer } from './sealing.js';
+
+/** A claim lapses this long after its owner last renewed it. */
+export const LEASE_MS = 3000;
+
+/** What a receipt says about an effect from the moment it is claimed. */
+export type EffectNote = Omit<Receipt, 'state' | 'starts' | 'startedAt' | 'settledBy' | 'error'> & { digest?: string };
+
+export interface Claim {
+  key: string;
+  run: string;
+  owner: string;
+  /** A failure is replayed to the try that met it; another try may claim the key anew. */
+  try: string;
+  /** Running it twice does no harm, so a lapsed claim may be taken over. */
+  repeatable: boolean;
+  /** Takes over a lapsed claim that is not repeatable, provided that it has been started just this often. */
+  overrule?: number;
+  effect?: EffectNote;
+}
+
+export type Ending<Value> = { state: 'done'; value: Value } | { state: 'failed'; failure: Failure };
+
+/** `held`: its owner is alive. `lost`: its owner vanished in mid-call. */
+export type Standing<Value> = (Ending<Value> | { state: 'held' } | { state: 'lost' }) & {
+  starts: number;
+  startedAt: number;
+  try: string;
+  effect?: EffectNote;
+};
+
+interface Row {
+  state: 'running' | 'done' | 'failed';
+  lease_until: number;
+  starts: number;
+  started_at: number;
+  try: string;
+  effect: string | null;
+  body: string | null;
+  settled_by: Receipt['settledBy'] | null;
+}
+
+const COLUMNS = 'state, lease_until, starts, started_at, try, effect, body, settled_by';
+
+/** One row for each idempotency key: who is doing the work, or how it ended. Every change is a compare-and-set. */
+export class Receipts {
+  constructor(
+    private readonly database: Database,
+    private readonly sealer: Sealer,
+  ) {}
+
+  /** Returns how often the key has now been started, or nothing if the claim was not granted. */
+  async claim(claim: Claim): Promise<number | undefined> {
+    const now = Date.now();
+    const effect = claim.effect ? await this.sealer.seal(claim.effect) : null;
+    const statement: Statement = [
+      `INSERT INTO receipts (key, run, state, repeatable, owner, lease_until, starts, started_at, try, effect)
+       VALUES (?, ?, 'running', ?, ?, ?, 1, ?, ?, ?)
+       ON CONFLICT (key) DO UPDATE SET
+         state = 'running', run = excluded.run, repeatable = excluded.repeatable, owner = excluded.owner,
+         lease_until = excluded.lease_until, starts = receipts.starts + 1, started_at = excluded.started_at,
+         try = excluded.try, effect = excluded.effect, body = NULL, settled_by = NULL
+       WHERE (receipts.state = 'failed' AND receipts.try <> excluded.try)
+          OR (receipts.state = 'running' AND receipts.lease_until < excluded.started_at
+              AND (receipts.repeatable + excluded.repeatable = 2 OR receipts.starts = ?))
+       RETURNING starts`,
+      shortKey(claim.key),
+      claim.run,
+      Number(claim.repeatable),
+      claim.owner,
+      now + LEASE_MS,
+      now,
+      shortKey(claim.try),
+      effect,
+      claim.overrule ?? 0,
+    ];
+    const [granted] = await this.database.write<{ starts: number }>([statement], { lazy: claim.repeatable });
+    return granted?.starts;
+  }
+
+  async find<Value>(key: string): Promise<Standing<Value> | undefined> {
+    const [row] = await this.database.read<Row>(`SELECT ${COLUMNS} FROM receipts WHERE key = ?`, shortKey(key));
+    return row && this.#standing(row);
+  }
+
+  renew(key: string, owner: string): Promise<void> {
+    return this.#lease(key, owner, Date.now() + LEASE_MS);
+  }
+
+  /** Gives up a claim without saying how the work ended. */
+  abandon(key: string, owner: string): Promise<void> {
+    return this.#lease(key, owner, 0);
+  }
+
+  /**
+   * Records how an owner's work ended, together with `alongside`. For repeatable work the first result wins, whoever
+   * holds the claim by now. Returns false if this ending was not the one recorded.
+   */
+  async finish<Value>(claim: Claim, ending: Ending<Value>, alongside: Statement[] = []): Promise<boolean> {
+    const statement: Statement = [
+      `UPDATE receipts SET state = ?, body = ?
+       WHERE key = ? AND state <> 'done' AND ((state = 'running' AND owner = ?) OR repeatable + ? = 2) RETURNING key`,
+      ending.state,
+      await this.#sealEnding(ending),
+      shortKey(claim.key),
+      claim.owner,
+      Number(claim.repeatable && ending.state === 'done'),
+    ];
+    return (await this.database.write([statement, ...alongside])).length > 0;
+  }
+
+  /** Ends a lost claim on someone else's word, unless it has changed since they looked. */
+  async settle<Value>(claim: Claim, starts: number, ending: Ending<Value>, by: 'reconcile' | 'person'): Promise<void> {
+    await this.database.write([
+      [
+        `UPDATE receipts SET state = ?, body = ?, settled_by = ?, try = ? WHERE key = ? AND state = 'running' AND starts = ?`,
+        ending.state,
+        await this.#sealEnding(ending),
+        by,
+        shortKey(claim.try),
+        shortKey(claim.key),
+        starts,
+      ],
+    ]);
+  }
+
+  /** A run's effects, oldest first. */
+  async effects(run: string): Promise<Receipt[]> {
+    const sql = `SELECT ${COLUMNS} FROM receipts WHERE run = ? AND effect IS NOT NULL ORDER BY started_at`;
+    const receipts: Receipt[] = [];
+    for (const row of await this.database.read<Row>(sql, run)) {
+      const standing = await this.#standing(row);
+      const { digest: _digest, ...note } = standing.effect as EffectNote;
+      receipts.push({
+        ...note,
+        state: standing.state === 'held' ? 'running' : standing.state === 'lost' ? 'unknown' : standing.state,
+        starts: row.starts,
+        startedAt: new Date(row.started_at).toISOString(),
+        settledBy: row.settled_by ?? undefined,
+        error: standing.state === 'failed' ? standing.failure.message : undefined,
+      });
+    }
+    return receipts;
+  }
+
+  async #lease(key: string, owner: string, until: number): Promise<void> {
+    const sql = `UPDATE receipts SET lease_until = ? WHERE key = ? AND owner = ? AND state = 'running'`;
+    await this.database.write([[sql, until, shortKey(key), owner]], { lazy: true });
+  }
+
+  #sealEnding<Value>(ending: Ending<Value>): Promise<string> {
+    return this.sealer.seal(ending.state === 'done' ? ending.value : ending.failure);
+  }
+
+  async #standing<Value>(row: Row): Promise<Standing<Value>> {
+    const effect = row.effect === null ? undefined : await this.sealer.open<EffectNote>(row.effect);
+    const facts = { starts: row.starts, startedAt: row.started_at, try: row.try, effect };
+    if (row.state === 'done') return { state: 'done', value: await this.sealer.open(row.body ?? 'null'), ...facts };
+    if (row.state === 'failed') return { state: 'failed', failure: await this.sealer.open(row.body ?? '{}'), ...facts };
+    return { state: row.lease_until < Date.now() ? 'lost' : 'held', ...facts };
+  }
+}

@@ -1,0 +1,80 @@
+import type { CrewCheckpoint } from '../plan/crew.js';
+import type { Checkpoint } from '../plan/flow.js';
+import type { Json } from '../plan/json.js';
+import type { ItemRecord } from '../plan/operations.js';
+import type { PendingRequest, Settlement } from '../plan/requests.js';
+import type { Plan } from '../plan/run.js';
+import type { Stored } from '../plan/stored.js';
+import type { Database, Statement } from './database.js';
+import { shortKey } from './digest.js';
+import type { Sealer } from './sealing.js';
+
+/** Each kind of record, with what it holds. */
+export interface RecordKinds {
+  /** By run key. */
+  plan: Plan;
+  /** By run key and step; `/stopped` is where the run ended. */
+  checkpoint: Checkpoint;
+  /** By run key. */
+  crew: CrewCheckpoint;
+  item: ItemRecord;
+  /** By the logical key of a wait. */
+  wait: { id: string; deadline?: number };
+  settlement: Settlement & { request: string };
+  /** By request id. */
+  request: PendingRequest;
+  /** By run key, name and id: the key of the wait that took the message. */
+  message: string;
+  conversation: { source: string; agent: string; transcript: string };
+  /** By conversation: the try in which it went wrong. */
+  spoiled: string;
+  file: { path: string; text: Stored };
+  cache: { result: Stored; at: number };
+  /** The arguments of a call once hooks and defaults have had their say. */
+  arguments: { given: Json; normal: Json };
+}
+
+type Kind = keyof RecordKinds;
+
+/** Small values under a kind and a name. */
+export class Records {
+  constructor(
+    private readonly database: Database,
+    private readonly sealer: Sealer,
+  ) {}
+
+  async get<K extends Kind>(kind: K, name: string): Promise<RecordKinds[K] | undefined> {
+    const [row] = await this.database.read<{ body: string }>(
+      'SELECT body FROM records WHERE key = ?',
+      shortKey(kind, name),
+    );
+    return row && this.sealer.open<RecordKinds[K]>(row.body);
+  }
+
+  /** A run's records of one kind, in the order in which they were first written. */
+  async list<K extends Kind>(kind: K, run: string): Promise<RecordKinds[K][]> {
+    const sql = 'SELECT body FROM records WHERE run = ? AND kind = ? ORDER BY position';
+    const rows = await this.database.read<{ body: string }>(sql, run, kind);
+    return Promise.all(rows.map(({ body }) => this.sealer.open<RecordKinds[K]>(body)));
+  }
+
+  async put<K extends Kind>(kind: K, name: string, run: string, value: RecordKinds[K]): Promise<void> {
+    await this.database.write([await this.putting(kind, name, run, JSON.stringify(value))]);
+  }
+
+  /** The statement of a `put`, for a caller that writes it along with others. */
+  async putting(kind: Kind, name: string, run: string, json: string): Promise<Statement> {
+    return this.#insert(kind, name, run, json, 'DO UPDATE SET body = excluded.body');
+  }
+
+  /** Keeps the first value written under a name, and returns it. */
+  async putOnce<K extends Kind>(kind: K, name: string, run: string, value: RecordKinds[K]): Promise<RecordKinds[K]> {
+    await this.database.write([await this.#insert(kind, name, run, JSON.stringify(value), 'DO NOTHING')]);
+    return (await this.get(kind, name)) ?? value;
+  }
+
+  async #insert(kind: Kind, name: string, run: string, json: string, onConflict: string): Promise<Statement> {
+    const sql = `INSERT INTO records (key, run, kind, body) VALUES (?, ?, ?, ?) ON CONFLICT (key) ${onConflict}`;
+    return [sql, shortKey(kind, name), run, kind, await this.sealer.sealText(json)];
+  }
+}

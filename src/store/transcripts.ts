@@ -1,0 +1,90 @@
+import type { Attachment, Message, ToolSpec } from '../models/types.js';
+import type { Transcript } from '../plan/reads.js';
+import type { Stored } from '../plan/stored.js';
+import type { Artifacts } from './artifacts.js';
+
+/** A message as a transcript keeps it. A long text stays in the artifact that already holds it. */
+export type Entry =
+  | Extract<Message, { role: 'system' | 'assistant' }>
+  | { role: 'user'; text: Stored; files?: Stored }
+  /** `wrap` is the text before and after the result that marks it as data. */
+  | { role: 'tool'; callId: string; name: string; text: Stored; failed?: boolean; wrap?: [string, string] };
+
+/** A transcript is a chain of these, so each turn stores only what is new, and a digest names the whole. */
+export interface Link {
+  previous?: string;
+  entries: Entry[];
+  /** The tools on offer, when they differ from the link before. */
+  tools?: ToolSpec[];
+  /** The model sees these entries in place of all earlier ones. */
+  replaces?: boolean;
+  /** The link opens a task, so its entries outlast any shrinking of the context. */
+  opens?: boolean;
+  /** What was really sent, when a hook changed the messages. */
+  sent?: Message[];
+  /** For a person reading the transcript; the model never sees it. */
+  notice?: string;
+}
+
+/** The links up to `digest`, oldest first. `whole` goes back beyond the last replacement. */
+export async function linksOf(artifacts: Artifacts, digest: string, whole = false): Promise<Link[]> {
+  const links: Link[] = [];
+  for (let next: string | undefined = digest; next !== undefined; ) {
+    const link: Link = await artifacts.get<Link>(next);
+    links.push(link);
+    next = link.replaces && !whole ? undefined : link.previous;
+  }
+  return links.reverse();
+}
+
+export async function toMessage(artifacts: Artifacts, entry: Entry): Promise<Message> {
+  if (entry.role === 'system' || entry.role === 'assistant') return entry;
+  const text = await artifacts.fetchText(entry.text);
+  if (entry.role === 'user') {
+    return { role: 'user', text, files: entry.files && ((await artifacts.fetch(entry.files)) as Attachment[]) };
+  }
+  const { wrap: [before, after] = ['', ''], ...result } = entry;
+  return { ...result, text: before + text + after };
+}
+
+export function linesOf(message: Message): Transcript['entries'] {
+  if (message.role === 'assistant') {
+    return message.parts.map((part) => {
+      if (part.type === 'call') return { role: 'assistant', name: part.name, text: part.input };
+      return part.type === 'text'
+        ? { role: 'assistant', text: part.text }
+        : { role: 'notice', text: `Reasoning: ${part.text}` };
+    });
+  }
+  if (message.role === 'tool') return [{ role: 'tool', name: message.name, text: message.text }];
+  const files = message.role === 'user' ? (message.files ?? []) : [];
+  const attached = files.map((file) => ({
+    role: 'notice' as const,
+    text: `Attached: ${file.name ?? ''} (${file.mediaType})`,
+  }));
+  return [{ role: message.role, text: message.text }, ...attached];
+}
+
+/** A conversation for a person to read. */
+export async function readTranscript(
+  artifacts: Artifacts,
+  digest: string,
+): Promise<Pick<Transcript, 'tools' | 'entries'>> {
+  const links = await linksOf(artifacts, digest, true);
+  const entries: Transcript['entries'] = [];
+  for (const link of links) {
+    if (link.notice) entries.push({ role: 'notice', text: link.notice });
+    const messages = await Promise.all(link.entries.map((entry) => toMessage(artifacts, entry)));
+    const reply = link.sent ? messages.splice(-1) : [];
+    entries.push(...messages.flatMap(linesOf));
+    if (link.sent) {
+      entries.push(
+        { role: 'notice', text: 'A hook changed the messages. These were sent:' },
+        ...link.sent.flatMap(linesOf),
+      );
+      entries.push({ role: 'notice', text: 'The reply:' }, ...reply.flatMap(linesOf));
+    }
+  }
+  const tools = new Map(links.flatMap((link) => link.tools ?? []).map((tool) => [tool.name, { ...tool }]));
+  return { tools: [...tools.values()], entries };
+}
