@@ -28,7 +28,7 @@ export function inputsOf(crew: Crew): string[] {
 
 /** Compiles a crew, or throws with everything that is wrong with it. */
 export function planCrew(crew: Crew): CrewPlan {
-  const problems = [...teamProblems(crew), ...crew.tasks.flatMap((task) => taskProblems(crew, task))];
+  const problems = [...teamProblems(crew), ...crew.tasks.flatMap((task) => [...taskProblems(crew, task)])];
   if (problems.length > 0) throw new DefinitionError(problems.map((problem) => `crew "${crew.name}": ${problem}`));
   return {
     kind: 'crew',
