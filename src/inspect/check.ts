@@ -1,0 +1,40 @@
+import type { Entry } from '../define/catalogue.js';
+import { inputsOf } from '../define/plan-crew.js';
+import type { Project } from '../define/project.js';
+import { fieldsOf } from '../define/schemas.js';
+import { isRecord } from '../plan/json.js';
+import { placeholdersOf, warningsOf } from './warnings.js';
+
+export interface CheckReport {
+  /** There are no errors. Warnings do not count. */
+  ok: boolean;
+  errors: string[];
+  warnings: string[];
+  runnables: { name: string; kind: Entry['kind']; inputs: string[] }[];
+}
+
+/** Loads a project and reports what is wrong with its definitions. Any other failure to load is thrown. */
+export async function checkProject(load: () => Promise<Project>): Promise<CheckReport> {
+  let project: Project;
+  try {
+    project = await load();
+  } catch (error) {
+    // Told by its fields, since a config file may load its own copy of this package.
+    if (!isRecord(error) || error.code !== 'bad_definition' || !Array.isArray(error.problems)) throw error;
+    return { ok: false, errors: error.problems.map(String), warnings: [], runnables: [] };
+  }
+  const entries = [...project.catalogue.values()];
+  return {
+    ok: true,
+    errors: [],
+    warnings: entries.flatMap((entry) => warningsOf(entry, project)),
+    runnables: entries.map((entry) => ({ name: entry.plan.name, kind: entry.kind, inputs: inputNames(entry) })),
+  };
+}
+
+function inputNames(entry: Entry): string[] {
+  if (entry.kind === 'crew') return inputsOf(entry.definition);
+  const { input, steps } = entry.definition;
+  const fields = fieldsOf(input);
+  return fields ? Object.keys(fields) : [...new Set(steps.flatMap(placeholdersOf))];
+}
