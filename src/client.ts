@@ -1,0 +1,14 @@
+export { type Client, connect, type Fork } from './client/client.js';
+export type { Delivery, DecisionOptions } from './client/decisions.js';
+export type { EventOptions } from './client/feeds.js';
+export type { ForkOptions } from './client/forks.js';
+export type { ConnectOptions } from './client/link.js';
+export type { ListOptions, RunSummary } from './client/list.js';
+export type { Run, WaitOptions } from './client/run.js';
+export type { Schedule, ScheduleOptions } from './client/schedules.js';
+export type { BatchOptions, InputOf, OutputOf, RowResult, StartOptions } from './client/start.js';
+export type { Chunk, RunEvent } from './plan/events.js';
+export { EvercrewError } from './plan/failure.js';
+export type { ForkPreview, Receipt, Transcript } from './plan/reads.js';
+export type { PendingRequest } from './plan/requests.js';
+export type { Notice, RunResult, RunState, RunStatus, Usage } from './plan/run.js';

@@ -1,0 +1,61 @@
+import type { WorkflowExecutionDescription } from '@temporalio/client';
+import { clip } from '../plan/json.js';
+import { DEFAULT_TASK_QUEUE, type Notice } from '../plan/run.js';
+import type { Execution } from './execution.js';
+import type { Link } from './link.js';
+
+type PendingActivity = NonNullable<WorkflowExecutionDescription['raw']['pendingActivities']>[number];
+
+const MOST_CHILDREN = 12;
+const UNCLAIMED_MS = 5000;
+const SCHEDULED = 1;
+
+function workerCommand(taskQueue: string): string {
+  return taskQueue === DEFAULT_TASK_QUEUE ? '"evercrew worker"' : `"evercrew worker --task-queue ${taskQueue}"`;
+}
+
+export function noWorker(link: Link, run: Execution): Notice {
+  const command =
+    link.embedded && run.taskQueue === DEFAULT_TASK_QUEUE ? '"evercrew dev"' : workerCommand(run.taskQueue);
+  const reason = `No worker is polling task queue "${run.taskQueue}". Start one with ${command}, and the run goes on.`;
+  return { kind: 'blocked', source: run.name, reason };
+}
+
+/** What Temporal is retrying or holding for a run and its children, which their workflows cannot see. */
+export async function findBlockers(link: Link, run: Execution): Promise<Notice[]> {
+  const notices = new Map<string, Notice>();
+  let allowance = MOST_CHILDREN;
+
+  const visit = async ({ raw, type }: WorkflowExecutionDescription): Promise<void> => {
+    const reasons = (raw.pendingActivities ?? []).map((activity) => activityProblem(activity, run));
+    if ((raw.pendingWorkflowTask?.attempt ?? 0) > 3) {
+      reasons.push('Its workflow task keeps failing. The Web UI and the log of the worker show why.');
+    }
+    for (const reason of reasons) if (reason) notices.set(reason, { kind: 'blocked', source: type, reason });
+
+    const children = (raw.pendingChildren ?? []).slice(0, allowance);
+    allowance -= children.length;
+    await Promise.all(
+      children.map(async ({ workflowId }) => {
+        // A child may not have started yet.
+        const child = await link
+          .call(() => link.temporal.workflow.getHandle(workflowId ?? '').describe())
+          .catch(() => {});
+        if (child) await visit(child);
+      }),
+    );
+  };
+  await visit(run.description);
+  return [...notices.values()];
+}
+
+function activityProblem(activity: PendingActivity, run: Execution): string | undefined {
+  const name = JSON.stringify(activity.activityType?.name ?? '');
+  if ((activity.attempt ?? 0) > 2 && activity.lastFailure) {
+    return `${name} keeps failing and is being retried: ${clip(activity.lastFailure.message ?? '', 500)}`;
+  }
+  const waitedMs = Date.now() - Number(activity.scheduledTime?.seconds ?? Infinity) * 1000;
+  if (activity.state !== SCHEDULED || waitedMs < UNCLAIMED_MS) return undefined;
+  const taskQueue = activity.activityOptions?.taskQueue?.name || run.taskQueue;
+  return `No worker on task queue "${taskQueue}" has picked up ${name}. Start one with ${workerCommand(taskQueue)}.`;
+}

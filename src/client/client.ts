@@ -1,0 +1,161 @@
+import { z } from 'zod';
+import { checkOptions, is } from '../define/options.js';
+import { EvercrewError } from '../plan/failure.js';
+import type { ForkPreview } from '../plan/reads.js';
+import type { RunResult } from '../plan/run.js';
+import { describeRun } from './execution.js';
+import { type ForkOptions, prepareFork } from './forks.js';
+import { checkId } from './limits.js';
+import { type ConnectOptions, Link } from './link.js';
+import { type ListOptions, listRuns, type RunSummary } from './list.js';
+import { Run } from './run.js';
+import { listSchedules, putSchedule, removeSchedule, type Schedule, type ScheduleOptions } from './schedules.js';
+import {
+  type BatchOptions,
+  type InputOf,
+  launch,
+  type OutputOf,
+  prepare,
+  prepareBatch,
+  type RowResult,
+  type Startable,
+  type StartOptions,
+  startShape,
+} from './start.js';
+
+/** The input may be left out when nothing in it is required. */
+type StartArguments<Target> =
+  Record<string, never> extends InputOf<Target>
+    ? [input?: InputOf<Target>, options?: StartOptions]
+    : [input: InputOf<Target>, options?: StartOptions];
+
+export type Fork = Run & { preview: ForkPreview };
+
+/** Starts runs and finds them again. */
+export class Client {
+  readonly #link: Link;
+
+  constructor(link: Link) {
+    this.#link = link;
+  }
+
+  /** Starts a run and returns at once. The same id again gives the same run; with other input it is an error. */
+  async start<Target extends Startable>(
+    target: Target,
+    ...[input, options = {}]: StartArguments<Target>
+  ): Promise<Run<OutputOf<Target>>> {
+    checkOptions('A run', options, {}, startShape);
+    const wanted = await prepare(this.#link, target, input, options);
+    return new Run(this.#link, await launch(this.#link, wanted, options.id));
+  }
+
+  /** Starts a run and waits for its result. */
+  async kickoff<Target extends Startable>(
+    target: Target,
+    ...rest: StartArguments<Target>
+  ): Promise<RunResult<OutputOf<Target>>> {
+    return (await this.start(target, ...rest)).result();
+  }
+
+  /** Starts one durable run that works through the rows. A row that fails does not stop the others. */
+  async startForEach<Target extends Startable>(
+    target: Target,
+    rows: readonly InputOf<Target>[],
+    options: BatchOptions = {},
+  ): Promise<Run<RowResult<OutputOf<Target>>[]>> {
+    const wanted = await prepareBatch(this.#link, target, rows, options);
+    return new Run(this.#link, await launch(this.#link, wanted, options.id));
+  }
+
+  /** `startForEach`, and waits for the result. */
+  async kickoffForEach<Target extends Startable>(
+    target: Target,
+    rows: readonly InputOf<Target>[],
+    options: BatchOptions = {},
+  ): Promise<RunResult<RowResult<OutputOf<Target>>[]>> {
+    return (await this.startForEach(target, rows, options)).result();
+  }
+
+  /** Finds a run from any process. An unknown id is an error. */
+  async get<Output = unknown>(id: string): Promise<Run<Output>> {
+    checkId('A run id', id);
+    const parent = (await describeRun(this.#link, id)).description.rootExecution?.workflowId;
+    if (parent && id.startsWith(`${parent}/`)) {
+      throw new EvercrewError('unknown_run', `"${id}" is a part of the run "${parent}". Use that id.`);
+    }
+    return new Run(this.#link, id);
+  }
+
+  /** The runs on this task queue: open ones first, then the latest to end. It needs no worker. */
+  list(options: ListOptions = {}): Promise<RunSummary[]> {
+    return listRuns(this.#link, options);
+  }
+
+  /** Starts a new run from a step of an earlier one. `preview` tells which effects may happen anew. */
+  async fork(id: string, options: ForkOptions = {}): Promise<Fork> {
+    const { preview, ...wanted } = await prepareFork(this.#link, id, options);
+    return Object.assign(new Run(this.#link, await launch(this.#link, wanted, options.id)), { preview });
+  }
+
+  /** Runs a crew again from a task, with the stored outputs of the tasks before it. */
+  replay(id: string, options: Omit<ForkOptions, 'state'> = {}): Promise<Fork> {
+    return this.fork(id, options);
+  }
+
+  /** What `fork` or `replay` would do. Starts nothing. */
+  async previewFork(id: string, options: ForkOptions = {}): Promise<ForkPreview> {
+    return (await prepareFork(this.#link, id, options)).preview;
+  }
+
+  /** Starts a run again and again, on a Temporal Schedule. */
+  schedule<Target extends Startable>(
+    target: Target,
+    input: InputOf<Target>,
+    options: ScheduleOptions,
+  ): Promise<Schedule> {
+    return putSchedule(this.#link, target, input, options);
+  }
+
+  /** Removes a schedule. Runs that it has started go on. */
+  unschedule(id: string): Promise<void> {
+    return removeSchedule(this.#link, id);
+  }
+
+  schedules(): Promise<Schedule[]> {
+    return listSchedules(this.#link);
+  }
+
+  /** Ends this client's waits, and stops the worker and server that it started, if any. No run is lost. */
+  close(): Promise<void> {
+    return this.#link.close();
+  }
+}
+
+/** Connects to the server at `address`, else to the embedded server, which `project` lets it start. */
+export async function connect(options: ConnectOptions = {}): Promise<Client> {
+  checkOptions(
+    'connect',
+    options,
+    {},
+    {
+      address: is.text,
+      namespace: is.text,
+      taskQueue: is.text,
+      dataConverter: z.object({}),
+      store: is.text,
+      project: is.made('project'),
+      folder: is.text,
+      model: is.text,
+      onProgress: is.function,
+    },
+  );
+  const { project } = options;
+  const link = await Link.open(options, project !== undefined);
+  try {
+    if (link.embedded && project) await link.worker.standIn(async () => project);
+  } catch (error) {
+    await link.close();
+    throw error;
+  }
+  return new Client(link);
+}

@@ -1,0 +1,138 @@
+import { randomUUID } from 'node:crypto';
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { z } from 'zod';
+import { toJson } from '../define/json-value.js';
+import { EvercrewError, quoted } from '../plan/failure.js';
+import { isRecord } from '../plan/json.js';
+import type { Decision, Message, PendingRequest } from '../plan/requests.js';
+import { noWorker } from './blockers.js';
+import { describeRun, type Execution } from './execution.js';
+import { pollDelay } from './feeds.js';
+import { checkId, checkSize } from './limits.js';
+import type { Link } from './link.js';
+import { queryStatus } from './status.js';
+
+export interface DecisionOptions {
+  comment?: string;
+  /** Any JSON. For an unknown outcome that is `done`, it stands in for the tool's result. */
+  data?: unknown;
+  /** Passed to the run as it is. */
+  signature?: string;
+}
+
+export interface Delivery {
+  /** The run has taken it. When false, the server has it, and the run will judge it once a worker runs. */
+  confirmed: boolean;
+}
+
+const VERDICT_MS = 20_000;
+const isOptions = z.strictObject({ comment: z.string(), data: z.unknown(), signature: z.string() }).partial();
+
+/** Refuses to read `approve` or `reject` as free text, which would send the run somewhere unintended. */
+export function requireOption(request: PendingRequest, decision: 'approve' | 'reject'): void {
+  checkRequest(request);
+  // A request that was rebuilt from an id and a digest is left for the run to judge.
+  if (request.kind === undefined || request.kind === 'approval') return;
+  if (decision === 'approve' && request.freeText && request.options.join() === 'approve') return;
+  throw new EvercrewError(
+    'bad_decision',
+    `Request "${request.id}" is not an approval. Use "answer" with ${choicesOf(request)}.`,
+  );
+}
+
+export function choicesOf({ options, freeText }: PendingRequest): string {
+  return `${options.length > 1 ? 'one of ' : ''}${quoted(options)}${freeText ? ', or your own words' : ''}`;
+}
+
+function checkRequest(request: unknown): void {
+  if (isRecord(request) && typeof request.id === 'string' && typeof request.digest === 'string') return;
+  throw new EvercrewError('bad_decision', 'Pass the request itself, from run.nextRequest() or run.status().');
+}
+
+export async function decide(
+  link: Link,
+  id: string,
+  request: PendingRequest,
+  decision: string,
+  options: DecisionOptions,
+): Promise<Delivery> {
+  checkRequest(request);
+  if (typeof decision !== 'string' || decision.trim() === '') {
+    throw new EvercrewError('bad_decision', 'The answer is empty. Give one of the options of the request.');
+  }
+  if (!isOptions.safeParse(options).success) {
+    throw new EvercrewError('bad_decision', 'The options of a decision are { comment, data, signature }.');
+  }
+  const { comment, signature } = options;
+  const data = options.data === undefined ? undefined : toJson(options.data, 'data');
+  checkSize('comment', decision, 'answer');
+  checkSize('comment', comment);
+  checkSize('comment', signature, 'signature');
+  checkSize('data', data);
+
+  const nonce = randomUUID();
+  const run = await describeRun(link, id);
+  const payload: Decision = { request: request.id, digest: request.digest, decision, comment, data, signature, nonce };
+  await signal(link, id, 'decide', payload);
+
+  const deadline = performance.now() + VERDICT_MS;
+  for (let round = 0; performance.now() < deadline; round++) {
+    const status = await queryStatus(link, run);
+    if (!status) return unconfirmed(link, run, 'decision');
+    const verdict = status.signals.find((entry) => entry.nonce === nonce);
+    if (verdict?.accepted) return { confirmed: true };
+    if (verdict) throw new EvercrewError('decision_ignored', `The run ignored the decision: ${verdict.reason}`);
+    if (status.status !== 'running' && status.status !== 'waiting') throw closed(id);
+    await link.pause(pollDelay(round));
+  }
+  link.tell('The decision was delivered, but the run has not confirmed it yet. Its status will show the verdict.');
+  return { confirmed: false };
+}
+
+export async function send(
+  link: Link,
+  id: string,
+  name: string,
+  given: unknown,
+  messageId: string = randomUUID(),
+): Promise<Delivery & { id: string }> {
+  checkId('The name of a message', name);
+  checkId('The id of a message', messageId);
+  const data = given === undefined ? undefined : toJson(given, 'data');
+  checkSize('data', data);
+
+  const run = await describeRun(link, id);
+  if (run.ended) throw closed(id);
+  const before = await queryStatus(link, run);
+  if (before?.receives && !before.receives.includes(name)) {
+    const message = `Run "${id}" has no .receive step ${JSON.stringify(name)}. It has ${quoted(before.receives)}.`;
+    throw new EvercrewError('unknown_message', message);
+  }
+  await signal(link, id, 'send', { name, id: messageId, data } satisfies Message);
+
+  const after = before && (await queryStatus(link, run));
+  if (!after) return { id: messageId, ...unconfirmed(link, run, 'message') };
+  const verdicts = after.signals.filter((entry) => entry.signal === 'send' && entry.subject === messageId);
+  const [refusal] = verdicts;
+  if (refusal && !verdicts.some(({ accepted }) => accepted)) {
+    throw new EvercrewError('message_ignored', `The run ignored the message: ${refusal.reason}`);
+  }
+  return { id: messageId, confirmed: true };
+}
+
+async function signal(link: Link, id: string, name: string, payload: Decision | Message): Promise<void> {
+  try {
+    await link.call(() => link.temporal.workflow.getHandle(id).signal(name, payload));
+  } catch (error) {
+    throw error instanceof WorkflowNotFoundError ? closed(id) : error;
+  }
+}
+
+function unconfirmed(link: Link, run: Execution, what: string): Delivery {
+  link.tell(`The ${what} was delivered but is not yet confirmed. ${noWorker(link, run).reason}`);
+  return { confirmed: false };
+}
+
+function closed(id: string): EvercrewError {
+  return new EvercrewError('run_closed', `Run "${id}" has already ended, so it takes nothing more.`);
+}

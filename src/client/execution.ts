@@ -1,0 +1,84 @@
+import {
+  type WorkflowExecutionDescription,
+  type WorkflowExecutionInfo,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
+import { EvercrewError } from '../plan/failure.js';
+import { isRecord, type Json } from '../plan/json.js';
+import type { RunMemo, RunState, Start } from '../plan/run.js';
+import type { Link, Patience } from './link.js';
+import { grpcCause } from './server-errors.js';
+
+/** What the server knows about a run, with no help from a worker. */
+export interface Execution {
+  id: string;
+  name: string;
+  /** The id of its first execution, under which the store knows it. */
+  key: string;
+  taskQueue: string;
+  memo: RunMemo | undefined;
+  /** How it ended, if it has. */
+  ended: Ending | undefined;
+  description: WorkflowExecutionDescription;
+}
+
+export type Ending = Exclude<RunState, 'running' | 'waiting'>;
+
+const NOT_FOUND = 5;
+const ENDINGS: Record<string, Ending> = {
+  COMPLETED: 'completed',
+  FAILED: 'failed',
+  TIMED_OUT: 'failed',
+  CANCELLED: 'cancelled',
+  TERMINATED: 'cancelled',
+};
+
+export const endingOf = (info: Pick<WorkflowExecutionInfo, 'status'>): Ending | undefined => ENDINGS[info.status.name];
+
+export function memoOf(info: Pick<WorkflowExecutionInfo, 'memo'>): RunMemo | undefined {
+  const memo: unknown = info.memo?.evercrew;
+  return isRecord(memo) ? (memo as RunMemo) : undefined;
+}
+
+export async function describeRun(link: Link, id: string, patience?: Patience): Promise<Execution> {
+  try {
+    const description = await link.call(() => link.temporal.workflow.getHandle(id).describe(), patience);
+    return {
+      id,
+      name: description.type,
+      key: description.raw.workflowExecutionInfo?.firstRunId || description.runId,
+      taskQueue: description.taskQueue,
+      memo: memoOf(description),
+      ended: endingOf(description),
+      description,
+    };
+  } catch (cause) {
+    if (!(cause instanceof WorkflowNotFoundError)) throw cause;
+    const message = `There is no run ${JSON.stringify(id)} on the server at ${link.options.address}. "evercrew list" shows the runs.`;
+    throw new EvercrewError('unknown_run', message, { cause });
+  }
+}
+
+export interface Arguments {
+  input: Json;
+  start: Start | undefined;
+}
+
+/** The arguments that one execution of a run was started with; nothing once the server has forgotten it. */
+export async function argumentsOf(link: Link, workflowId: string, runId: string): Promise<Arguments | undefined> {
+  const { namespace } = link.options;
+  const request = { namespace, execution: { workflowId, runId }, maximumPageSize: 1 };
+  const page = await link
+    .call(() => link.temporal.workflowService.getWorkflowExecutionHistory(request))
+    .catch((error: unknown) => {
+      if (grpcCause(error)?.code !== NOT_FOUND) throw error;
+    });
+  const started = page?.history?.events?.[0]?.workflowExecutionStartedEventAttributes;
+  if (!started) return undefined;
+  const { payloadCodecs, payloadConverter } = link.temporal.options.loadedDataConverter;
+  const context = { type: 'workflow', namespace, workflowId } as const;
+  let payloads = started.input?.payloads ?? [];
+  for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads, context);
+  const [input, start] = payloads.map((payload) => payloadConverter.fromPayload<unknown>(payload, context));
+  return { input: (input ?? {}) as Json, start: isRecord(start) ? (start as unknown as Start) : undefined };
+}

@@ -1,0 +1,49 @@
+import { z } from 'zod';
+import { toJson } from '../define/json-value.js';
+import { checkOptions, is } from '../define/options.js';
+import { EvercrewError } from '../plan/failure.js';
+import type { JsonObject } from '../plan/json.js';
+import type { ForkPreview } from '../plan/reads.js';
+import type { ForkRequest } from '../plan/run.js';
+import { argumentsOf, describeRun } from './execution.js';
+import { checkId, checkSize } from './limits.js';
+import type { Link } from './link.js';
+import { read } from './reads.js';
+import { type Launch, type StartOptions, startOf, startShape } from './start.js';
+
+/** `model` and `budget` default to the earlier run's. */
+export interface ForkOptions extends Omit<StartOptions, 'tenant' | 'score'> {
+  /** A flow's step or a crew's task. Default: where the run stopped. */
+  from?: string;
+  /** Fields of a flow's state to change. */
+  state?: Record<string, unknown>;
+}
+
+export async function prepareFork(
+  link: Link,
+  of: string,
+  options: ForkOptions,
+): Promise<Launch & { preview: ForkPreview }> {
+  const { tenant: _tenant, score: _score, ...shape } = startShape;
+  checkOptions('A fork', options, {}, { ...shape, from: is.text, state: z.record(z.string(), z.unknown()) });
+  checkId('A run id', of);
+  const state = options.state && (toJson(options.state, 'state') as JsonObject);
+  checkSize('data', state, 'change of state');
+
+  const run = await describeRun(link, of);
+  // The first execution of a long run may be past retention. The store still has the input whole.
+  const original = (await argumentsOf(link, of, run.key)) ?? (await argumentsOf(link, of, run.description.runId));
+  if (!original || run.memo?.store === undefined) {
+    throw new EvercrewError('bad_fork', `Run "${of}" has done nothing to go on from. Start a new run instead.`);
+  }
+  if (original.start?.each) {
+    throw new EvercrewError('bad_fork', `Run "${of}" is a batch. Start a new batch with the rows that you want again.`);
+  }
+
+  const fork: ForkRequest = { of, key: run.key, from: options.from, state };
+  const preview = await read(link, run, 'fork', { fork });
+  const own = startOf(link, options);
+  const { tenant, model, budget } = original.start ?? {};
+  const start = { ...own, tenant, model: own.model ?? model, budget: own.budget ?? budget, fork };
+  return { name: run.name, input: original.input, start, preview };
+}

@@ -1,0 +1,22 @@
+import { EvercrewError } from '../plan/failure.js';
+
+const LIMITS = {
+  input: [1_500_000, '1.5 MB', 'Pass a path or an id, and let a step or a tool load the content.'],
+  data: [256 * 1024, '256 KB', 'Send a path or an id instead.'],
+  comment: [64 * 1024, '64 KB', 'Shorten it.'],
+} as const;
+
+/** An oversize payload would hang or end the run, so it is refused before it is sent. */
+export function checkSize(kind: keyof typeof LIMITS, value: unknown, what: string = kind): void {
+  const [most, shown, remedy] = LIMITS[kind];
+  const bytes = Buffer.byteLength(typeof value === 'string' ? value : JSON.stringify(value ?? null));
+  if (bytes <= most) return;
+  const size = bytes.toLocaleString('en-US');
+  throw new EvercrewError('too_large', `The ${what} is ${size} bytes, over the limit of ${shown}. ${remedy}`);
+}
+
+/** Ids become parts of longer workflow ids, and are typed into commands. */
+export function checkId(what: string, id: unknown): asserts id is string {
+  if (typeof id === 'string' && id.trim() !== '' && Buffer.byteLength(id) <= 200 && !/[\p{Cc}\p{Cs}]/u.test(id)) return;
+  throw new EvercrewError('bad_id', `${what} must be text of 1 to 200 bytes with no control characters.`);
+}

@@ -1,0 +1,163 @@
+import { setMaxListeners } from 'node:events';
+import { resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Connection, type DataConverter, Client as TemporalClient } from '@temporalio/client';
+import type { Project } from '../define/project.js';
+import { EvercrewError } from '../plan/failure.js';
+import { DEFAULT_TASK_QUEUE } from '../plan/run.js';
+import { connectionSettings } from '../server/connection.js';
+import { findRunningServer, type JoinedServer, joinOrStartServer } from '../server/embedded.js';
+import { homeFolder } from '../server/home.js';
+import { LocalStore } from './local-store.js';
+import { OwnWorker } from './own-worker.js';
+import { explain, isOutage, unreachable } from './server-errors.js';
+
+export interface ConnectOptions {
+  /** `host:port` of a Temporal server. Default: `TEMPORAL_ADDRESS`, else the embedded server. */
+  address?: string;
+  /** Default: `TEMPORAL_NAMESPACE`, else `default`. */
+  namespace?: string;
+  /** Default: `evercrew`. */
+  taskQueue?: string;
+  /** The same one as the workers'. */
+  dataConverter?: DataConverter;
+  /** The workers' store, if this machine has it. Default: `EVERCREW_STORE`, else the one in `.evercrew`. */
+  store?: string;
+  /** Lets input be checked by name. With no address, it also lets the client start the embedded server and a worker. */
+  project?: Project;
+  /** The project's folder, which holds `.evercrew`. Default: the current folder. */
+  folder?: string;
+  /** Overrides every agent's model in the runs that this client starts. */
+  model?: string;
+  /** Told why something is slow or stuck. Default: writes a line to stderr. */
+  onProgress?: (message: string) => void;
+}
+
+export interface Patience {
+  /** Sit out an outage of the server instead of failing. */
+  patient?: boolean;
+  signal?: AbortSignal;
+}
+
+const CONNECT_MS = 5000;
+const CALL_MS = 15_000;
+
+/** A connection to a Temporal server, with whatever this process started to get it. */
+export class Link {
+  readonly temporal: TemporalClient;
+  readonly taskQueue: string;
+  readonly store: LocalStore;
+  readonly worker: OwnWorker;
+  readonly #closing = new AbortController();
+  #closed: Promise<void> | undefined;
+  #down = false;
+
+  private constructor(
+    readonly options: ConnectOptions & { address: string; namespace: string; folder: string },
+    private readonly connection: Connection,
+    readonly uiUrl: string | undefined,
+    readonly embedded: JoinedServer | undefined,
+  ) {
+    const { namespace, dataConverter } = options;
+    this.temporal = new TemporalClient({ connection, namespace, ...(dataConverter && { dataConverter }) });
+    this.taskQueue = options.taskQueue ?? DEFAULT_TASK_QUEUE;
+    this.store = new LocalStore(options);
+    this.worker = new OwnWorker({ ...options, taskQueue: this.taskQueue }, (message) => this.tell(message));
+    setMaxListeners(0, this.#closing.signal);
+  }
+
+  /** `mayStart`: start the embedded server if there is no other. */
+  static async open(options: ConnectOptions, mayStart: boolean): Promise<Link> {
+    const folder = resolve(options.folder ?? '.');
+    const settings = connectionSettings({ address: options.address, namespace: options.namespace });
+    const embedded = settings.address ? undefined : await joinEmbedded(homeFolder(folder), mayStart, options);
+    const address = settings.address ?? embedded?.address ?? '';
+    try {
+      const connection = await Connection.connect({
+        ...settings.connectionOptions,
+        address,
+        connectTimeout: CONNECT_MS,
+        // By default gRPC waits up to two minutes before it tries a restarted server again.
+        channelArgs: { 'grpc.initial_reconnect_backoff_ms': 200, 'grpc.max_reconnect_backoff_ms': 1000 },
+      });
+      const placed = { ...options, address, namespace: settings.namespace, folder };
+      return new Link(placed, connection, settings.uiUrl ?? embedded?.uiUrl, embedded);
+    } catch (cause) {
+      await embedded?.release();
+      throw unreachable(address, cause);
+    }
+  }
+
+  tell(message: string): void {
+    (this.options.onProgress ?? toStderr)(message);
+  }
+
+  /** One request to the server. A `deadlineMs` of `Infinity` is for long polls. */
+  async call<Result>(
+    request: () => Promise<Result>,
+    { patient, signal, deadlineMs = CALL_MS }: Patience & { deadlineMs?: number } = {},
+  ): Promise<Result> {
+    const timed = () =>
+      deadlineMs === Infinity ? request() : this.connection.withDeadline(Date.now() + deadlineMs, request);
+    for (;;) {
+      try {
+        const result = await this.#abortable(signal, (either) => this.connection.withAbortSignal(either, timed));
+        this.#down = false;
+        return result;
+      } catch (error) {
+        if (!patient || !isOutage(error)) throw explain(error, this.options);
+        if (!this.#down) this.tell(`The Temporal server at ${this.options.address} is not answering. Still trying...`);
+        this.#down = true;
+        await this.pause(500, signal);
+      }
+    }
+  }
+
+  pause(milliseconds: number, signal?: AbortSignal): Promise<void> {
+    return this.#abortable(signal, (either) => sleep(milliseconds, undefined, { signal: either }));
+  }
+
+  close(): Promise<void> {
+    this.#closed ??= (async () => {
+      this.#closing.abort(new EvercrewError('client_closed', 'This client was closed. Its runs are not affected.'));
+      try {
+        await this.worker.stop();
+        await this.store.close();
+        await this.connection.close();
+      } finally {
+        await this.embedded?.release();
+      }
+    })();
+    return this.#closed;
+  }
+
+  // Not AbortSignal.any: on Node 20 its signals pile up on a long-lived source.
+  async #abortable<Result>(given: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<Result>) {
+    const sources = given ? [given, this.#closing.signal] : [this.#closing.signal];
+    const either = new AbortController();
+    const stopped = new Promise<never>((_resolve, reject) => {
+      either.signal.addEventListener('abort', () => reject(either.signal.reason));
+    });
+    const abort = () => either.abort(sources.find((source) => source.aborted)?.reason);
+    for (const source of sources) source.throwIfAborted();
+    for (const source of sources) source.addEventListener('abort', abort);
+    try {
+      return await Promise.race([stopped, work(either.signal)]);
+    } finally {
+      for (const source of sources) source.removeEventListener('abort', abort);
+    }
+  }
+}
+
+const toStderr = (message: string): void => console.error(`evercrew: ${message}`);
+
+async function joinEmbedded(home: string, mayStart: boolean, options: ConnectOptions): Promise<JoinedServer> {
+  if (mayStart || (await findRunningServer(home))) {
+    return joinOrStartServer({ home, onProgress: options.onProgress ?? toStderr });
+  }
+  throw new EvercrewError(
+    'no_server',
+    `No Temporal server is running for ${home}. Run "evercrew dev" in the project's folder, set TEMPORAL_ADDRESS, ` +
+      'or pass the project, as in connect({ project }), to start a server and a worker in this process.',
+  );
+}

@@ -1,0 +1,28 @@
+import type { DataConverter } from '@temporalio/client';
+import { openStore, type Store, storeLocation } from '../store/open.js';
+
+/** The store on this machine, opened when first needed and never created. */
+export class LocalStore {
+  #opening: Promise<Store | undefined> | undefined;
+  #closed = false;
+
+  constructor(private readonly options: { store?: string; folder: string; dataConverter?: DataConverter }) {}
+
+  /** The store, if it is the one with this identity. */
+  async matching(id: string): Promise<Store | undefined> {
+    if (this.#closed) return undefined;
+    const { store: location, folder, dataConverter } = this.options;
+    this.#opening ??= openStore(location ?? storeLocation(folder), {
+      mustExist: true,
+      codecs: dataConverter?.payloadCodecs,
+      // Whatever keeps it from opening here, a worker can still read it.
+    }).catch(() => (this.#opening = undefined));
+    const store = await this.#opening;
+    return store?.id === id ? store : undefined;
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    (await this.#opening)?.close();
+  }
+}

@@ -1,0 +1,69 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { DataConverter } from '@temporalio/client';
+import type { Project } from '../define/project.js';
+import { DEFAULT_TASK_QUEUE } from '../plan/run.js';
+import { hasLiveDev } from '../server/embedded.js';
+import { homeFolder } from '../server/home.js';
+
+interface Place {
+  address: string;
+  namespace: string;
+  taskQueue: string;
+  folder: string;
+  store?: string;
+  dataConverter?: DataConverter;
+}
+
+/** A worker in the client's own process, for when nobody else brings one. */
+export class OwnWorker {
+  #starting: Promise<() => Promise<void>> | undefined;
+  readonly #stopping = new AbortController();
+
+  constructor(
+    private readonly place: Place,
+    private readonly tell: (message: string) => void,
+  ) {}
+
+  get started(): boolean {
+    return this.#starting !== undefined;
+  }
+
+  async start(project: Project): Promise<void> {
+    if (this.#stopping.signal.aborted) return;
+    await (this.#starting ??= this.#launch(project));
+  }
+
+  /** Starts now, or when the `dev` that serves the embedded server goes away. */
+  async standIn(load: () => Promise<Project>): Promise<void> {
+    const home = homeFolder(this.place.folder);
+    if (this.place.taskQueue !== DEFAULT_TASK_QUEUE || !(await hasLiveDev(home))) return this.start(await load());
+    void (async () => {
+      while (await sleep(1000, true, { signal: this.#stopping.signal, ref: false }).catch(() => false)) {
+        if (await hasLiveDev(home)) continue;
+        this.tell('"evercrew dev" has stopped, so this process takes over its work.');
+        return this.start(await load());
+      }
+    })().catch((error: Error) => this.tell(`Could not start a worker: ${error.message}`));
+  }
+
+  /** Lets the calls in flight finish. */
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    const drain = await this.#starting?.catch(() => undefined);
+    await drain?.();
+  }
+
+  async #launch(project: Project): Promise<() => Promise<void>> {
+    // The worker's native code is slow to load, and a plain client has no use for it.
+    const { createWorker } = (await import(new URL('../worker.js', import.meta.url).href)) as {
+      createWorker(options: Place & { project: Project }): Promise<{ run(): Promise<void>; shutdown(): Promise<void> }>;
+    };
+    const { address, namespace, taskQueue, folder, store, dataConverter } = this.place;
+    const worker = await createWorker({ project, address, namespace, taskQueue, folder, store, dataConverter });
+    const running = worker.run().catch((error: Error) => this.tell(`The worker stopped: ${error.message}`));
+    return async () => {
+      await worker.shutdown();
+      await running;
+    };
+  }
+}

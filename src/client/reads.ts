@@ -1,0 +1,74 @@
+import { randomUUID } from 'node:crypto';
+import { TimeoutFailure, WorkflowFailedError } from '@temporalio/client';
+import { EvercrewError } from '../plan/failure.js';
+import type { ReadName, Reads, RemotePage, RemoteRead } from '../plan/reads.js';
+import { READER_TYPE, WORKFLOW_TASK_TIMEOUT } from '../plan/run.js';
+import { readStore } from '../store/reads.js';
+import type { Execution } from './execution.js';
+import type { Link, Patience } from './link.js';
+
+/** How long a worker may take over a page, beyond the wait that was asked of it. */
+const ANSWER_MS = 12_000;
+
+export interface ReadOptions extends Patience {
+  /** Through a worker: how long to wait for an empty list to get an entry. */
+  waitMs?: number;
+}
+
+/** Reads from a run's store: directly if it is on this machine, else through a worker. */
+export async function read<Name extends ReadName>(
+  link: Link,
+  run: Execution,
+  name: Name,
+  request: Reads[Name][0],
+  options: ReadOptions = {},
+): Promise<Reads[Name][1]> {
+  const store = run.memo?.store;
+  const local = store === undefined ? undefined : await link.store.matching(store);
+  if (local) return readStore(local, name, request);
+
+  for (let attempt = 1; ; attempt++) {
+    let text = '';
+    for (let more = true; more; ) {
+      const waitMs = text === '' ? (options.waitMs ?? 0) : 0;
+      const page = await readPage(link, run, { name, request, store, offset: text.length, waitMs }, options);
+      if ('error' in page) throw new EvercrewError(page.error.code, page.error.message);
+      text += page.text;
+      more = page.more;
+    }
+    try {
+      return JSON.parse(text) as Reads[Name][1];
+    } catch (cause) {
+      // A live run can change what is read between two pages.
+      if (attempt < 3) continue;
+      const message = `The ${name} of run "${run.id}" kept changing while being read. Try again when it is quieter.`;
+      throw new EvercrewError('read_failed', message, { cause });
+    }
+  }
+}
+
+async function readPage(link: Link, run: Execution, page: RemoteRead, patience: Patience): Promise<RemotePage> {
+  const execute = () =>
+    link.temporal.workflow.execute<(page: RemoteRead) => Promise<RemotePage>>(READER_TYPE, {
+      workflowId: `${READER_TYPE}:${randomUUID()}`,
+      taskQueue: run.taskQueue,
+      args: [page],
+      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+      workflowExecutionTimeout: page.waitMs + ANSWER_MS,
+    });
+  for (let told = false; ; told = true) {
+    try {
+      return await link.call(execute, { ...patience, deadlineMs: page.waitMs + 2 * ANSWER_MS });
+    } catch (cause) {
+      if (!(cause instanceof WorkflowFailedError)) throw cause;
+      if (!(cause.cause instanceof TimeoutFailure)) {
+        throw new EvercrewError('read_failed', `Could not read the ${page.name}: ${cause.cause?.message}`, { cause });
+      }
+      const message =
+        `The store of run "${run.id}" is not on this machine, and no worker on task queue "${run.taskQueue}" ` +
+        'answered for it. Start one with "evercrew worker", or set EVERCREW_STORE to that store.';
+      if (!patience.patient) throw new EvercrewError('no_worker', message, { cause });
+      if (!told) link.tell(message);
+    }
+  }
+}

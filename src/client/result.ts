@@ -1,0 +1,55 @@
+import {
+  ApplicationFailure,
+  CancelledFailure,
+  TerminatedFailure,
+  TimeoutFailure,
+  WorkflowFailedError,
+} from '@temporalio/client';
+import { isRecord } from '../plan/json.js';
+import { NO_USAGE, type RunReport, type RunResult } from '../plan/run.js';
+import { describeRun } from './execution.js';
+import type { Link, Patience } from './link.js';
+import { read } from './reads.js';
+
+/** Waits for the end of a run, and gives what its history says about it. */
+export async function reportOf(link: Link, id: string, patience: Patience): Promise<RunReport> {
+  try {
+    const result = () => link.temporal.workflow.getHandle<() => Promise<RunReport>>(id).result();
+    return await link.call(result, { ...patience, deadlineMs: Infinity });
+  } catch (error) {
+    if (!(error instanceof WorkflowFailedError)) throw error;
+    const { cause } = error;
+    const report: unknown = cause instanceof ApplicationFailure ? cause.details?.[0] : undefined;
+    if (isRecord(report) && 'usage' in report) return report as unknown as RunReport;
+    const { memo } = await describeRun(link, id, patience);
+    const spend = { usage: memo?.usage ?? NO_USAGE, ...(memo?.cost !== undefined && { cost: memo.cost }) };
+    return { id, ...unreported(cause), output: null, ...spend };
+  }
+}
+
+/** The endings that leave a workflow no chance to write a report. */
+function unreported(cause: Error | undefined): {
+  status: 'failed' | 'cancelled';
+  error: { code: string; message: string };
+} {
+  if (cause instanceof CancelledFailure) {
+    return { status: 'cancelled', error: { code: 'cancelled', message: 'The run was cancelled.' } };
+  }
+  if (cause instanceof TerminatedFailure) {
+    const message = `The run was terminated in Temporal (${cause.message}). Its receipts show any effect that was in flight.`;
+    return { status: 'cancelled', error: { code: 'terminated', message } };
+  }
+  if (cause instanceof TimeoutFailure) {
+    const message = 'The run outlived the workflow timeout that it was started with.';
+    return { status: 'failed', error: { code: 'timed_out', message } };
+  }
+  const code = (cause instanceof ApplicationFailure && cause.type) || 'workflow_failed';
+  return { status: 'failed', error: { code, message: cause?.message ?? 'The workflow failed.' } };
+}
+
+export async function resultOf(link: Link, id: string, patience: Patience): Promise<RunResult> {
+  const { artifact, ...result } = await reportOf(link, id, patience);
+  if (artifact === undefined) return result;
+  const run = await describeRun(link, id, patience);
+  return (await read(link, run, 'artifact', { digest: artifact }, patience)) as unknown as RunResult;
+}

@@ -1,0 +1,148 @@
+import { WorkflowNotFoundError } from '@temporalio/client';
+import type { Chunk, RunEvent } from '../plan/events.js';
+import { EvercrewError } from '../plan/failure.js';
+import type { Reads, Receipt, Transcript } from '../plan/reads.js';
+import type { PendingRequest } from '../plan/requests.js';
+import type { RunResult, RunStatus } from '../plan/run.js';
+import { runUrl } from '../server/connection.js';
+import { type DecisionOptions, type Delivery, decide, requireOption, send } from './decisions.js';
+import { describeRun } from './execution.js';
+import { chunksOf, type EventOptions, eventsOf, pollDelay } from './feeds.js';
+import type { Link } from './link.js';
+import { read } from './reads.js';
+import { reportOf, resultOf } from './result.js';
+import { loadWhole, queryStatus, statusOf } from './status.js';
+
+export interface WaitOptions {
+  /** Stops the wait. The run goes on. */
+  signal?: AbortSignal;
+}
+
+/** A handle on a run. It holds no state of its own, so any process can have one. */
+export class Run<Output = unknown> {
+  /** Its page in the Web UI. For an outside server this needs `TEMPORAL_UI_URL`. */
+  readonly url: string | undefined;
+  readonly #link: Link;
+
+  constructor(
+    link: Link,
+    readonly id: string,
+  ) {
+    this.#link = link;
+    this.url = link.uiUrl && runUrl(link.uiUrl, link.options.namespace, id);
+  }
+
+  /** Where the run is and what it waits for. With no worker it gives what the server knows, and says so. */
+  status(): Promise<RunStatus> {
+    return statusOf(this.#link, this.id);
+  }
+
+  /** Waits for the end. A run that failed or was cancelled is a result too, not an error. */
+  result({ signal }: WaitOptions = {}): Promise<RunResult<Output>> {
+    const result = resultOf(this.#link, this.id, { patient: true, signal });
+    return this.#sayingWhatBlocks(result as Promise<RunResult<Output>>);
+  }
+
+  /** Waits until the run has a question for a person, and gives the oldest open one. */
+  nextRequest({ signal }: WaitOptions = {}): Promise<PendingRequest> {
+    return this.#sayingWhatBlocks(this.#awaitRequest(signal));
+  }
+
+  async approve(request: PendingRequest, options: DecisionOptions = {}): Promise<Delivery> {
+    requireOption(request, 'approve');
+    return this.answer(request, 'approve', options);
+  }
+
+  async reject(request: PendingRequest, options: DecisionOptions = {}): Promise<Delivery> {
+    requireOption(request, 'reject');
+    return this.answer(request, 'reject', options);
+  }
+
+  /** Gives one of the request's `options`, or any text if it has `freeText`. Throws if the run ignores it. */
+  answer(request: PendingRequest, decision: string, options: DecisionOptions = {}): Promise<Delivery> {
+    return decide(this.#link, this.id, request, decision, options);
+  }
+
+  /** Gives data to the `.receive` step of this name. Sending the same `id` again changes nothing. */
+  send(name: string, data?: unknown, options: { id?: string } = {}): Promise<Delivery & { id: string }> {
+    return send(this.#link, this.id, name, data, options.id);
+  }
+
+  /** The run's events in order, until it ends. */
+  events(options: EventOptions = {}): AsyncGenerator<RunEvent> {
+    return eventsOf(this.#link, this.id, options);
+  }
+
+  /** Replies as models write them, for a run that was started with `stream`. */
+  stream({ signal }: WaitOptions = {}): AsyncGenerator<Chunk> {
+    return chunksOf(this.#link, this.id, signal);
+  }
+
+  /** Exactly what each agent was sent, and what it replied. */
+  transcripts(): Promise<Transcript[]> {
+    return this.#read('transcripts', []);
+  }
+
+  /** Every effect that the run has started. */
+  receipts(): Promise<Receipt[]> {
+    return this.#read('receipts', []);
+  }
+
+  /** The texts of its tasks' output files, by path. */
+  files(): Promise<Record<string, string>> {
+    return this.#read('files', {});
+  }
+
+  /** Asks the run to stop; `result` tells when it has. A run that has ended stays as it is. */
+  async cancel(): Promise<void> {
+    try {
+      await this.#link.call(() => this.#link.temporal.workflow.getHandle(this.id).cancel());
+    } catch (error) {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+    }
+  }
+
+  async #read<Name extends 'transcripts' | 'receipts' | 'files'>(name: Name, none: Reads[Name][1]) {
+    const run = await describeRun(this.#link, this.id);
+    return run.memo?.store === undefined ? none : read(this.#link, run, name, { run: run.key });
+  }
+
+  async #awaitRequest(signal: AbortSignal | undefined): Promise<PendingRequest> {
+    const patience = { patient: true, signal };
+    for (let round = 0; ; round++) {
+      const run = await describeRun(this.#link, this.id, patience);
+      if (run.ended) {
+        const { error } = await reportOf(this.#link, this.id, patience);
+        const message = `Run "${this.id}" has ended (${run.ended}), so it will ask nothing more. ${error?.message ?? ''}`;
+        throw new EvercrewError('run_closed', message.trim());
+      }
+      const request = run.memo?.pending.length ? (await queryStatus(this.#link, run, signal))?.pending[0] : undefined;
+      if (request) return loadWhole(this.#link, run, request, patience);
+      await this.#link.pause(pollDelay(round), signal);
+    }
+  }
+
+  /** A wait that only an operator can end must not be silent. */
+  async #sayingWhatBlocks<Result>(wait: Promise<Result>): Promise<Result> {
+    const over = new AbortController();
+    const watch = async () => {
+      let told: string[] = [];
+      for (let delayMs = 2000; ; delayMs = Math.min(delayMs * 1.5, 30_000)) {
+        await this.#link.pause(delayMs, over.signal);
+        const { notices } = await statusOf(this.#link, this.id, { patient: true, signal: over.signal });
+        const reasons = notices.filter(({ kind }) => kind === 'blocked').map(({ reason }) => reason);
+        for (const reason of reasons) {
+          if (!told.includes(reason) && !over.signal.aborted) this.#link.tell(`Run "${this.id}" is blocked. ${reason}`);
+        }
+        told = reasons;
+      }
+    };
+    // Whatever stops the watch also stops the wait, which reports it.
+    watch().catch(() => {});
+    try {
+      return await wait;
+    } finally {
+      over.abort();
+    }
+  }
+}

@@ -1,0 +1,141 @@
+import { ScheduleAlreadyRunning, ScheduleNotFoundError, type ScheduleSpec } from '@temporalio/client';
+import { z } from 'zod';
+import { checkOptions, type Duration, is, toMs } from '../define/options.js';
+import { EvercrewError } from '../plan/failure.js';
+import { isRecord } from '../plan/json.js';
+import { WORKFLOW_TASK_TIMEOUT } from '../plan/run.js';
+import { checkId } from './limits.js';
+import type { Link } from './link.js';
+import { grpcCause, hasCode } from './server-errors.js';
+import { prepare, type Startable, type StartOptions, startShape } from './start.js';
+
+export interface ScheduleOptions extends StartOptions {
+  /** Names the schedule, and begins the id of each run. Using it again replaces the schedule. Default: the name. */
+  id?: string;
+  /** A cron expression, such as `'0 9 * * MON-FRI'`. Give this or `every`. */
+  cron?: string;
+  /** An interval of a second or more, such as `'15m'`. */
+  every?: Duration;
+  /** The time zone of `cron`, such as `'Europe/Paris'`. Default: UTC. */
+  timezone?: string;
+  /** What to do when the last run is still going: `skip` this one, `queue` one, or `allow` both. Default: `skip`. */
+  overlap?: 'skip' | 'queue' | 'allow';
+}
+
+export interface Schedule {
+  id: string;
+  /** The flow, crew or agent that it starts. */
+  name: string;
+  /** When it fires, in words. */
+  when: string;
+  paused: boolean;
+  /** ISO time. */
+  next?: string;
+  /** The ids of its latest runs, oldest first. */
+  runs: string[];
+}
+
+const OVERLAPS = { skip: 'SKIP', queue: 'BUFFER_ONE', allow: 'ALLOW_ALL' } as const;
+
+export async function putSchedule(
+  link: Link,
+  target: Startable,
+  given: unknown,
+  options: ScheduleOptions,
+): Promise<Schedule> {
+  const timing = { cron: is.text, every: is.duration, timezone: is.text, overlap: z.enum(Object.keys(OVERLAPS)) };
+  checkOptions('A schedule', options, {}, { ...startShape, ...timing });
+  const { spec, when } = timingOf(options);
+  const { name, input, start } = await prepare(link, target, given, options);
+  const id = options.id ?? name;
+  checkId('The id of a schedule', id);
+
+  const schedule = {
+    spec,
+    policies: { overlap: OVERLAPS[options.overlap ?? 'skip'] },
+    action: {
+      type: 'startWorkflow' as const,
+      workflowType: name,
+      workflowId: id,
+      taskQueue: link.taskQueue,
+      args: [input, start],
+      workflowTaskTimeout: toMs(WORKFLOW_TASK_TIMEOUT),
+      // The server keeps a cron expression only in its compiled form.
+      memo: { schedule: { id, when } },
+    },
+  };
+  const schedules = link.temporal.schedule;
+  try {
+    await link
+      .call(() => schedules.create({ scheduleId: id, ...schedule }))
+      .catch(async (error: unknown) => {
+        if (!(error instanceof ScheduleAlreadyRunning)) throw error;
+        await requireOurs(link, id);
+        await link.call(() => schedules.getHandle(id).update(({ state }) => ({ ...schedule, state })));
+      });
+  } catch (cause) {
+    if (!hasCode(cause, 'server_refused') && !(cause instanceof TypeError)) throw cause;
+    const reason = grpcCause(cause)?.details ?? cause.message;
+    throw new EvercrewError('bad_schedule', `Cannot schedule "${name}" for ${when}: ${reason}`, { cause });
+  }
+  return requireOurs(link, id);
+}
+
+function timingOf({ cron, every, timezone }: ScheduleOptions): { spec: ScheduleSpec; when: string } {
+  if (cron !== undefined && every === undefined) {
+    return { spec: { cronExpressions: [cron], timezone }, when: `cron ${cron} (${timezone ?? 'UTC'})` };
+  }
+  if (every === undefined || cron !== undefined) {
+    throw new EvercrewError(
+      'bad_schedule',
+      `A schedule needs either "cron", such as '0 9 * * *', or "every", such as '15m'.`,
+    );
+  }
+  if (timezone !== undefined) throw new EvercrewError('bad_schedule', '"timezone" goes with "cron", not with "every".');
+  if (toMs(every) % 1000 !== 0) throw new EvercrewError('bad_schedule', `"every" must be whole seconds, not ${every}.`);
+  return { spec: { intervals: [{ every: toMs(every) }] }, when: `every ${every}` };
+}
+
+export async function removeSchedule(link: Link, id: string): Promise<void> {
+  checkId('The id of a schedule', id);
+  await requireOurs(link, id);
+  await link.call(() => link.temporal.schedule.getHandle(id).delete());
+}
+
+export async function listSchedules(link: Link): Promise<Schedule[]> {
+  const found: Schedule[] = [];
+  const summaries = link.temporal.schedule.list()[Symbol.asyncIterator]();
+  for (;;) {
+    const { done, value } = await link.call(() => summaries.next());
+    if (done) return found.sort((a, b) => a.id.localeCompare(b.id));
+    const schedule = await describeSchedule(link, value.scheduleId);
+    if (schedule) found.push(schedule);
+  }
+}
+
+/** A namespace may hold other applications' schedules, which are never changed from here. */
+async function requireOurs(link: Link, id: string): Promise<Schedule> {
+  const schedule = await describeSchedule(link, id);
+  if (schedule) return schedule;
+  const message = `Task queue "${link.taskQueue}" has no schedule "${id}"; the id is unknown, or another application's.`;
+  throw new EvercrewError('unknown_schedule', message);
+}
+
+async function describeSchedule(link: Link, id: string): Promise<Schedule | undefined> {
+  try {
+    const { action, state, info } = await link.call(() => link.temporal.schedule.getHandle(id).describe());
+    if (action.taskQueue !== link.taskQueue) return undefined;
+    const noted: unknown = action.memo?.schedule;
+    return {
+      id,
+      name: action.workflowType,
+      when: isRecord(noted) && typeof noted.when === 'string' ? noted.when : 'as set in Temporal',
+      paused: state.paused,
+      next: info.nextActionTimes[0]?.toISOString(),
+      runs: info.recentActions.map((recent) => recent.action.workflow.workflowId),
+    };
+  } catch (error) {
+    if (error instanceof ScheduleNotFoundError) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,41 @@
+import { isGrpcServiceError, NamespaceNotFoundError } from '@temporalio/client';
+import { EvercrewError } from '../plan/failure.js';
+
+/** gRPC's CANCELLED, UNKNOWN, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, INTERNAL and UNAVAILABLE. */
+const OUTAGES = new Set([1, 2, 4, 8, 13, 14]);
+
+export function grpcCause(error: unknown): { code: number; details: string } | undefined {
+  if (isGrpcServiceError(error)) return error;
+  return error instanceof Error ? grpcCause(error.cause) : undefined;
+}
+
+/** Whether the same request may work a little later. */
+export function isOutage(error: unknown): boolean {
+  return OUTAGES.has(grpcCause(error)?.code ?? 0);
+}
+
+export function unreachable(address: string, cause: unknown): EvercrewError {
+  const details = grpcCause(cause)?.details;
+  return new EvercrewError(
+    'server_unreachable',
+    `Cannot reach the Temporal server at ${address}${details ? ` (${details})` : ''}. ` +
+      'Start it, mend TEMPORAL_ADDRESS, or unset that to use the embedded server.',
+    { cause },
+  );
+}
+
+/** Puts a server's refusal into the user's terms. Temporal's typed errors pass through, for callers that expect them. */
+export function explain(error: unknown, { address, namespace }: { address: string; namespace: string }): unknown {
+  if (error instanceof EvercrewError) return error;
+  if (error instanceof NamespaceNotFoundError) {
+    const message = `The server at ${address} has no namespace "${namespace}". Create it, or mend TEMPORAL_NAMESPACE.`;
+    return new EvercrewError('unknown_namespace', message, { cause: error });
+  }
+  if (isOutage(error)) return unreachable(address, error);
+  const refusal = grpcCause(error);
+  if (!refusal) return error;
+  return new EvercrewError('server_refused', `The Temporal server refused: ${refusal.details}`, { cause: error });
+}
+
+export const hasCode = (error: unknown, code: string): error is EvercrewError =>
+  error instanceof EvercrewError && error.code === code;

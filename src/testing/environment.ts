@@ -1,0 +1,55 @@
+import { randomUUID } from 'node:crypto';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Client } from '../client/client.js';
+import { type ConnectOptions, Link } from '../client/link.js';
+import { DefinitionError, isKind } from '../define/options.js';
+import type { Project } from '../define/project.js';
+import { type DevServer, startDevServer } from '../server/dev-server.js';
+
+export interface TestEnvironmentOptions
+  extends Pick<ConnectOptions, 'namespace' | 'dataConverter' | 'folder' | 'model' | 'onProgress'> {
+  /** A Temporal server to share between tests. Default: a new one in a temporary folder. */
+  address?: string;
+}
+
+export interface TestEnvironment {
+  client: Client;
+  /** With these three, a test can add workers and clients of its own. */
+  address: string;
+  taskQueue: string;
+  store: string;
+  /** Stops the worker and the server, and deletes the temporary folder. */
+  close(): Promise<void>;
+}
+
+/** A real Temporal server, an empty store, a task queue of its own, a worker for the project, and a client. */
+export async function testEnvironment(
+  project: Project,
+  options: TestEnvironmentOptions = {},
+): Promise<TestEnvironment> {
+  if (!isKind('project', project)) throw new DefinitionError(['testEnvironment: expected the result of project().']);
+  const home = await mkdtemp(join(tmpdir(), 'evercrew-test-'));
+  let server: DevServer | undefined;
+  let link: Link | undefined;
+  const close = async () => {
+    try {
+      await link?.close();
+    } finally {
+      await server?.stop();
+      await rm(home, { recursive: true, force: true });
+    }
+  };
+
+  try {
+    const address = options.address ?? (server = await startDevServer({ home, port: 0, ui: false })).address;
+    const place = { address, taskQueue: `evercrew-test-${randomUUID()}`, store: join(home, 'store.db') };
+    link = await Link.open({ ...options, ...place, ...(server && { namespace: 'default' }), project }, false);
+    await link.worker.start(project);
+    return { client: new Client(link), ...place, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

@@ -1,0 +1,9 @@
+export { type TestEnvironment, type TestEnvironmentOptions, testEnvironment } from './environment.js';
+export {
+  type Script,
+  type ScriptedModel,
+  type ScriptedModelOptions,
+  type ScriptedReply,
+  type ScriptedRequest,
+  scriptedModel,
+} from './scripted-model.js';
