@@ -60,7 +60,7 @@ export interface Task<Output = unknown> extends TaskOptions<Output> {
 }
 
 /** Defines a piece of work for an agent. */
-export function task<Output = string>(options: TaskOptions<Output>): Task<Output> {
+export function task<Output = string>(options: TaskOptions<Output>): Task<NoInfer<Output>> {
   const what = titled('task', options);
   checkOptions(
     what,

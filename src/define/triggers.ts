@@ -12,18 +12,27 @@ export function and<const Branches extends readonly Trigger[]>(...branches: Bran
   return { and: branches };
 }
 
-type Certain<On> = On extends string ? On : On extends { and: readonly (infer Branch)[] } ? Certain<Branch> : never;
-type Possible<On> = On extends string
+// While it infers `On`, the compiler tries these on `Trigger` itself, which has no bottom: hence the count of levels.
+type Deepest = { length: 20 };
+
+/** The names in a trigger, looking inside the given kinds of join. */
+type Names<On, Join extends string, Levels extends 0[] = []> = On extends string
   ? On
-  : On extends { and: readonly (infer Branch)[] } | { or: readonly (infer Branch)[] }
-    ? Possible<Branch>
-    : never;
+  : Levels extends Deepest
+    ? never
+    : On[keyof On & Join] extends readonly (infer Branch)[]
+      ? [keyof On & Join] extends [never]
+        ? never
+        : Names<Branch, Join, [...Levels, 0]>
+      : never;
 
 /** The payload of a step that runs `On`, given the results of the earlier `Steps`. */
-export type Payload<On, Steps> = On extends keyof Steps
+export type Payload<On, Steps, Levels extends 0[] = []> = On extends keyof Steps
   ? Steps[On]
-  : On extends { or: readonly (infer Branch)[] }
-    ? Payload<Branch, Steps>
-    : On extends { and: unknown }
-      ? Pick<Steps, Certain<On> & keyof Steps> & Partial<Pick<Steps, Possible<On> & keyof Steps>>
-      : undefined;
+  : Levels extends Deepest
+    ? never
+    : On extends { or: readonly (infer Branch)[] }
+      ? Payload<Branch, Steps, [...Levels, 0]>
+      : On extends { and: unknown }
+        ? Pick<Steps, Names<On, 'and'> & keyof Steps> & Partial<Pick<Steps, Names<On, 'and' | 'or'> & keyof Steps>>
+        : undefined;
