@@ -1,7 +1,9 @@
-import { quoted } from '../plan/failure.js';
+import type { z } from 'zod';
+import { EvercrewError, quoted } from '../plan/failure.js';
 import type { Condition, FlowPlan, StepPlan } from '../plan/flow.js';
 import { routesOf, triggersOf } from '../plan/graph.js';
 import type { FlowDefinition } from './flow-definition.js';
+import { toJson } from './json-value.js';
 import { unbudgetedLoops } from './loops.js';
 import { repeated } from './options.js';
 import { fieldsOf, nonJsonParts } from './schemas.js';
@@ -29,14 +31,9 @@ function* stateProblems({
 }: FlowDefinition): Generator<string> {
   const fields = fieldsOf(state);
   if (state && !fields && state.def.type !== 'record') yield 'state must be z.object(...) or z.record(...).';
-  for (const [name, field] of Object.entries(fields ?? {})) {
-    if (!field.safeParse(undefined).success) yield `state.${name} has no default. Add .default(...) or .optional().`;
-  }
-  for (const [what, schema] of [['state', state] as const, ['input', input] as const]) {
-    for (const part of schema ? nonJsonParts(schema) : []) {
-      yield `${what}.${part} is not JSON. Keep it as a string, a number, a list or a plain object.`;
-    }
-  }
+  for (const [name, field] of Object.entries(fields ?? {})) yield* fieldProblems(`state.${name}`, field);
+  if (state && !fields) yield* nonJsonParts(state, 'state').map(notJson);
+  if (input) yield* nonJsonParts(input, 'input').map(notJson);
   for (const name of Object.keys(merge)) {
     if (fields && !Object.hasOwn(fields, name))
       yield `merge.${name} is not a state field. The fields are ${quoted(Object.keys(fields))}.`;
@@ -49,6 +46,22 @@ function* stateProblems({
     if (version < 2 || version > stateVersion) {
       yield `migrations[${version}] can never run: a migration is keyed by the version that it leads to, and stateVersion is ${stateVersion}.`;
     }
+  }
+}
+
+const notJson = (part: string): string =>
+  `${part} is not JSON. Keep it as a string, a number, a list or a plain object.`;
+
+function* fieldProblems(path: string, field: z.ZodType): Generator<string> {
+  const parts = nonJsonParts(field, path);
+  yield* parts.map(notJson);
+  try {
+    const initial = field.safeParse(undefined);
+    if (!initial.success) yield `${path} has no default. Add .default(...) or .optional().`;
+    else if (parts.length === 0) toJson(initial.data, path);
+  } catch (error) {
+    // Anything else comes from a refinement, such as an asynchronous one, which only a run can judge.
+    if (error instanceof EvercrewError) yield `the default of ${error.message}`;
   }
 }
 

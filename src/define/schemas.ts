@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { clip, type JsonObject } from '../plan/json.js';
+import { isSchema } from './options.js';
 
 /** The JSON Schema of what a model must write to satisfy `schema`. */
 export function jsonSchemaOf(schema: z.ZodType): JsonObject {
@@ -13,21 +14,22 @@ export function describeIssues(error: z.ZodError): string {
   return clip(lines.join('; '), 1000);
 }
 
+const DEEPEST_SCHEMA = 24;
 const NOT_JSON = new Set(['bigint', 'date', 'file', 'function', 'map', 'nan', 'promise', 'set', 'symbol']);
 
 /** The places in a schema whose values JSON cannot hold, as `path (type)`. */
-export function nonJsonParts(schema: z.ZodType): string[] {
-  const found = new Set<string>();
-  z.toJSONSchema(schema, {
-    io: 'input',
-    unrepresentable: 'any',
-    override: ({ zodSchema, path }) => {
-      const { type } = zodSchema._zod.def;
-      const fields = path.filter((_part, index) => path[index - 1] === 'properties');
-      if (NOT_JSON.has(type)) found.add(`${fields.join('.')} (${type})`);
-    },
-  });
-  return [...found];
+export function nonJsonParts(schema: z.core.$ZodType, path = '', around: readonly unknown[] = []): string[] {
+  const { def } = (schema as z.core.$ZodTypes)._zod;
+  if (NOT_JSON.has(def.type)) return [`${path} (${def.type})`];
+  // A getter may build a recursive schema anew each time, so identity alone cannot end the walk.
+  if (around.includes(def) || around.length > DEEPEST_SCHEMA) return [];
+  const fields = def.type === 'object' ? Object.entries(def.shape) : [];
+  const inner = def.type === 'lazy' ? [(schema as z.core.$ZodLazy)._zod.innerType] : Object.values(def).flat();
+  const found = [
+    ...fields.flatMap(([name, field]) => nonJsonParts(field, `${path}.${name}`, [...around, def])),
+    ...inner.filter(isSchema).flatMap((part) => nonJsonParts(part, path, [...around, def])),
+  ];
+  return [...new Set(found)];
 }
 
 /** The fields of an object schema, or nothing for any other schema. */
