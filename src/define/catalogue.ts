@@ -2,6 +2,7 @@ import type { CrewPlan } from '../plan/crew.js';
 import type { FlowPlan } from '../plan/flow.js';
 import type { Agent } from './agent.js';
 import { type Crew, crew } from './crew.js';
+import { exclusiveProblems } from './exclusive.js';
 import type { AnyFlow } from './flow.js';
 import type { FlowDefinition } from './flow-definition.js';
 import { DefinitionError } from './options.js';
@@ -54,6 +55,7 @@ export function catalogue(runnables: readonly Runnable[]): Catalogue {
   for (const runnable of runnables) {
     add(runnable.kind === 'flow' ? runnable.definition : runnable.kind === 'agent' ? alone(runnable) : runnable);
   }
+  for (const problem of exclusiveProblems(seen.values())) problems.add(problem);
   if (problems.size > 0) throw new DefinitionError([...problems]);
   return entries;
 }
