@@ -1,0 +1,93 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { z } from 'zod';
+import { toJson } from '../../src/define/json-value.js';
+import { toMs } from '../../src/define/options.js';
+import { agent, flow, or, project, tool } from '../../src/index.js';
+import { begin, job, member, problemsOf, run } from './support.js';
+
+const aTool = (more = {}) => tool({ name: 't', description: 'd', input: z.object({}), run, ...more });
+
+describe('options', () => {
+  test.each([
+    ['no options', () => agent(), 'agent: expected an object'],
+    ["CrewAI's spelling", () => member('R', { max_iter: 3 }), 'agent "R": unknown option "max_iter". The options are'],
+    ['a blank role', () => member(' \n'), 'role: expected text'],
+    ['a count of zero', () => member('R', { maxIter: 0 }), 'maxIter: '],
+    ['a bare function as a tool', () => member('R', { tools: [run] }), 'tools.0: expected the result of tool()'],
+    ['two tools of one name', () => member('R', { tools: [aTool(), aTool()] }), '"t" is already taken'],
+    ['a JSON Schema for a zod one', () => job('t', { output: { type: 'object' } }), 'expected a zod 4 schema'],
+    ['a space in a tool name', () => aTool({ name: 'a b' }), 'name: expected up to 64'],
+    ['arguments that are not an object', () => aTool({ input: z.string() }), 'must be an object schema'],
+    ['a cache on an effect', () => aTool({ cache: true }), "cache needs effect: 'read'"],
+    ['a misspelt approval option', () => aTool({ approval: { expires: '1d' } }), 'approval: unknown option "expires"'],
+    ['a slash in a name', () => flow({ name: 'a/b' }), 'name: expected up to 80'],
+    ['a built-in name', () => begin().start('__proto__', { run }), 'not a built-in name'],
+    ['a step without its function', () => begin().listen('b', { on: 'a' }), 'flow "f", step "b": "run" is missing'],
+    ['a list as a trigger', () => begin().end('b', { on: ['a'] }), 'on: expected a name, or(...) or and(...)'],
+    ['an empty or', () => begin().end('b', { on: or() }), 'on: expected a name'],
+    ['a number as a duration', () => begin().sleep('b', { for: 30 }), 'for: expected a duration'],
+    ['a crew that is a flow', () => project({ crews: [begin()] }), 'crews.0: expected the result of crew()'],
+  ])('%s: refused, with the place', (_name, define, problem) => {
+    expect(problemsOf(define)).toEqual([expect.stringContaining(problem)]);
+  });
+
+  test('every bad option of a definition comes in one error', () => {
+    expect(problemsOf(() => agent({ role: 'R', maxIter: 'many', colour: 'red' }))).toHaveLength(4);
+  });
+
+  test('an option set to undefined is an option left out', () => {
+    expect(problemsOf(() => member('R', { llm: undefined, tools: undefined }))).toEqual([]);
+  });
+});
+
+describe('durations', () => {
+  test.each(Object.entries({ '500ms': 500, '30s': 30e3, '15m': 9e5, '1.5h': 54e5, '3 days': 2592e5, '2w': 12096e5 }))(
+    '%s is %d ms',
+    (text, ms) => expect(toMs(text)).toBe(ms),
+  );
+
+  test.each(['', '30', '0s', '-1s', '0.1ms', '1M', '1y', '1h30m', '9999w', 30])(
+    '%j is refused with an example',
+    (text) => {
+      expect(() => toMs(text)).toThrow("such as '30s'");
+    },
+  );
+});
+
+describe('toJson', () => {
+  test('JSON comes back as it was', () => {
+    fc.assert(
+      fc.property(fc.jsonValue(), (value) => {
+        expect(JSON.stringify(toJson(value, 'v'))).toBe(JSON.stringify(value));
+      }),
+      { seed: 1 },
+    );
+  });
+
+  test('it copies, drops undefined fields, and keeps a field named __proto__ as data', () => {
+    const list = [undefined, 1];
+    const copy = toJson({ list, gone: undefined, ...JSON.parse('{"__proto__":{"a":1}}') }, 'v');
+    list.push(2);
+    expect(JSON.stringify(copy)).toBe('{"list":[null,1],"__proto__":{"a":1}}');
+  });
+
+  test.each([
+    ['NaN', Number.NaN],
+    ['Infinity', 1 / 0],
+    ['a bigint', 1n],
+    ['a function', run],
+    ['a Date', new Date()],
+    ['a Map', new Map()],
+    ['a Promise', Promise.resolve()],
+    ['a Cart', new (class Cart {})()],
+  ])('%s is refused with its path', (what, value) => {
+    expect(() => toJson({ a: [0, { b: value }] }, 'state')).toThrow(`state.a[1].b is ${what}, which JSON cannot hold.`);
+  });
+
+  test('a circular value is refused', () => {
+    const loop = { next: {} };
+    loop.next = loop;
+    expect(() => toJson(loop, 'state')).toThrow('is circular');
+  });
+});

@@ -1,0 +1,74 @@
+import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { checkInput, precheckInput } from '../../src/define/input.js';
+import { fill, placeholdersIn } from '../../src/define/placeholders.js';
+import { crew, project } from '../../src/index.js';
+import { begin, job, member, run } from './support.js';
+
+test.each([
+  ['{topic} and {my-var}', { topic: 'tides', 'my-var': 'moons' }, 'tides and moons'],
+  ['{{x}}', { x: 1 }, '{1}'],
+  ['{a} {b}', { a: '{b}', b: 'two' }, '{b} two'],
+  ['{a}', { a: "$& $1 $'" }, "$& $1 $'"],
+  [
+    '{list} {object} {flag} {none}',
+    { list: [1, 'a'], object: { a: 1 }, flag: false, none: null },
+    '[1,"a"] {"a":1} false null',
+  ],
+  ['{constructor}', {}, '{constructor}'],
+])('%s is filled from %j', (template, values, text) => {
+  expect(fill(template, values)).toBe(text);
+});
+
+test.each(['{"a": 1}', '{}', '{ x }', '{a.b}', '{1}'])('%s is not a placeholder', (template) => {
+  expect(fill(template, { a: { b: 1 }, x: 1, 1: 1, 'a.b': 1 })).toBe(template);
+  expect(placeholdersIn([template])).toEqual([]);
+});
+
+const entryOf = (options) => [...project(options).catalogue.values()][0];
+const team = (more = {}) => {
+  const agent = member('{role}', { goal: '{goal}', backstory: '{story}' });
+  const tasks = [job('t', { agent, description: '{what} {role}', expectedOutput: '{shape}', outputFile: '{file}.md' })];
+  return entryOf({
+    crews: [crew({ name: 'c', process: 'hierarchical', managerAgent: member('{boss}'), tasks, ...more })],
+  });
+};
+
+test.each([{}, undefined])("one error lists every missing input, the manager's too, given %j", async (given) => {
+  await expect(precheckInput(team(), given, false)).rejects.toMatchObject({
+    code: 'bad_input',
+    message: 'Crew "c" is missing the inputs "role", "goal", "story", "boss", "what", "shape", "file".',
+  });
+});
+
+test('empty, zero, false and null are values', async () => {
+  const given = { role: '', goal: 0, story: false, boss: null, what: 'w', shape: 's' };
+  await expect(precheckInput(team(), given, false)).rejects.toThrow('is missing the input "file".');
+  await expect(precheckInput(team(), { ...given, file: 'f' }, false)).resolves.toBeUndefined();
+});
+
+test('a beforeKickoff hook may still supply what is missing', async () => {
+  await expect(precheckInput(team({ hooks: { beforeKickoff: run } }), {}, false)).resolves.toBeUndefined();
+  await expect(precheckInput(team(), {}, true)).resolves.toBeUndefined();
+});
+
+test('input must be a JSON object', async () => {
+  await expect(precheckInput(team(), 'tides', true)).rejects.toThrow('takes an object');
+  await expect(precheckInput(team(), { at: new Date() }, true)).rejects.toThrow('input.at is a Date');
+});
+
+test("a flow's input gets its defaults, and every bad field is named", async () => {
+  const input = z.object({ to: z.email(), count: z.int(), tone: z.string().default('warm') });
+  const entry = entryOf({ flows: [begin([], { input })] });
+  expect(await checkInput(entry, { to: 'a@example.com', count: 1 })).toEqual({
+    to: 'a@example.com',
+    count: 1,
+    tone: 'warm',
+  });
+  await expect(precheckInput(entry, { to: 'x' }, false)).rejects.toThrow(/to: .*; count: /);
+});
+
+test("a flow's input must fill the placeholders of its agents", async () => {
+  const entry = entryOf({ flows: [begin().agent('b', { agent: member('{field} expert'), prompt: 'p' })] });
+  await expect(precheckInput(entry, {}, false)).rejects.toThrow('Flow "f" is missing the input "field".');
+});
