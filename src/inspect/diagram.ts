@@ -2,8 +2,8 @@ import type { StepBody } from '../plan/flow.js';
 
 export type CardKind = StepBody['kind'] | 'failure' | 'task' | 'budget';
 
-/** How far a run got with a step or task. `routed`: it left by an error, expiry or budget label. */
-export type Progress = 'done' | 'running' | 'waiting' | 'routed' | 'failed' | 'skipped' | 'stopped';
+/** How far a run got with a step or task. `diverted`: it left by an error, expiry or budget label. */
+export type Progress = 'done' | 'running' | 'waiting' | 'diverted' | 'failed' | 'skipped' | 'stopped';
 
 export interface Mark {
   progress: Progress;
@@ -57,5 +57,5 @@ export interface Diagram {
 }
 
 export function markText({ progress, visits }: Mark): string {
-  return visits > 1 ? `${progress} ×${visits}` : progress;
+  return visits > 1 ? `${visits} visits, ${progress}` : progress;
 }

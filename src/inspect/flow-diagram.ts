@@ -84,7 +84,7 @@ export function flowDiagram(definition: FlowDefinition, plan: FlowPlan, trail?: 
     arrows.push(...tails.map((tail) => ({ ...tail, to: idOf(step.name), taken: tail.taken && reached })));
   }
   if (budget && arrows.some(({ from }) => from === 'budget')) {
-    const mark = trail?.overBudget.size ? ({ progress: 'routed', visits: 1 } as const) : undefined;
+    const mark = trail?.overBudget.size ? ({ progress: 'diverted', visits: 1 } as const) : undefined;
     cards.push({ id: 'budget', kind: 'budget', caption: 'budget', name: 'any step', notes: limitsText(budget), mark });
   }
   const notes = [counted(steps.length, 'step'), ...budgetNotes(budget)];

@@ -1,18 +1,5 @@
-import { Graph, layout } from '@dagrejs/dagre';
 import type { Arrow } from './diagram.js';
-
-export interface Size {
-  width: number;
-  height: number;
-}
-
-export interface Point {
-  x: number;
-  y: number;
-}
-
-/** `x` and `y` are its centre. */
-export type Box = Size & Point;
+import { type Box, type Point, place, type Size } from './placement.js';
 
 export interface Route {
   arrow: Arrow;
@@ -20,8 +7,6 @@ export interface Route {
   path: string;
   label: Box;
 }
-
-type Placed = Box & { points: Point[] };
 
 /** A stretch on which an arrow runs straight down. */
 interface Stretch {
@@ -39,30 +24,18 @@ export function layOut(
   sizes: ReadonlyMap<string, Size>,
   arrows: readonly Arrow[],
   labelSize: (arrow: Arrow) => Size,
-): Size & { boxes: Map<string, Box>; routes: Route[] } {
-  const graph = new Graph({ multigraph: true });
-  graph.setGraph({ nodesep: 36, edgesep: 24, ranksep: 56 });
+): Size & { left: number; boxes: Map<string, Box>; routes: Route[] } {
   const loopsAt = (id: string): Arrow[] => arrows.filter(({ from, to }) => from === id && to === id);
-  for (const [id, { width, height }] of sizes) {
+  const withLoops = [...sizes].map(([id, { width, height }]): [string, Size] => {
     const loops = loopsAt(id).map((arrow) => labelSize(arrow).width + LOOP_REACH + 6);
-    graph.setNode(id, {
-      width: width + 2 * Math.max(0, ...loops),
-      height: Math.max(height, loops.length * LOOP_PITCH),
-    });
-  }
-  // An arrow that closes a loop is laid out reversed, so that steps keep the order in which they first run.
-  const links = arrows
-    .filter(({ from, to }) => from !== to)
-    .map((arrow, index) => {
-      const [v, w] = arrow.back ? [arrow.to, arrow.from] : [arrow.from, arrow.to];
-      const weight = arrow.line === 'plain' && !arrow.back ? 4 : 1;
-      const placed: Placed = { ...labelSize(arrow), x: 0, y: 0, points: [] };
-      graph.setEdge(v, w, Object.assign(placed, { weight, labelpos: 'c' }), String(index));
-      return { arrow, placed };
-    });
-  layout(graph);
+    return [id, { width: width + 2 * Math.max(0, ...loops), height: Math.max(height, loops.length * LOOP_PITCH) }];
+  });
+  const onward = arrows.filter(({ from, to }) => from !== to);
+  const { width, height, centres, links } = place(new Map(withLoops), onward, labelSize);
 
-  const boxes = new Map([...sizes].map(([id, size]): [string, Box] => [id, { ...graph.node(id), ...size }]));
+  const boxes = new Map(
+    [...sizes].map(([id, size]): [string, Box] => [id, { x: 0, y: 0, ...centres.get(id), ...size }]),
+  );
   const boxOf = (id: string): Box => boxes.get(id) ?? { x: 0, y: 0, width: 0, height: 0 };
   // Arrows move sideways only between rows, so they never cut a card or a label.
   const rows = new Map<number, number>();
@@ -85,8 +58,15 @@ export function layOut(
       side === 'upper' ? (between[0] ?? boxOf(lower)).x : (between.at(-1) ?? boxOf(upper)).x;
     const sharing = runs.filter((other) => other[side] === run[side]).sort((a, b) => heading(a) - heading(b));
     const { x, width } = boxOf(run[side]);
-    const pitch = Math.min(22, Math.max(0, width - 36) / Math.max(1, sharing.length - 1));
-    return x + (sharing.indexOf(run) - (sharing.length - 1) / 2) * pitch;
+    // Each arrow leaves as near to where it is heading as the ones beside it allow.
+    const reach = Math.max(4, width / 2 - 22);
+    const pitch = Math.min(18, (2 * reach) / Math.max(1, sharing.length - 1));
+    const index = sharing.indexOf(run);
+    const wanted = sharing.map((other, slot) =>
+      Math.min(x + reach - (sharing.length - 1 - slot) * pitch, heading(other)),
+    );
+    const pushed = wanted.slice(0, index + 1).map((near, slot) => near + (index - slot) * pitch);
+    return Math.max(x - reach + index * pitch, ...pushed);
   };
 
   const routes = runs.map((run): Route => {
@@ -102,8 +82,11 @@ export function layOut(
   const loops = [...boxes].flatMap(([id, box]) =>
     loopsAt(id).map((arrow, index, all) => loopRoute(arrow, box, index - (all.length - 1) / 2, labelSize(arrow))),
   );
-  const { width, height }: Size = graph.graph();
-  return { width, height, boxes, routes: [...routes, ...loops] };
+  // Dagre's own bounds leave out the arrows that have no label.
+  const strays = runs.flatMap(({ between }) => between.map(({ x }) => x));
+  const left = strays.reduce((least, x) => Math.min(least, x), 0);
+  const right = strays.reduce((most, x) => Math.max(most, x), width);
+  return { left, width: right - left, height, boxes, routes: [...routes, ...loops] };
 }
 
 const at = (x: number, y: number): string => `${Math.round(x * 10) / 10} ${Math.round(y * 10) / 10}`;

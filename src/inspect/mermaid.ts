@@ -47,7 +47,7 @@ function escape(text: string): string {
   const code = (character: string): string => `#${character.codePointAt(0)};`;
   return (
     oneLine(text)
-      .replace(/(?<=[\p{L}\p{N}])([_.-](?=[\p{L}\p{N}])|: (?!$))|[^\p{L}\p{M}\p{N} ,()×→]/gu, (found, harmless) =>
+      .replace(/(?<=[\p{L}\p{N}])([_.-](?=[\p{L}\p{N}])|: (?!$))|[^\p{L}\p{M}\p{N} ,()→]/gu, (found, harmless) =>
         harmless ? found : code(found),
       )
       // A line that holds "direction LR" anywhere is taken for that statement.

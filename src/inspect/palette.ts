@@ -21,7 +21,7 @@ export const PROGRESS_COLOURS: Record<Progress, string> = {
   done: '#1d4ed8',
   running: '#0e7490',
   waiting: '#b45309',
-  routed: '#c2410c',
+  diverted: '#6b21a8',
   failed: '#b91c1c',
   skipped: '#64748b',
   stopped: '#64748b',

@@ -1,7 +1,8 @@
 import { type Arrow, type Card, type Junction, type Mark, markText } from './diagram.js';
-import type { Box, Route, Size } from './layout.js';
+import type { Route } from './layout.js';
 import { type Font, shortened, widthOf } from './measure.js';
 import { KIND_COLOURS, LINE_COLOURS, PROGRESS_COLOURS } from './palette.js';
+import type { Box, Size } from './placement.js';
 import { escapeMarkup, present } from './wording.js';
 
 const CAPTION: Font = { size: 9.5, bold: true };
@@ -9,9 +10,10 @@ const NAME: Font = { size: 14, bold: true };
 const NOTE: Font = { size: 11 };
 const LABEL: Font = { size: 12, bold: true };
 const CAUSE: Font = { size: 10 };
+const BADGE: Font = { size: 10, bold: true };
 const NOTE_HEIGHT = 15;
 const DASHES = { plain: 'none', detour: '6 4', order: '2 4' };
-const UNTOUCHED = ' opacity="0.5"';
+const UNTOUCHED = ' opacity="0.6"';
 
 function text(content: string, x: number, y: number, { size, bold }: Font, fill: string): string {
   const weight = bold ? ' font-weight="bold"' : '';
@@ -22,10 +24,14 @@ function rectangle({ x, y, width, height }: Box, radius: number, paint: string):
   return `<rect x="${x - width / 2}" y="${y - height / 2}" width="${width}" height="${height}" rx="${radius}" ${paint}/>`;
 }
 
-export function cardSize({ kind, caption, name, notes }: Card): Size {
-  const widths = [widthOf(caption.toUpperCase(), CAPTION), widthOf(shortened(name), NAME)];
+export function cardSize({ kind, caption, name, notes, mark }: Card): Size {
+  const widths = [
+    widthOf(caption.toUpperCase(), CAPTION),
+    widthOf(shortened(name), NAME),
+    mark ? widthOf(markText(mark), BADGE) + 8 : 0,
+  ];
   const widest = Math.max(76, ...widths, ...notes.map((note) => widthOf(shortened(note), NOTE)));
-  return { width: widest + (kind === 'router' ? 52 : 32), height: 48 + notes.length * NOTE_HEIGHT };
+  return { width: widest + (kind === 'router' ? 52 : 32), height: 48 + notes.length * NOTE_HEIGHT + (mark ? 18 : 0) };
 }
 
 function outline({ kind }: Card, box: Box, paint: string): string {
@@ -51,16 +57,15 @@ export function drawCard(card: Card, box: Box, traced: boolean): string {
     text(caption.toUpperCase(), box.x, top + 18, CAPTION, ink),
     text(name, box.x, top + 35, NAME, '#0f172a'),
     ...notes.map((note, index) => text(note, box.x, top + 52 + index * NOTE_HEIGHT, NOTE, '#475569')),
-    mark ? badge(mark, box.x + box.width / 2, top) : '',
+    mark ? badge(mark, box.x, top + box.height - 15) : '',
     '</g>',
   ].join('');
 }
 
-function badge(mark: Mark, corner: number, y: number): string {
-  const width = widthOf(markText(mark), { ...CAUSE, bold: true }) + 12;
-  const x = corner - width / 2 + 22;
+function badge(mark: Mark, x: number, y: number): string {
+  const width = widthOf(markText(mark), BADGE) + 14;
   const pill = rectangle({ x, y, width, height: 16 }, 8, `fill="${PROGRESS_COLOURS[mark.progress]}"`);
-  return pill + text(markText(mark), x, y + 3.5, { ...CAUSE, bold: true }, '#fff');
+  return pill + text(markText(mark), x, y + 3.5, BADGE, '#fff');
 }
 
 export function junctionSize({ kind }: Junction): Size {

@@ -29,7 +29,7 @@ export function toSvg({ kind, name, notes, cards, junctions, arrows, traced }: D
     '<rect width="100%" height="100%" fill="#fff"/>',
     `<text x="${MARGIN}" y="36" font-size="18" font-weight="bold" fill="#0f172a">${escapeMarkup(name)}</text>`,
     `<text x="${MARGIN}" y="54" font-size="12" fill="#64748b">${escapeMarkup(summary)}</text>`,
-    `<g transform="translate(${Math.round((width - graph.width) / 2)} ${HEADING})" text-anchor="middle">`,
+    `<g transform="translate(${Math.round((width - graph.width) / 2 - graph.left)} ${HEADING})" text-anchor="middle">`,
     ...routes.map((route) => drawRoute(route, traced)),
     ...nodes,
     '</g>',

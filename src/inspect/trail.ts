@@ -67,7 +67,7 @@ function progressAfter(event: RunEvent): Progress | undefined {
     case 'step.failed':
     case 'step.exhausted':
     case 'step.joinTimedOut':
-      return event.payload.label === undefined ? 'failed' : 'routed';
+      return event.payload.label === undefined ? 'failed' : 'diverted';
     case 'task.failed':
       return 'failed';
     case 'task.skipped':

@@ -1,0 +1,74 @@
+import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { crew, flow, or, project, tool } from '../../src/index.js';
+import { checkProject } from '../../src/inspect/check.js';
+import quoteProject from '../define/fixtures/quote.js';
+import { begin, job, member, router, run } from '../define/support.js';
+
+const warningsOf = async (definition, more = {}) =>
+  (await checkProject(async () => project({ flows: [definition], ...more }))).warnings;
+const each = (...texts) => texts.map((text) => expect.stringContaining(text));
+
+test('a sound project lists what can run, with its inputs', async () => {
+  expect(await checkProject(async () => quoteProject)).toEqual({
+    ok: true,
+    errors: [],
+    warnings: [],
+    runnables: [
+      { name: 'quote', kind: 'flow', inputs: ['customer', 'needs'] },
+      { name: 'quoting', kind: 'crew', inputs: ['needs'] },
+    ],
+  });
+});
+
+test('the faults of several flows come together, each with its path', async () => {
+  const state = z.object({ note: z.string(), seen: z.date().optional() });
+  const faulty = begin(['again', 'unheard', 'never'], { state })
+    .router('review', router(or('a', 'again'), ['again', 'unheard']))
+    .end('lost', { on: 'never' });
+  expect(await checkProject(async () => project({ flows: [faulty, flow({ name: 'empty' })] }))).toMatchObject({
+    ok: false,
+    errors: each(
+      'flow "f": state.note has no default',
+      'state.seen (date) is not JSON',
+      '(review → unheard)',
+      '(never → lost)',
+      'review → again → review',
+      'flow "empty": it has 0 steps',
+    ),
+  });
+});
+
+test('a context cycle is shown as its path', async () => {
+  const tasks = [job('a', { context: ['b'] }), job('b', { context: ['a'] })];
+  const { errors } = await checkProject(async () => project({ crews: [crew({ name: 'c', tasks })] }));
+  expect(errors).toEqual(each('crew "c": context forms a cycle: a → b → a'));
+});
+
+test("another copy's definition error is reported, and any other error is thrown", async () => {
+  const foreign = Object.assign(new Error('x'), { code: 'bad_definition', problems: ['one', 'two'] });
+  expect((await checkProject(() => Promise.reject(foreign))).errors).toEqual(['one', 'two']);
+  await expect(checkProject(() => Promise.reject(new SyntaxError('oops')))).rejects.toThrow('oops');
+});
+
+test('an expiry or rejection with nowhere to go is a warning, unless onError takes it', async () => {
+  const pay = tool({ name: 'pay', description: 'd', input: z.object({}), run, approval: { expiresIn: '1d' } });
+  const waiting = begin().action('pay', { tool: pay }).receive('reply', { expiresIn: '1h' });
+  expect(await warningsOf(waiting)).toEqual(each('"pay" can expire', 'Add onRejected', '"reply" can expire'));
+  expect(await warningsOf(begin(['x']).action('pay', { tool: pay, onError: 'x' }).end('e', { on: 'x' }))).toEqual([]);
+});
+
+test('onExpired on a wait that never expires is a warning', async () => {
+  const definition = begin(['late']).receive('reply', { onExpired: 'late' }).end('e', { on: 'late' });
+  expect(await warningsOf(definition)).toEqual(each('never goes to "late"'));
+});
+
+test("a placeholder that the flow's input cannot supply is a warning", async () => {
+  const team = crew({ name: 'c', tasks: [job('t', { description: '{topic} {tone}' })] });
+  const strict = begin([], { input: z.object({ topic: z.string() }) });
+  expect(await warningsOf(strict.crew('b', { crew: team }))).toEqual(each('step "b" needs "tone"'));
+  expect(await warningsOf(strict.agent('b', { agent: member('{who}'), prompt: 'p' }))).toEqual(each('needs "who"'));
+  expect(await warningsOf(strict.crew('b', { crew: team, inputs: run }))).toEqual([]);
+  expect(await warningsOf(strict.crew('b', { crew: team }), { hooks: { beforeKickoff: run } })).toEqual([]);
+  expect(await warningsOf(begin([], { input: z.looseObject({}) }).crew('b', { crew: team }))).toEqual([]);
+});
