@@ -64,7 +64,7 @@ services:
     ports:
       - 127.0.0.1:7233:7233
     healthcheck:
-      test: [CMD, nc, -z, 127.0.0.1, '7233']
+      test: [CMD, nc, -z, 127.0.0.1, "7233"]
       interval: 2s
       retries: 90
 
@@ -94,7 +94,7 @@ services:
     ports:
       - 127.0.0.1:8080:8080
     healthcheck:
-      test: [CMD, nc, -z, 127.0.0.1, '8080']
+      test: [CMD, nc, -z, 127.0.0.1, "8080"]
       interval: 5s
       retries: 30
 

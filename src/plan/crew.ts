@@ -56,9 +56,10 @@ export interface AgentPlan {
   retryForMs: number;
   timeoutMs: number;
   hasFallback: boolean;
-  trimsContext: boolean;
+  whenContextFull: 'summarise' | 'trim' | 'fail';
   tools: ToolPlan[];
-  coworkers: string[];
+  textMode: boolean;
+  coworkers: { name: string; role: string }[];
   mustDelegate: boolean;
 }
 
@@ -100,7 +101,7 @@ export interface TaskRecord extends Answer {
 
 /** What the store keeps of a crew, for `replay`. */
 export interface CrewCheckpoint {
-  input: Stored;
-  order: string[];
+  /** The root of the keys that its tasks had. */
+  key: string;
   tasks: TaskRecord[];
 }

@@ -82,8 +82,8 @@ export interface JoinMemory {
   round: number;
   /** By branch: an `and` keeps the token that arrived, an `or` only the fact. */
   arrived: (Token | true | null)[];
-  /** Branches that a timeout gave up on in `round`. */
-  late?: number[];
+  /** The arrivals that a timeout gave up on. */
+  late?: { branch: number; round: number }[];
 }
 
 export interface Schedule {

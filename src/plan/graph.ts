@@ -57,3 +57,9 @@ export function reachable(
   for (const node of found) if (through(node)) for (const next of edges.get(node) ?? []) found.add(next);
   return found;
 }
+
+/** What must stay the same for a deployed step's functions to serve a frozen plan. */
+export function shapeOf(step: StepPlan): string {
+  const target = 'crew' in step ? step.crew : 'flow' in step ? step.flow : 'tool' in step ? step.tool.name : undefined;
+  return `${step.kind} step${target === undefined ? '' : ` for "${target}"`}${'each' in step && step.each ? ' with each' : ''}`;
+}

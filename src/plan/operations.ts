@@ -1,7 +1,7 @@
-import type { Addition, AgentPlan, Answer, Brief, Move, Seat, TaskRecord } from './crew.js';
+import type { Addition, AgentPlan, Answer, Brief, CrewCheckpoint, Move, Seat, TaskRecord } from './crew.js';
 import type { EventDraft } from './events.js';
 import type { Failure } from './failure.js';
-import type { FlowPosition, FlowState, StepBody } from './flow.js';
+import type { FlowPosition, FlowState } from './flow.js';
 import type { Json } from './json.js';
 import type { ToolPlan } from './policy.js';
 import type { Decision, Message, RequestSpec, Settlement, WaitSpec } from './requests.js';
@@ -14,16 +14,17 @@ export type StepFunction = 'run' | 'each' | 'inputs' | 'prompt' | 'args' | 'mess
 export interface StepCall {
   flow: string;
   step: string;
-  kind: StepBody['kind'];
+  /** From `shapeOf`. A worker whose step has another shape cannot serve this plan. */
+  shape: string;
+  /** The fields that the plan merges. */
+  merges: string[];
   function: StepFunction;
   input: Stored;
   state: Omit<FlowState, 'writes'>;
   attempt: number;
-  /** More for the function's argument: `payload`, `result`, `feedback`, `data`. */
+  /** More for the function's argument: `payload`, `result`, `results`, `errors`, `feedback`, `data`. */
   given: Record<string, Stored>;
   item?: { items: Stored; index: number };
-  /** A fan-out's results, each kept in the store under `key`. */
-  results?: { items: Stored; key: string };
   /** The labels that a router may return. */
   emit?: string[];
   once?: boolean;
@@ -33,11 +34,24 @@ export interface StepCall {
 /** New values by field; `null` removes one. */
 export type Writes = Record<string, Stored | null>;
 
+export interface StepResult {
+  result: Stored;
+  /** The version of the state that the function saw. */
+  version: number;
+  writes: Writes;
+  /** For each written field that declares a merge, the value that the function found. */
+  bases: Record<string, Stored>;
+  /** Of `each`: how many items there are. */
+  count?: number;
+  /** Of `inputs`: a short digest of them. */
+  digest?: string;
+}
+
 export type ItemRecord = { result: Stored } | { failure: Failure };
 
 export interface TurnCall {
   seat: Seat;
-  agent: Pick<AgentPlan, 'role' | 'coworkers' | 'timeoutMs'> & { tools: string[] };
+  agent: Pick<AgentPlan, 'role' | 'coworkers' | 'timeoutMs' | 'textMode'> & { tools: string[] };
   /** Names the conversation in transcripts. */
   conversation: string;
   transcript: string;
@@ -65,7 +79,7 @@ export interface ToolUse {
 /** Everything that a workflow can ask of a worker: the request, and its result. */
 export interface Operations {
   load: [
-    { name: string; input: Stored; rows?: boolean; fork?: ForkRequest; state?: FlowState },
+    { name: string; input: Stored; rows?: boolean; fork?: ForkRequest; state?: FlowState; root: boolean },
     {
       plan: Plan;
       store: string;
@@ -73,8 +87,9 @@ export interface Operations {
       inputDigest: string;
       state?: FlowState;
       count?: number;
+      stream?: boolean;
       position?: FlowPosition;
-      tasks?: TaskRecord[];
+      replay?: Partial<CrewCheckpoint>;
     },
   ];
   /** Does nothing, so that the journal that travels with it is written. */
@@ -84,13 +99,14 @@ export interface Operations {
   /** `crew`: the output is a crew's result. */
   report: [Pick<RunReport, 'status' | 'outcome' | 'error'> & { output: Stored; crew?: boolean }, RunReport];
 
-  step: [StepCall, { result: Stored; writes: Writes; count?: number; digest?: string } | { migrate: true }];
+  step: [StepCall, StepResult | { migrate: true }];
   migrate: [{ flow: string; state: FlowState }, FlowState];
   merge: [{ flow: string; fields: Record<string, { base: Stored; current: Stored; mine: Stored }> }, Writes];
   /** Finds an item of a fan-out, and its result if an earlier try has one. */
-  findItem: [{ key: string; items: Stored; index: number }, { item: Stored; done: boolean }];
-  keepItem: [{ key: string; items: Stored; index: number; record: ItemRecord }, null];
-  collectRows: [{ key: string; items: Stored }, Stored];
+  findItem: [{ key: string; items: Stored; index: number }, { item: Stored; digest: string; done: boolean }];
+  keepItem: [{ key: string; record: ItemRecord }, null];
+  /** `rows`: successes and failures in one list, as a batch reports them. */
+  collect: [{ key: string; items: Stored; rows?: boolean }, { results: Stored; errors: Stored }];
 
   /** Turns text into a request for feedback. */
   question: [{ text: Stored; options: string[]; freeText: boolean }, Omit<RequestSpec, 'key' | 'source'>];
@@ -109,7 +125,7 @@ export interface Operations {
   turn: [TurnCall, TurnResult];
   tool: [ToolUse, Stored];
   /** Makes a tool's result the answer of a conversation. */
-  adopt: [{ seat: Seat; result: Stored }, Answer];
+  adopt: [Omit<TurnCall, 'turn' | 'mode'> & { result: Stored }, { answer: Answer; transcript: string }];
 
   kickoff: [{ crew: string; input: Stored }, Stored];
   condition: [{ crew: string; task: string; inputs: Stored; previous: TaskRecord }, boolean];
@@ -117,8 +133,6 @@ export interface Operations {
     { crew: string; task: string; index: number; inputs: Stored; record: TaskRecord },
     { answer: Answer } | { reason: Stored },
   ];
-  /** Reads a judge's verdict. */
-  verdict: [{ answer: Answer }, { reason?: Stored }];
   closeTask: [{ crew: string; inputs: Stored; record: TaskRecord }, null];
   closeCrew: [{ crew: string; inputs: Stored; tasks: TaskRecord[]; planner: Record<string, Usage> }, Stored];
 }
@@ -130,8 +144,8 @@ export type ResultOf<Name extends OperationName> = Operations[Name][1];
 /** What a workflow has yet to write to the store. It travels with local activities, whose input history omits. */
 export interface Journal {
   events: EventDraft[];
-  /** Values by name, as JSON text. A later one replaces an earlier one. */
-  records: Record<string, string>;
+  /** What a fork or a replay would start from, as JSON text. */
+  records: { kind: 'checkpoint' | 'crew'; name: string; json: string }[];
 }
 
 /** The one argument of every activity. */
@@ -144,7 +158,7 @@ export interface Call<Name extends OperationName = OperationName> {
   key: string;
   epoch: string;
   /** Which try of its step this is. A failure that another try recorded is not replayed. */
-  attempt: number;
+  attempt: string;
   source: string;
   journal?: Journal;
 }
@@ -153,8 +167,8 @@ export interface Call<Name extends OperationName = OperationName> {
 export type Outcome<Result> =
   | { result: Result }
   | { failure: Failure }
-  /** This worker cannot do it, though another may. */
-  | { refused: string }
+  /** This worker cannot do it, though another may. `unread`: it did not write the journal either. */
+  | { refused: string; unread?: boolean }
   /** Call again once this request is settled. */
   | { ask: RequestSpec }
   /** Call again after a pause. */

@@ -69,8 +69,10 @@ export interface Start {
   /** A model marks each task's output. */
   score?: { llm?: string };
   fork?: ForkRequest;
+  /** The history events after which a workflow continues as new. Default: 3,000. */
+  historyLimit?: number;
   /** Set by the workflow that starts this one as a part of its own run. */
-  parent?: { run: RunInfo; key: string; epoch: string; attempt: number; source: string; input: Stored };
+  parent?: { run: RunInfo; key: string; epoch: string; attempt: string; source: string; input: Stored; row?: boolean };
   /** Set by continue-as-new, and for a child that was parked while its parent continued. */
   resume?: Stored;
 }

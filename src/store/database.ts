@@ -11,3 +11,8 @@ export interface Database {
   write<Row>(statements: Statement[], options?: { lazy?: boolean }): Promise<Row[]>;
   close(): void;
 }
+
+/** The database could not be read or written. Work that meets this is tried again, and spends no budget. */
+export class StoreUnavailable extends Error {
+  override name = 'StoreUnavailable';
+}

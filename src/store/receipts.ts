@@ -29,12 +29,14 @@ export type Ending<Value> = { state: 'done'; value: Value } | { state: 'failed';
 export type Standing<Value> = (Ending<Value> | { state: 'held' } | { state: 'lost' }) & {
   starts: number;
   startedAt: number;
+  repeatable: boolean;
   try: string;
   effect?: EffectNote;
 };
 
 interface Row {
   state: 'running' | 'done' | 'failed';
+  repeatable: number;
   lease_until: number;
   starts: number;
   started_at: number;
@@ -44,7 +46,7 @@ interface Row {
   settled_by: Receipt['settledBy'] | null;
 }
 
-const COLUMNS = 'state, lease_until, starts, started_at, try, effect, body, settled_by';
+const COLUMNS = 'state, repeatable, lease_until, starts, started_at, try, effect, body, settled_by';
 
 /** One row for each idempotency key: who is doing the work, or how it ended. Every change is a compare-and-set. */
 export class Receipts {
@@ -158,7 +160,13 @@ export class Receipts {
 
   async #standing<Value>(row: Row): Promise<Standing<Value>> {
     const effect = row.effect === null ? undefined : await this.sealer.open<EffectNote>(row.effect);
-    const facts = { starts: row.starts, startedAt: row.started_at, try: row.try, effect };
+    const facts = {
+      starts: row.starts,
+      startedAt: row.started_at,
+      repeatable: row.repeatable === 1,
+      try: row.try,
+      effect,
+    };
     if (row.state === 'done') return { state: 'done', value: await this.sealer.open(row.body ?? 'null'), ...facts };
     if (row.state === 'failed') return { state: 'failed', failure: await this.sealer.open(row.body ?? '{}'), ...facts };
     return { state: row.lease_until < Date.now() ? 'lost' : 'held', ...facts };

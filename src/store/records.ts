@@ -30,8 +30,10 @@ export interface RecordKinds {
   spoiled: string;
   file: { path: string; text: Stored };
   cache: { result: Stored; at: number };
-  /** The arguments of a call once hooks and defaults have had their say. */
-  arguments: { given: Json; normal: Json };
+  /** A call's arguments after hooks and schema. `given` is kept when the schema makes of it what JSON cannot hold. */
+  arguments: { normal: Json; given?: Json };
+  /** By conversation: the transcript that it began with. */
+  opening: string;
 }
 
 type Kind = keyof RecordKinds;

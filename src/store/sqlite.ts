@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite from 'libsql';
-import type { Database, Statement } from './database.js';
+import { type Database, type Statement, StoreUnavailable } from './database.js';
 
 /** The driver is synchronous, so it waits only briefly for a lock; longer waits let the event loop run. */
 const BLOCKING_WAIT_MS = 20;
@@ -47,13 +47,15 @@ export class SqliteDatabase implements Database {
   async #whenFree<Result>(work: (connection: Sqlite.Database) => Result): Promise<Result> {
     const deadline = Date.now() + LONGEST_WAIT_MS;
     for (;;) {
-      if (this.#closed) throw new Error('The store is closed.');
+      if (this.#closed) throw new StoreUnavailable('The store is closed.');
       try {
         return work(this.#connect());
       } catch (error) {
         // After an error this driver can leave a statement open, and then acknowledges writes that it never commits.
         this.#disconnect();
-        if (!/database (table )?is locked/.test(String(error)) || Date.now() > deadline) throw error;
+        if (!/database (table )?is locked/.test(String(error)) || Date.now() > deadline) {
+          throw new StoreUnavailable(`The store cannot be used: ${(error as Error).message}`, { cause: error });
+        }
         await sleep(1 + Math.random() * 20);
       }
     }

@@ -3,12 +3,15 @@ import type { Transcript } from '../plan/reads.js';
 import type { Stored } from '../plan/stored.js';
 import type { Artifacts } from './artifacts.js';
 
+/** The text before and after a result that marks it as data. */
+export type Wrap = [string, string];
+
 /** A message as a transcript keeps it. A long text stays in the artifact that already holds it. */
 export type Entry =
   | Extract<Message, { role: 'system' | 'assistant' }>
-  | { role: 'user'; text: Stored; files?: Stored }
-  /** `wrap` is the text before and after the result that marks it as data. */
-  | { role: 'tool'; callId: string; name: string; text: Stored; failed?: boolean; wrap?: [string, string] };
+  /** `task`: it sets the task, and the latest such entry outlasts any shrinking of the context. */
+  | { role: 'user'; text: Stored; files?: Stored; task?: boolean; wrap?: Wrap }
+  | { role: 'tool'; callId: string; name: string; text: Stored; failed?: boolean; wrap?: Wrap };
 
 /** A transcript is a chain of these, so each turn stores only what is new, and a digest names the whole. */
 export interface Link {
@@ -18,8 +21,6 @@ export interface Link {
   tools?: ToolSpec[];
   /** The model sees these entries in place of all earlier ones. */
   replaces?: boolean;
-  /** The link opens a task, so its entries outlast any shrinking of the context. */
-  opens?: boolean;
   /** What was really sent, when a hook changed the messages. */
   sent?: Message[];
   /** For a person reading the transcript; the model never sees it. */
@@ -39,12 +40,12 @@ export async function linksOf(artifacts: Artifacts, digest: string, whole = fals
 
 export async function toMessage(artifacts: Artifacts, entry: Entry): Promise<Message> {
   if (entry.role === 'system' || entry.role === 'assistant') return entry;
-  const text = await artifacts.fetchText(entry.text);
+  const [before, after] = entry.wrap ?? ['', ''];
+  const text = before + (await artifacts.fetchText(entry.text)) + after;
   if (entry.role === 'user') {
     return { role: 'user', text, files: entry.files && ((await artifacts.fetch(entry.files)) as Attachment[]) };
   }
-  const { wrap: [before, after] = ['', ''], ...result } = entry;
-  return { ...result, text: before + text + after };
+  return { role: 'tool', callId: entry.callId, name: entry.name, text, failed: entry.failed };
 }
 
 export function linesOf(message: Message): Transcript['entries'] {

@@ -19,7 +19,7 @@ export interface ScriptedRequest {
   last: string;
   /** The whole conversation, with one message for each tool result. */
   messages: { role: 'system' | 'user' | 'assistant' | 'tool'; text: string }[];
-  /** Every tool result so far, oldest first. */
+  /** Every tool result so far, oldest first, without the tags that mark it as data. */
   toolResults: { name: string; text: string }[];
   /** The tools that may be called now. */
   tools: string[];
@@ -118,7 +118,7 @@ function readRequest({ prompt, tools = [], toolChoice, abortSignal }: LanguageMo
     prompt: from('user')[0]?.text ?? '',
     last: all.at(-1)?.text ?? '',
     messages: all.map(({ role, text }) => ({ role, text })),
-    toolResults: from('tool').map(({ name = '', text }) => ({ name, text })),
+    toolResults: from('tool').map(({ name = '', text }) => ({ name, text: withoutDataTags(text) })),
     tools: toolChoice?.type === 'none' ? [] : tools.map(({ name }) => name),
     turn: from('assistant').length,
     signal: abortSignal ?? new AbortController().signal,
@@ -161,4 +161,8 @@ function toStream({ content, finishReason, usage }: Generated): ReadableStream<L
       controller.close();
     },
   });
+}
+
+export function withoutDataTags(text: string): string {
+  return text.replace(/<(data(?:-\w+)?) source="[^"]*">\n([\s\S]*)\n<\/\1>$/, '$2');
 }

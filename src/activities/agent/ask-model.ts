@@ -1,0 +1,120 @@
+import { callModel } from '../../models/call.js';
+import { priceCall } from '../../models/prices.js';
+import { modelName } from '../../models/resolve.js';
+import type { Llm, ModelFailure, ModelReply, ModelRequest, TokenCount } from '../../models/types.js';
+import { Failed, fail } from '../../plan/failure.js';
+import type { TurnCall } from '../../plan/operations.js';
+import { shortKey } from '../../store/digest.js';
+import type { Link } from '../../store/transcripts.js';
+import { type Bench, Deferred } from '../bench.js';
+import { guard } from '../guard.js';
+import { hasHook, runHooks } from '../hooks.js';
+import { modelFor, type Post } from './post.js';
+import { streamTo } from './streaming.js';
+
+/** The receipt of a model call. The reply itself is the last entry of `transcript`. */
+export interface Paid {
+  transcript: string;
+  model: string;
+  finish: ModelReply['finish'];
+  tokens: TokenCount;
+  cost?: number;
+}
+
+/** The model gave no reply. Nothing is recorded, and the workflow decides whether to ask again. */
+export class NoReply extends Error {
+  override name = 'NoReply';
+
+  constructor(readonly failure: ModelFailure) {
+    super(failure.message);
+  }
+}
+
+export interface Question {
+  /** Built only when there is no receipt. */
+  request(): Promise<Omit<ModelRequest, 'signal' | 'settings'>>;
+  /** The link that the reply adds to the transcript. */
+  link(reply: ModelReply): Link;
+}
+
+/** One model call behind its receipt. The key covers all that the model has been told, so a reply fits its question. */
+export async function askModel(
+  bench: Bench,
+  post: Post,
+  turn: TurnCall,
+  question: Question,
+): Promise<{ value: Paid; recorded: boolean }> {
+  const { store, call, project } = bench;
+  const { role, timeoutMs } = turn.agent;
+  const key = `${turn.conversation}/${shortKey(turn.transcript, JSON.stringify(turn.additions), turn.mode)}`;
+  const guarded = {
+    key,
+    what: `The model call of ${role}`,
+    timeoutMs,
+    passes: () => true,
+    alongside: ({ tokens, cost }: Paid) => store.ledgers.charging(call.run, tokens, cost),
+  };
+  try {
+    return await guard<Paid>(bench, guarded, async ({ signal, number }) => {
+      const llm = modelFor(bench, post, turn.seat, turn.fallback);
+      if (llm === undefined)
+        fail('model_config', `${role} has no model. Set MODEL (such as openai/gpt-4.1-mini), or the agent's llm.`);
+      const request = await question.request();
+      let sent: Link['sent'];
+      if (hasHook(post.hooks, 'beforeModelCall')) {
+        const facts = {
+          ...(await bench.context(shortKey(key), signal)),
+          agent: role,
+          messages: structuredClone(request.messages),
+        };
+        const { messages } = await runHooks(post.hooks, 'beforeModelCall', facts);
+        if (JSON.stringify(messages) !== JSON.stringify(request.messages)) sent = messages;
+      }
+      await admit(bench, post, llm, role);
+
+      const streams = call.run.stream && turn.mode !== 'summary';
+      const stream = streams ? streamTo(bench, { turn: shortKey(key), attempt: number, agent: role }) : undefined;
+      const settings = post.agent.settings ?? {};
+      const outcome = await callModel(llm, {
+        ...request,
+        messages: sent ?? request.messages,
+        settings,
+        signal,
+        onText: stream?.write,
+      }).finally(stream?.close);
+      if ('failure' in outcome) throw new NoReply(outcome.failure);
+      const { finish, tokens } = outcome.reply;
+      const model = modelName(llm);
+      const transcript = await store.artifacts.put({ ...question.link(outcome.reply), sent });
+      return { transcript, model, finish, tokens, cost: await priceCall(model, tokens, project.prices ?? {}) };
+    });
+  } catch (error) {
+    if (!(error instanceof Failed && error.failure.code === 'timeout')) throw error;
+    throw new NoReply({ code: 'model_unavailable', message: error.message, transient: true });
+  }
+}
+
+/** Returns only if the rate limits and the budgets have room for one more request, which is then counted. */
+async function admit({ store, call, project }: Bench, { agent, crew }: Post, llm: Llm, role: string): Promise<void> {
+  const model = modelName(llm);
+  const needsPrice = call.run.ledgers.some(({ limits }) => limits.cost !== undefined);
+  if (needsPrice && (await priceCall(model, { inputTokens: 1, outputTokens: 1 }, project.prices ?? {})) === undefined) {
+    fail(
+      'price_unknown',
+      `The run has a cost budget, and the price of ${model} is unknown. Add it to project({ prices }).`,
+    );
+  }
+
+  const rates = [
+    { bucket: `agent/${agent.name}`, perMinute: agent.maxRpm ?? 0 },
+    { bucket: `crew/${crew?.name}`, perMinute: crew?.maxRpm ?? 0 },
+  ];
+  const pauseMs = await store.ledgers.pace(rates.filter(({ perMinute }) => perMinute > 0));
+  if (pauseMs > 0) throw new Deferred({ pauseMs, reason: `${role} waits for room under maxRpm.` });
+
+  const spent = await store.ledgers.admit(call.run);
+  if (!spent) return;
+  const { ledger, kind, used } = spent;
+  const message = `The ${kind} budget of ${ledger.limits[kind as 'cost']} is spent (${Number(used.toPrecision(12))} used).`;
+  throw new Failed({ code: 'budget_exceeded', message, nonRetryable: true, budget: { ledger: ledger.key, kind } });
+}

@@ -1,0 +1,42 @@
+import { readFile, stat } from 'node:fs/promises';
+import { basename, extname } from 'node:path';
+import { decodeText } from '../../files/text.js';
+import type { Attachment } from '../../models/types.js';
+import { fail } from '../../plan/failure.js';
+import { clip, own } from '../../plan/json.js';
+import { pathInside } from '../paths.js';
+
+const LARGEST_BYTES = 20 * 1024 * 1024;
+
+const MEDIA_TYPES: Record<string, string> = {
+  '.png': 'image/png',
+  '.jpg': 'image/jpeg',
+  '.jpeg': 'image/jpeg',
+  '.gif': 'image/gif',
+  '.webp': 'image/webp',
+  '.pdf': 'application/pdf',
+  '.mp3': 'audio/mpeg',
+  '.wav': 'audio/wav',
+};
+
+/** One of a task's `inputFiles`. A URL is passed to the provider; the worker never fetches it. */
+export async function loadAttachment(folder: string, source: string): Promise<Attachment> {
+  const [, inlineType, data] = /^data:([\w.+-]+\/[\w.+-]+);base64,([\w+/=\s-]*)$/.exec(source) ?? [];
+  if (inlineType && data) return { mediaType: inlineType, data };
+  const shown = JSON.stringify(clip(source, 200));
+  if (/^https?:/i.test(source) && URL.canParse(source)) {
+    const mediaType = own(MEDIA_TYPES, extname(new URL(source).pathname).toLowerCase()) ?? 'image/*';
+    return { mediaType, url: source };
+  }
+
+  // The path may come from a run's input, and the project's folder also holds .env and the store.
+  const path = await pathInside(folder, source, { hidden: false });
+  if (!path) fail('bad_file', `The input file ${shown} is outside the project's folder, or hidden.`);
+  const found = await stat(path).catch(() => undefined);
+  if (!found?.isFile()) fail('bad_file', `There is no input file ${shown} on the worker.`);
+  if (found.size > LARGEST_BYTES) fail('bad_file', `The input file ${shown} is over the limit of 20 MB.`);
+  const bytes = await readFile(path);
+  const mediaType = own(MEDIA_TYPES, extname(path).toLowerCase());
+  const content = mediaType ? bytes : Buffer.from(decodeText(bytes, `The input file ${shown}`));
+  return { mediaType: mediaType ?? 'text/plain', name: basename(path), data: content.toString('base64') };
+}

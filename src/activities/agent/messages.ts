@@ -1,0 +1,42 @@
+import { fill } from '../../define/placeholders.js';
+import type { Prompts } from '../../define/prompts.js';
+import type { TurnCall } from '../../plan/operations.js';
+import type { Stored } from '../../plan/stored.js';
+import type { Store } from '../../store/open.js';
+import { type Entry, linksOf } from '../../store/transcripts.js';
+import { dataTags } from './data.js';
+
+const NOTES = { 'answer-now': 'answerNow', 'delegate-first': 'delegateFirst', repeating: 'repeating' } as const;
+
+const said = (text: string): Entry => ({ role: 'user', text: { value: text } });
+
+/** The entries for what has happened since the model last spoke. */
+export function newEntries(
+  { artifacts }: Store,
+  { additions, agent }: Pick<TurnCall, 'additions' | 'agent'>,
+  prompts: Prompts,
+): Promise<Entry[]> {
+  return Promise.all(
+    additions.map(async (addition): Promise<Entry> => {
+      if (!('text' in addition)) return said(prompts[NOTES[addition.kind]]);
+      const text = await artifacts.fetchText(addition.text);
+      if (addition.kind === 'note') return said(text);
+      if (addition.kind !== 'result') return said(fill(prompts[addition.kind], { reason: text, comment: text }));
+
+      const { callId, name, failed } = addition;
+      const { taint: _taint, ...kept } = addition.text;
+      const body: Stored = text === '' ? { value: 'The call succeeded and returned nothing.' } : kept;
+      const [open, close] = dataTags(`tool ${name}`, text);
+      const lead = failed ? 'The call failed.\n' : '';
+      if (agent.textMode) return { role: 'user', text: body, wrap: [`Observation: ${lead}${open}`, close] };
+      return { role: 'tool', callId, name, failed, text: body, wrap: [lead + open, close] };
+    }),
+  );
+}
+
+/** What the model has in view. In a thread, the newest system prompt replaces the earlier ones. */
+export async function entriesInView({ artifacts }: Store, transcript: string): Promise<Entry[]> {
+  const entries = (await linksOf(artifacts, transcript)).flatMap((link) => link.entries);
+  const system = entries.findLast(({ role }) => role === 'system');
+  return [...(system ? [system] : []), ...entries.filter(({ role }) => role !== 'system')];
+}

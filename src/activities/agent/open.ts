@@ -1,0 +1,114 @@
+import { requireInputs } from '../../define/input.js';
+import { toMs } from '../../define/options.js';
+import { fill, placeholdersIn } from '../../define/placeholders.js';
+import { planTool } from '../../define/tool.js';
+import type { AgentPlan, Brief, Seat } from '../../plan/crew.js';
+import { canonical, clip, isRecord, type Json } from '../../plan/json.js';
+import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
+import { joinTaint, taintOf } from '../../plan/stored.js';
+import { shortKey } from '../../store/digest.js';
+import type { Entry, Link } from '../../store/transcripts.js';
+import type { Bench, Operation } from '../bench.js';
+import { findFlow } from '../definitions.js';
+import { inputTaint } from '../taint.js';
+import { loadAttachment } from './attachments.js';
+import { offeredTools } from './offer.js';
+import { type Material, systemPrompt, userPrompt } from './opening.js';
+import { findPost, type Post } from './post.js';
+
+/** Writes a conversation's first messages from the deployed definitions, and freezes its agent's limits. */
+export const openConversation: Operation<'openConversation'> = async (bench, { seat, brief }) => {
+  const { store, call } = bench;
+  const { artifacts, records } = store;
+  const post = findPost(bench, seat);
+  const inputs = brief.inputs && (await artifacts.fetch(brief.inputs));
+  const used = new Set<string>();
+  const material: Material = {
+    say: (template) => {
+      for (const name of placeholdersIn([template])) used.add(name);
+      return fill(template.trim(), isRecord(inputs) ? inputs : {});
+    },
+    subject: await artifacts.fetchText(brief.subject ?? {}),
+    context: await Promise.all(
+      (brief.context ?? []).map(async ({ name, text }) => ({ name, text: await artifacts.fetchText(text) })),
+    ),
+    plan: brief.plan && (await artifacts.fetch(brief.plan)),
+  };
+
+  const agent = planAgent(post, seat, brief, material);
+  const tools = offeredTools(
+    post,
+    agent.tools.map(({ name }) => name),
+    agent.coworkers,
+  );
+  const [system, user] = [systemPrompt(post, material, tools), userPrompt(post, seat, material)];
+  const getsFiles = seat.as === 'task' || seat.as === 'coworker';
+  const sources = (getsFiles ? (post.task?.inputFiles ?? []) : []).map(material.say);
+  // A redeploy may have added a placeholder that this run has no value for.
+  if (seat.as !== 'judge') requireInputs(`The prompt for ${agent.role}`, [...used], inputs);
+  const attachments = await Promise.all(sources.map((source) => loadAttachment(bench.deployment.folder, source)));
+  const files = attachments.length > 0 ? await artifacts.stow(attachments as Json, 0) : undefined;
+  const previous = brief.thread && (await artifacts.fetchText(brief.thread));
+
+  // The date is left out of the name, so that a run which goes on tomorrow still finds today's receipts.
+  const name = await unspoiled(
+    bench,
+    `${call.key}/${shortKey(canonical([system, user, files, previous])).slice(0, 12)}`,
+  );
+  const date = post.agent.injectDate
+    ? `\n\n${fill(post.prompts.date, { date: new Date().toISOString().slice(0, 10) })}`
+    : '';
+  const entries: Entry[] = [
+    { role: 'system', text: system },
+    { role: 'user', text: { value: user + date }, files, task: true },
+  ];
+  const link: Link = { previous, entries, tools: agent.textMode ? [] : tools };
+  const transcript = await records.putOnce('opening', name, call.run.key, await artifacts.put(link));
+
+  const owner = post.crew ?? findFlow(bench, 'flow' in seat ? seat.flow : '').definition;
+  const given = [brief.subject, brief.plan, brief.thread, ...(brief.context ?? []).map(({ text }) => text)];
+  return {
+    agent,
+    transcript,
+    name,
+    taint: joinTaint(inputTaint(owner, brief.inputs, [...used]), ...given.map(taintOf)),
+  };
+};
+
+function planAgent(
+  { agent, tools, coworkers, isManager, crew }: Post,
+  seat: Seat,
+  { chain = [] }: Brief,
+  { say }: Material,
+): AgentPlan {
+  const roleOf = (role: string): string => clip(say(role).replace(/\s+/g, ' '), 200);
+  const mayDelegate = chain.length < (crew?.maxDelegationDepth ?? 3);
+  return {
+    role: roleOf(agent.role),
+    maxIter: agent.maxIter ?? 25,
+    maxRetryLimit: agent.maxRetryLimit ?? 2,
+    maxRepeatedCalls: agent.maxRepeatedCalls ?? 5,
+    maxExecutionTimeMs: toMs(agent.maxExecutionTime),
+    retryForMs: toMs(agent.retryFor ?? (agent.fallbackLlm ? '30s' : '15m')),
+    timeoutMs: toMs(agent.timeout) ?? DEFAULT_TIMEOUT_MS,
+    hasFallback: agent.fallbackLlm !== undefined,
+    whenContextFull: agent.whenContextFull ?? 'summarise',
+    textMode: agent.toolCalling === 'text',
+    tools: tools.map(planTool),
+    coworkers: mayDelegate ? coworkers.map(({ name, role }) => ({ name, role: roleOf(role) })) : [],
+    mustDelegate: isManager && seat.as === 'task' && (crew?.requireDelegation ?? false),
+  };
+}
+
+/** The first name for this conversation that no other try has marked as gone wrong. */
+async function unspoiled(bench: Bench, stem: string): Promise<string> {
+  for (let generation = 1; ; generation++) {
+    const spoiledIn = await bench.store.records.get('spoiled', `${stem}.${generation}`);
+    if (spoiledIn === undefined || spoiledIn === bench.try) return `${stem}.${generation}`;
+  }
+}
+
+export const spoil: Operation<'spoil'> = async (bench, { conversation }) => {
+  await bench.store.records.putOnce('spoiled', conversation, bench.call.run.key, bench.try);
+  return null;
+};

@@ -1,0 +1,97 @@
+import { fill } from '../../define/placeholders.js';
+import { jsonSchemaOf } from '../../define/schemas.js';
+import type { Task } from '../../define/task.js';
+import type { ToolSpec } from '../../models/types.js';
+import type { Seat } from '../../plan/crew.js';
+import { isRecord } from '../../plan/json.js';
+import { asData } from './data.js';
+import type { Post } from './post.js';
+
+/** What an opening is written from. `say` fills a definition's text with the inputs. */
+export interface Material {
+  say(template: string): string;
+  subject: string;
+  context: { name: string; text: string }[];
+  plan: unknown;
+}
+
+const paragraphs = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join('\n\n');
+
+export function systemPrompt(
+  { agent, prompts, isManager, coworkers }: Post,
+  { say, context }: Material,
+  tools: ToolSpec[],
+): string {
+  const inText = agent.toolCalling === 'text';
+  const list = tools.map(
+    ({ name, description, inputSchema }) =>
+      `- ${name}: ${description}${inText ? `\n  Arguments: ${JSON.stringify(inputSchema)}` : ''}`,
+  );
+  return paragraphs(
+    fill(prompts.system, { role: say(agent.role), goal: say(agent.goal), backstory: say(agent.backstory) }),
+    isManager && [prompts.manager, ...coworkers.map(({ role, goal }) => `- ${say(role)}: ${say(goal)}`)].join('\n'),
+    tools.length > 0 && fill(inText ? prompts.textTools : prompts.tools, { tools: list.join('\n') }),
+    (tools.length > 0 || context.length > 0) && prompts.data,
+  );
+}
+
+export function userPrompt(post: Post, seat: Seat, material: Material): string {
+  const { prompts, output } = post;
+  return paragraphs(
+    request(post, seat, material),
+    output && fill(prompts.schema, { schema: JSON.stringify(jsonSchemaOf(output)) }),
+  );
+}
+
+function request({ prompts, crew, task: given }: Post, seat: Seat, { say, subject, context, plan }: Material): string {
+  const task = given as Task;
+  const stated = (one: Task): string =>
+    fill(prompts.task, { description: say(one.description), expectedOutput: say(one.expectedOutput) });
+  switch (seat.as) {
+    case 'step':
+      return subject;
+    case 'coworker':
+      return fill(prompts.delegated, { work: subject });
+    case 'classifier':
+      return fill(prompts.classifier, { labels: JSON.stringify(seat.labels), reply: asData('reply', subject) });
+    case 'judge': {
+      const rule = task.guardrails?.[seat.guardrail];
+      return fill(prompts.judge, {
+        rule: typeof rule === 'string' ? say(rule) : task.expectedOutput,
+        output: asData('output', subject),
+      });
+    }
+    case 'scorer':
+      return fill(prompts.scorer, { task: stated(task), output: asData('output', subject) });
+    case 'planner': {
+      const describe = (one: Task): string => {
+        const tools = (one.tools ?? one.agent?.tools ?? []).map(({ name }) => name).join(', ');
+        return paragraphs(
+          `## ${one.name}`,
+          stated(one),
+          one.agent && `Agent: ${say(one.agent.role)}`,
+          tools && `Tools: ${tools}`,
+        );
+      };
+      return fill(prompts.planner, { tasks: (crew?.tasks ?? []).map(describe).join('\n\n') });
+    }
+    case 'task': {
+      const steps = planFor(plan, task.name, crew?.tasks.indexOf(task) ?? 0);
+      return paragraphs(
+        stated(task),
+        context.length > 0 &&
+          fill(prompts.context, { context: context.map(({ name, text }) => asData(`task ${name}`, text)).join('\n') }),
+        steps && fill(prompts.plan, { plan: steps }),
+        task.markdown && prompts.markdown,
+      );
+    }
+  }
+}
+
+/** A planner that renames the tasks still lists them in order; failing that, the task gets the whole plan. */
+function planFor(answer: unknown, name: string, index: number): string | undefined {
+  if (!isRecord(answer)) return undefined;
+  const plans = answer.plans as { task: string; plan: string }[];
+  const own = plans.find(({ task }) => task.trim().toLowerCase() === name.toLowerCase()) ?? plans[index];
+  return own?.plan ?? plans.map(({ plan }) => plan).join('\n');
+}

@@ -1,0 +1,139 @@
+import { z } from 'zod';
+import { type Agent, agent } from '../../define/agent.js';
+import type { Crew } from '../../define/crew.js';
+import type { Hooks } from '../../define/hooks.js';
+import { membersOf } from '../../define/plan-crew.js';
+import { DEFAULT_PROMPTS, type Prompts } from '../../define/prompts.js';
+import type { Task } from '../../define/task.js';
+import type { Tool } from '../../define/tool.js';
+import type { Llm } from '../../models/types.js';
+import type { Seat } from '../../plan/crew.js';
+import { type Bench, refuse } from '../bench.js';
+import { findCrew, findStep, findTask } from '../definitions.js';
+
+/** A seat, as the deployed definitions fill it. */
+export interface Post {
+  agent: Agent;
+  tools: readonly Tool[];
+  output?: z.ZodType;
+  /** Whom it may delegate to, depth allowing. */
+  coworkers: Agent[];
+  isManager: boolean;
+  crew?: Crew;
+  task?: Task;
+  hooks: (Hooks | undefined)[];
+  prompts: Prompts;
+}
+
+type Filling = Pick<Post, 'agent'> & Partial<Pick<Post, 'tools' | 'output' | 'coworkers' | 'isManager' | 'task'>>;
+
+/** Evercrew's own agents. Each takes the model, and the patience with it, of the agent that it works beside. */
+function staff(role: string, goal: string, beside: Partial<Agent> | undefined, llm = beside?.llm): Agent {
+  const { fallbackLlm, retryFor, timeout } = beside ?? {};
+  return agent({ role, goal, backstory: 'You are careful and brief.', llm, fallbackLlm, retryFor, timeout });
+}
+
+function managerOf(crew: Crew): Agent | undefined {
+  if (crew.process !== 'hierarchical') return undefined;
+  return (
+    crew.managerAgent ??
+    staff('Crew Manager', 'Get each task done well by the right coworkers.', undefined, crew.managerLlm)
+  );
+}
+
+export function outputSchemaOf(crew: Crew, task: Task): z.ZodType | undefined {
+  return task.output ?? (task === crew.tasks.at(-1) ? crew.output : undefined);
+}
+
+export function findPost(bench: Bench, seat: Seat): Post {
+  const { project } = bench;
+  const crew = 'crew' in seat ? findCrew(bench, seat.crew) : undefined;
+  const filling = 'crew' in seat ? inCrew(crew as Crew, seat) : inFlow(bench, seat);
+  return {
+    tools: [],
+    coworkers: [],
+    isManager: false,
+    ...filling,
+    crew,
+    hooks: [project.hooks, crew?.hooks, filling.agent.hooks],
+    prompts: { ...DEFAULT_PROMPTS, ...project.prompts, ...crew?.prompts, ...filling.agent.prompts },
+  };
+}
+
+function inFlow(bench: Bench, seat: Extract<Seat, { flow: string }>): Filling {
+  if (seat.as === 'step') {
+    const step = findStep(bench, seat, 'agent');
+    return { agent: step.agent, tools: step.agent.tools ?? [], output: step.output };
+  }
+  const { llm } = findStep(bench, seat, 'humanFeedback');
+  const output = z.object({ label: z.enum(seat.labels).nullable() });
+  return { agent: staff('Classifier', 'Tell which outcome a person chose.', undefined, llm), output };
+}
+
+function inCrew(crew: Crew, seat: Extract<Seat, { crew: string }>): Filling {
+  const members = membersOf(crew);
+  const manager = managerOf(crew);
+  if (seat.as === 'planner') {
+    const beside = manager ?? members[0];
+    const output = z.object({ plans: z.array(z.object({ task: z.string(), plan: z.string() })) });
+    return {
+      agent: staff(
+        'Planner',
+        'Plan each task so that its agent can do it well.',
+        beside,
+        crew.planningLlm ?? beside?.llm,
+      ),
+      output,
+    };
+  }
+  const task = findTask(crew, seat.task);
+  const lead = manager ?? (task.agent as Agent);
+  const peersOf = (member: Agent): Agent[] =>
+    member.allowDelegation ? members.filter((other) => other !== member) : [];
+  switch (seat.as) {
+    case 'task': {
+      const output = outputSchemaOf(crew, task);
+      if (manager)
+        return { agent: manager, task, output, isManager: true, coworkers: task.agent ? [task.agent] : members };
+      return { agent: lead, task, output, tools: task.tools ?? lead.tools ?? [], coworkers: peersOf(lead) };
+    }
+    case 'coworker': {
+      const member =
+        members.find(({ name }) => name === seat.agent) ??
+        refuse(`No worker has the agent "${seat.agent}" of crew "${crew.name}".`);
+      // A manager has no tools, so the task's go to those whom it hands the task to.
+      const isAssignee = task.agent ? task.agent === member : manager !== undefined;
+      return {
+        agent: member,
+        task,
+        tools: (isAssignee ? task.tools : undefined) ?? member.tools ?? [],
+        coworkers: peersOf(member),
+      };
+    }
+    case 'judge': {
+      const output = z.object({ valid: z.boolean(), reason: z.string().default('') });
+      return { agent: staff('Guardrail', 'Judge an output by one rule.', lead), task, output };
+    }
+    case 'scorer': {
+      const output = z.object({ score: z.number().min(1).max(10), reason: z.string().default('') });
+      return { agent: staff('Scorer', 'Mark an output fairly.', lead, seat.llm ?? lead.llm), task, output };
+    }
+  }
+}
+
+/** The model for a turn. A scorer that was given a model keeps it, so that other models can be compared under it. */
+export function modelFor(
+  { deployment, call }: Bench,
+  { agent: { llm, fallbackLlm } }: Post,
+  seat: Seat,
+  fallback = false,
+): Llm | undefined {
+  if (seat.as === 'scorer' && seat.llm) return seat.llm;
+  return (
+    call.run.model ??
+    deployment.model ??
+    (fallback ? fallbackLlm : undefined) ??
+    llm ??
+    (process.env.MODEL?.trim() || undefined)
+  );
+}

@@ -1,0 +1,112 @@
+// Makes a conversation that has outgrown its model smaller. A call and its results are kept or dropped together.
+import { fill } from '../../define/placeholders.js';
+import type { Prompts } from '../../define/prompts.js';
+import type { Message } from '../../models/types.js';
+import { fail } from '../../plan/failure.js';
+import { clip } from '../../plan/json.js';
+import type { Store } from '../../store/open.js';
+import { type Entry, type Link, linesOf, toMessage } from '../../store/transcripts.js';
+import { asData } from './data.js';
+
+interface Round {
+  entries: Entry[];
+  messages: Message[];
+  size: number;
+  /** The system prompt and the current task always stay. */
+  pinned: boolean;
+}
+
+export function sizeOf(messages: readonly Message[]): number {
+  return messages.flatMap(linesOf).reduce((sum, { text }) => sum + text.length, 0);
+}
+
+const total = (rounds: readonly Round[]): number => rounds.reduce((sum, { size }) => sum + size, 0);
+
+/** A round is a reply with all that answers it. */
+async function roundsOf({ artifacts }: Store, entries: Entry[]): Promise<Round[]> {
+  const task = entries.findLast((entry) => entry.role === 'user' && entry.task);
+  const rounds: Round[] = [];
+  for (const entry of entries) {
+    const pinned = entry.role === 'system' || entry === task;
+    const message = await toMessage(artifacts, entry);
+    let round = rounds.at(-1);
+    if (!round || round.pinned || pinned || entry.role === 'assistant')
+      rounds.push((round = { entries: [], messages: [], size: 0, pinned }));
+    round.entries.push(entry);
+    round.messages.push(message);
+    round.size += sizeOf([message]);
+  }
+  if (rounds.every(({ pinned }) => pinned)) {
+    fail(
+      'model_context_full',
+      "The task's prompt alone is too long for the model. Give it less context, or use a model with more room.",
+    );
+  }
+  return rounds;
+}
+
+/** The rounds with `note` in the place of the dropped ones. */
+function replace(rounds: Round[], dropped: Round[], note: string): Entry[] {
+  const stand: Entry = { role: 'user', text: { value: note } };
+  return rounds.flatMap((round) => (round === dropped[0] ? [stand] : dropped.includes(round) ? [] : round.entries));
+}
+
+/** Halves what can be dropped: the oldest rounds go first, and if the newest is too long itself, its results are cut. */
+export async function trim(
+  store: Store,
+  entries: Entry[],
+  prompts: Prompts,
+): Promise<Pick<Link, 'entries' | 'notice'>> {
+  const rounds = await roundsOf(store, entries);
+  const loose = rounds.filter(({ pinned }) => !pinned);
+  const room = total(loose) / 2;
+  const dropped: Round[] = [];
+  while (loose.length > 1 && total(loose) > room) dropped.push(...loose.splice(0, 1));
+  for (const round of total(loose) > room ? loose : []) {
+    const cut = async (entry: Entry): Promise<Entry> => {
+      if (entry.role === 'system' || entry.role === 'assistant') return entry;
+      const text = await store.artifacts.fetchText(entry.text);
+      return { ...entry, text: { value: clip(text, Math.max(300, Math.floor((text.length * room) / round.size))) } };
+    };
+    round.entries = await Promise.all(round.entries.map(cut));
+  }
+  return {
+    entries: replace(rounds, dropped, prompts.trimmed),
+    notice: 'The context was full and was trimmed. From here the model sees:',
+  };
+}
+
+/** The question that asks for a summary, and the entries that its answer leads to. */
+export async function planSummary(
+  store: Store,
+  entries: Entry[],
+  prompts: Prompts,
+): Promise<{ messages: Message[]; withSummary(summary: string): Pick<Link, 'entries' | 'notice'> }> {
+  const rounds = await roundsOf(store, entries);
+  const loose = rounds.filter(({ pinned }) => !pinned);
+  const keepsLast = loose.length > 1 && (loose.at(-1)?.size ?? 0) < total(loose) / 2;
+  const dropped = keepsLast ? loose.slice(0, -1) : loose;
+  const lines = rounds
+    .filter((round) => round.pinned || dropped.includes(round))
+    .flatMap(({ messages }) => messages.flatMap(linesOf));
+  // The whole did not fit, so the question must be smaller than the whole was.
+  const share = Math.min(1, (0.6 * total(rounds)) / Math.max(1, total(dropped) + total(rounds) - total(loose)));
+  const history = lines
+    .filter(({ role }) => role !== 'system')
+    .map(
+      ({ role, name, text }) =>
+        `${role}${name ? ` (${name})` : ''}: ${clip(text, Math.max(300, Math.floor(text.length * share)))}`,
+    );
+  const question = fill(prompts.summarise, { history: asData('conversation', history.join('\n\n')) });
+  return {
+    messages: [{ role: 'user', text: question }],
+    withSummary: (summary) => ({
+      entries: replace(
+        rounds,
+        dropped,
+        summary === '' ? prompts.trimmed : fill(prompts.summary, { summary: asData('summary', summary) }),
+      ),
+      notice: `The context was full, and the model was asked:\n${question}\n\nFrom here the model sees:`,
+    }),
+  };
+}

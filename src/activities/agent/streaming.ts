@@ -1,0 +1,35 @@
+import type { Chunk } from '../../plan/events.js';
+import type { Bench } from '../bench.js';
+
+const BATCH_MS = 50;
+
+/** Passes a reply's text to the store in small batches, outside history. Losing a batch loses nothing that lasts. */
+export function streamTo(
+  { store, call }: Bench,
+  tag: Pick<Chunk, 'turn' | 'attempt' | 'agent'>,
+): { write(text: string): void; close(): Promise<void> } {
+  let waiting = '';
+  let timer: NodeJS.Timeout | undefined;
+  let written = Promise.resolve();
+  const add = (text: string): void => {
+    written = written
+      .then(() => store.events.addChunk(call.run.key, { ...tag, source: call.source, text }))
+      .catch(() => {});
+  };
+  const flush = (): Promise<void> => {
+    clearTimeout(timer);
+    timer = undefined;
+    if (waiting !== '') add(waiting);
+    waiting = '';
+    return written;
+  };
+  // Even a retry that says nothing must replace the text of the attempt before it.
+  if (tag.attempt > 1) add('');
+  return {
+    write: (text) => {
+      waiting += text;
+      timer ??= setTimeout(flush, BATCH_MS);
+    },
+    close: flush,
+  };
+}

@@ -1,0 +1,182 @@
+import { jsonSchemaOf } from '../../define/schemas.js';
+import type { ModelRequest, ReplyPart } from '../../models/types.js';
+import { fail } from '../../plan/failure.js';
+import type { TurnCall, TurnResult } from '../../plan/operations.js';
+import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
+import { NO_USAGE } from '../../plan/run.js';
+import { shortKey } from '../../store/digest.js';
+import { type Entry, type Link, toMessage } from '../../store/transcripts.js';
+import type { Bench, Operation } from '../bench.js';
+import { hasHook, runHooks } from '../hooks.js';
+import { withTimeout } from '../user-code.js';
+import { askModel, NoReply, type Paid } from './ask-model.js';
+import { interpret, readAnswer } from './interpret.js';
+import { entriesInView, newEntries } from './messages.js';
+import { offeredTools } from './offer.js';
+import { findPost, type Post } from './post.js';
+import { textOf, withoutInventions } from './reply-text.js';
+import { planSummary, sizeOf, trim } from './shrink.js';
+
+/** On the low side of English prose, so that the estimate errs towards shrinking early. */
+const CHARACTERS_A_TOKEN = 3;
+
+/** One ReAct turn: adds what is new to the transcript, asks the model, and says what its reply amounts to. */
+export const turn: Operation<'turn'> = async (bench, request) => {
+  const { store } = bench;
+  const post = findPost(bench, request.seat);
+  const added = await newEntries(store, request, post.prompts);
+  const inView = async (): Promise<Entry[]> => [...(await entriesInView(store, request.transcript)), ...added];
+  try {
+    if (request.mode === 'trim' || request.mode === 'summary')
+      return await shrink(bench, post, request, added, await inView());
+    const { value: paid, recorded } = await askModel(bench, post, request, {
+      request: async () => modelRequest(bench, post, request, await inView()),
+      link: ({ parts }) => ({
+        previous: request.transcript,
+        entries: [...added, { role: 'assistant', parts: withoutInventions(parts, request.agent.textMode) }],
+      }),
+    });
+    const spent = await account(bench, request, paid, recorded);
+    const { transcript, parts } = await afterModelCall(bench, post, request, paid.transcript);
+    return { ...spent, transcript, move: await interpret(store, post, request, parts, paid.finish) };
+  } catch (error) {
+    if (!(error instanceof NoReply)) throw error;
+    // So that `transcript` shows what was sent, even if no reply ever comes.
+    await bench.write(
+      [],
+      [await listing(bench, request, await store.artifacts.put({ previous: request.transcript, entries: added }))],
+    );
+    return { modelFailure: error.failure };
+  }
+};
+
+async function modelRequest(
+  { store }: Bench,
+  post: Post,
+  { agent, mode }: TurnCall,
+  entries: Entry[],
+): Promise<Omit<ModelRequest, 'signal' | 'settings'>> {
+  const messages = await Promise.all(entries.map((entry) => toMessage(store.artifacts, entry)));
+  const tools = agent.textMode ? [] : offeredTools(post, agent.tools, agent.coworkers);
+  const { contextWindow = Number.POSITIVE_INFINITY, settings } = post.agent;
+  if (contextWindow < Number.POSITIVE_INFINITY) {
+    const tokens =
+      Math.ceil((sizeOf(messages) + JSON.stringify(tools).length) / CHARACTERS_A_TOKEN) + (settings?.maxTokens ?? 0);
+    const message = `The conversation needs about ${tokens} tokens, and the contextWindow of ${agent.role} is ${contextWindow}.`;
+    if (tokens > contextWindow) throw new NoReply({ code: 'model_context_full', message, transient: false });
+  }
+  // In text mode a schema would bind the Action lines too.
+  const bindsSchema = !agent.textMode || mode === 'answer' || agent.tools.length + agent.coworkers.length === 0;
+  const outputSchema = post.output && bindsSchema ? jsonSchemaOf(post.output) : undefined;
+  return { messages, tools, toolChoice: mode === 'answer' ? 'none' : 'auto', outputSchema };
+}
+
+async function shrink(
+  bench: Bench,
+  post: Post,
+  request: TurnCall,
+  added: Entry[],
+  entries: Entry[],
+): Promise<TurnResult> {
+  const { store, call } = bench;
+  const previous = await store.artifacts.put({ previous: request.transcript, entries: added } satisfies Link);
+  if (request.mode === 'trim') {
+    const link: Link = { previous, replaces: true, ...(await trim(store, entries, post.prompts)) };
+    return {
+      transcript: await store.artifacts.put(link),
+      usage: NO_USAGE,
+      cost: 0,
+      spend: await store.ledgers.spend(call.run.key),
+    };
+  }
+  const { messages, withSummary } = await planSummary(store, entries, post.prompts);
+  const { value: paid, recorded } = await askModel(bench, post, request, {
+    request: async () => ({ messages, tools: [], toolChoice: 'none' }),
+    link: ({ parts }) => ({ previous, replaces: true, ...withSummary(textOf(parts)) }),
+  });
+  return { ...(await account(bench, request, paid, recorded)), transcript: paid.transcript };
+}
+
+function listing(
+  { store, call }: Bench,
+  { conversation, agent }: Pick<TurnCall, 'conversation' | 'agent'>,
+  transcript: string,
+) {
+  const record = { source: call.source, agent: agent.role, transcript };
+  return store.records.putting('conversation', `${call.run.key}|${conversation}`, call.run.key, JSON.stringify(record));
+}
+
+async function account(bench: Bench, request: TurnCall, { transcript, model, tokens, cost }: Paid, recorded: boolean) {
+  const { inputTokens, outputTokens } = tokens;
+  const payload = {
+    agent: request.agent.role,
+    turn: request.turn,
+    model,
+    inputTokens,
+    outputTokens,
+    recorded: recorded || undefined,
+  };
+  await bench.write([bench.draft('agent.turn', payload, transcript)], [await listing(bench, request, transcript)]);
+  return {
+    usage: { inputTokens, outputTokens, modelCalls: 1 },
+    cost,
+    spend: await bench.store.ledgers.spend(bench.call.run.key),
+  };
+}
+
+/** Runs after the reply is recorded, so that a hook which throws does not cost the call. */
+async function afterModelCall(
+  bench: Bench,
+  post: Post,
+  request: TurnCall,
+  transcript: string,
+): Promise<{ transcript: string; parts: ReplyPart[] }> {
+  const link = await bench.store.artifacts.get<Link>(transcript);
+  const reply = link.entries.at(-1);
+  const parts = reply?.role === 'assistant' ? reply.parts : [];
+  if (!hasHook(post.hooks, 'afterModelCall')) return { transcript, parts };
+
+  const calls = parts.filter((part) => part.type === 'call');
+  const facts = {
+    agent: request.agent.role,
+    text: textOf(parts),
+    toolCalls: calls.map(({ name, input }) => ({ name, input })),
+  };
+  const { text } = await withTimeout(
+    bench.signals.interrupted,
+    { timeoutMs: DEFAULT_TIMEOUT_MS, what: 'The afterModelCall hook' },
+    async (signal) =>
+      runHooks(post.hooks, 'afterModelCall', { ...(await bench.context(shortKey(transcript), signal)), ...facts }),
+  );
+  if (text === facts.text) return { transcript, parts };
+  const changed: ReplyPart[] = [...parts.filter(({ type }) => type === 'reasoning'), { type: 'text', text }, ...calls];
+  const entries: Entry[] = [...link.entries.slice(0, -1), { role: 'assistant', parts: changed }];
+  const revised = await bench.store.artifacts.put({
+    ...link,
+    entries,
+    notice: `A hook changed the next reply, which was:\n${facts.text}`,
+  });
+  await bench.write([], [await listing(bench, request, revised)]);
+  return { transcript: revised, parts: changed };
+}
+
+/** A `resultAsAnswer` tool has spoken: its result closes the transcript as if the agent had said it. */
+export const adopt: Operation<'adopt'> = async (bench, request) => {
+  const { store } = bench;
+  const post = findPost(bench, request.seat);
+  const text = await store.artifacts.fetchText(request.result);
+  const answer = await readAnswer(store, text, post.output);
+  if (typeof answer === 'string')
+    fail('bad_output', `The result of a resultAsAnswer tool cannot be the answer: ${answer}`);
+  const entries: Entry[] = [
+    ...(await newEntries(store, request, post.prompts)),
+    { role: 'assistant', parts: [{ type: 'text', text }] },
+  ];
+  const transcript = await store.artifacts.put({
+    previous: request.transcript,
+    entries,
+    notice: "A tool's result stands as the answer.",
+  } satisfies Link);
+  await bench.write([], [await listing(bench, request, transcript)]);
+  return { answer, transcript };
+};

@@ -1,0 +1,96 @@
+import type { CallContext, RunFacts } from '../define/context.js';
+import type { Project } from '../define/project.js';
+import type { EventDraft, EventPayloads, EventType } from '../plan/events.js';
+import type { Call, OperationName, Outcome, RequestOf, ResultOf } from '../plan/operations.js';
+import type { Statement } from '../store/database.js';
+import type { Store } from '../store/open.js';
+
+/** What a worker has, whichever run it works for. */
+export interface Deployment {
+  project: Project;
+  store: Store;
+  folder: string;
+  /** Overrides every agent's model. */
+  model?: string;
+}
+
+export interface Signals {
+  /** The run no longer wants the result. */
+  cancelled: AbortSignal;
+  /** That, or the worker is shutting down and has waited long enough. */
+  interrupted: AbortSignal;
+}
+
+export type Operation<Name extends OperationName> = (bench: Bench, request: RequestOf<Name>) => Promise<ResultOf<Name>>;
+
+/** Ends an operation with something other than a result or a failure. */
+export class Deferred extends Error {
+  override name = 'Deferred';
+
+  constructor(readonly outcome: Outcome<never>) {
+    super('The operation cannot be finished now.');
+  }
+}
+
+/** This worker cannot do the work. The run waits, with this reason, for one that can. */
+export function refuse(reason: string): never {
+  throw new Deferred({ refused: reason });
+}
+
+export function deepFreeze<Value>(value: Value): Value {
+  if (typeof value === 'object' && value !== null) Object.values(Object.freeze(value)).forEach(deepFreeze);
+  return value;
+}
+
+/** All that one operation works with. */
+export class Bench {
+  readonly project: Project;
+  readonly store: Store;
+
+  constructor(
+    readonly deployment: Deployment,
+    readonly call: Call,
+    readonly signals: Signals,
+    /** How often Temporal has started this activity. */
+    readonly deliveries: number,
+    private readonly wrote: () => void,
+  ) {
+    this.project = deployment.project;
+    this.store = deployment.store;
+  }
+
+  /** Names this try, so that its own failures are replayed to it and those of other tries are not. */
+  get try(): string {
+    return `${this.call.epoch}#${this.call.attempt}`;
+  }
+
+  async context(idempotencyKey: string, signal: AbortSignal): Promise<CallContext> {
+    return { run: await this.facts(), idempotencyKey, signal };
+  }
+
+  async facts(): Promise<RunFacts> {
+    const { id, tenant, input } = this.call.run;
+    return deepFreeze({ id, tenant, input: await this.store.artifacts.get<RunFacts['input']>(input) });
+  }
+
+  draft<Type extends EventType>(type: Type, payload: EventPayloads[Type], mark: string | number = ''): EventDraft {
+    const { key, source } = this.call;
+    return { id: `${key}|${this.try}|${type}|${mark}`, type, source, time: Date.now(), payload } as EventDraft;
+  }
+
+  emit<Type extends EventType>(type: Type, payload: EventPayloads[Type], mark?: string | number): Promise<void> {
+    return this.write([this.draft(type, payload, mark)]);
+  }
+
+  /** Appends events, in one transaction with other writes that only people and forks read. */
+  async write(events: EventDraft[], alongside: Statement[] = []): Promise<void> {
+    const { listeners = [], onRequest } = this.project;
+    const appending = await this.store.events.appending(
+      this.call.run,
+      events,
+      listeners.length > 0 || onRequest !== undefined,
+    );
+    await this.store.write([...alongside, ...appending], { lazy: true });
+    this.wrote();
+  }
+}

@@ -1,0 +1,61 @@
+import { requireInputs } from '../../define/input.js';
+import { toJson } from '../../define/json-value.js';
+import { inputsOf } from '../../define/plan-crew.js';
+import { type JsonObject, own } from '../../plan/json.js';
+import { addUsage, type CrewResult, type Usage } from '../../plan/run.js';
+import { joinTaint, type Stored, tainted, taintOf } from '../../plan/stored.js';
+import type { Operation } from '../bench.js';
+import { findCrew } from '../definitions.js';
+import { recorded } from '../guard.js';
+import { hasHook, runHooks } from '../hooks.js';
+import { inputTaint } from '../taint.js';
+import { locateOutput } from './output-file.js';
+import { outputOf } from './outputs.js';
+
+/** Runs the `beforeKickoff` hooks, and finds what is wrong with the inputs before any model call is paid for. */
+export const kickoff: Operation<'kickoff'> = async (bench, { crew: name, input }) => {
+  const { artifacts } = bench.store;
+  const crew = findCrew(bench, name);
+  const hooks = [bench.project.hooks, crew.hooks];
+  const hooked = async (): Promise<Stored> => {
+    const given = (await artifacts.fetch(input)) as JsonObject;
+    const taint = joinTaint(taintOf(input), inputTaint(crew, input, Object.keys(given)));
+    return recorded(bench, 'The beforeKickoff hook', async (context) => {
+      const { inputs } = await runHooks(hooks, 'beforeKickoff', { ...context, crew: name, inputs: given });
+      return tainted(await artifacts.stow(toJson(inputs, 'inputs')), taint);
+    });
+  };
+  const stored = hasHook(hooks, 'beforeKickoff') ? await hooked() : input;
+  const inputs = (await artifacts.fetch(stored)) as JsonObject;
+  requireInputs(`Crew "${name}"`, inputsOf(crew), inputs);
+  for (const task of crew.tasks) await locateOutput(bench, task, inputs);
+  return stored;
+};
+
+/** Puts a crew's result together, and shows it to the `afterKickoff` hooks. */
+export const closeCrew: Operation<'closeCrew'> = async (bench, { crew: name, tasks: records, planner }) => {
+  const { store, call } = bench;
+  const hooks = [bench.project.hooks, findCrew(bench, name).hooks];
+  const tasks = await Promise.all(records.map((record) => outputOf(store, record)));
+  const { output, raw } = tasks.findLast((task) => task.raw !== '') ?? { output: '', raw: '' };
+  let agents: Record<string, Usage> = planner;
+  for (const [role, usage] of tasks.flatMap((task) => Object.entries(task.agents)))
+    agents = { ...agents, [role]: addUsage(own(agents, role), usage) };
+  const { usage } = await store.ledgers.spend(call.run.ledgers.at(-1)?.key ?? '');
+  const result: CrewResult = { output, raw, tasks, agents, usage };
+
+  const stow = async (final: CrewResult): Promise<Stored> =>
+    tainted(
+      await store.artifacts.stow(toJson(final, 'result')),
+      joinTaint(...records.map((record) => taintOf(record.raw))),
+    );
+  if (!hasHook(hooks, 'afterKickoff')) return stow(result);
+  return recorded(bench, 'The afterKickoff hook', async (context) => {
+    const facts = await runHooks(hooks, 'afterKickoff', { ...context, crew: name, result }, (before, change) => {
+      if (!('output' in change)) return before;
+      const text = typeof change.output === 'string' ? change.output : JSON.stringify(change.output);
+      return { ...before, result: { ...before.result, output: change.output, raw: text } };
+    });
+    return stow(facts.result);
+  });
+};

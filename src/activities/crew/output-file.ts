@@ -1,0 +1,43 @@
+import { mkdir } from 'node:fs/promises';
+import { dirname, isAbsolute, posix, resolve } from 'node:path';
+import { fill } from '../../define/placeholders.js';
+import type { Task } from '../../define/task.js';
+import { writeAtomically } from '../../files/atomic.js';
+import { fail } from '../../plan/failure.js';
+import { clip } from '../../plan/json.js';
+import type { TaskOutput } from '../../plan/run.js';
+import type { Bench } from '../bench.js';
+import { pathInside } from '../paths.js';
+
+/** Where a task's output goes. It is checked after the placeholders are filled, as those may hold anything. */
+export async function locateOutput(
+  { deployment, project }: Bench,
+  task: Task,
+  inputs: Readonly<Record<string, unknown>>,
+): Promise<{ name: string; path: string } | undefined> {
+  if (task.outputFile === undefined) return undefined;
+  const name = posix.normalize(fill(task.outputFile.trim(), inputs).replaceAll('\\', '/'));
+  const folder = resolve(deployment.folder, project.outputFolder ?? 'output');
+  const path =
+    isAbsolute(name) || name.startsWith('../') || name.endsWith('/') ? undefined : await pathInside(folder, name);
+  if (!path)
+    fail(
+      'bad_output_file',
+      `The outputFile of task "${task.name}", ${JSON.stringify(clip(name, 200))}, is not a file inside the output folder.`,
+    );
+  return { name, path };
+}
+
+/** Writes the file on the worker, and keeps a copy in the store for clients on other machines. */
+export async function writeOutput(
+  bench: Bench,
+  { name, path }: { name: string; path: string },
+  { raw, output }: TaskOutput,
+): Promise<void> {
+  const { artifacts, records } = bench.store;
+  const run = bench.call.run.key;
+  const text = typeof output === 'string' ? raw : `${JSON.stringify(output, null, 2)}\n`;
+  await records.put('file', `${run}|${name}`, run, { path: name, text: await artifacts.stow(text) });
+  await mkdir(dirname(path), { recursive: true });
+  await writeAtomically(path, text);
+}

@@ -1,0 +1,78 @@
+import type { CallContext } from '../../define/context.js';
+import { toJson } from '../../define/json-value.js';
+import type { TaskContext } from '../../define/task.js';
+import { fail } from '../../plan/failure.js';
+import { isRecord, type JsonObject } from '../../plan/json.js';
+import { type Stored, tainted, taintOf } from '../../plan/stored.js';
+import { readAnswer } from '../agent/interpret.js';
+import { outputSchemaOf } from '../agent/post.js';
+import { type Bench, deepFreeze, type Operation, refuse } from '../bench.js';
+import { findCrew, findTask } from '../definitions.js';
+import { recorded } from '../guard.js';
+import { locateOutput, writeOutput } from './output-file.js';
+import { outputOf } from './outputs.js';
+
+async function withInputs({ store }: Bench, context: CallContext, inputs: Stored): Promise<TaskContext> {
+  return { ...context, inputs: deepFreeze((await store.artifacts.fetch(inputs)) as JsonObject) };
+}
+
+export const condition: Operation<'condition'> = async (bench, { crew, task: name, inputs, previous }) => {
+  const task = findTask(findCrew(bench, crew), name);
+  return recorded(bench, 'Its condition', async (context) =>
+    Boolean(
+      task.condition
+        ? await task.condition(await outputOf(bench.store, previous), await withInputs(bench, context, inputs))
+        : true,
+    ),
+  );
+};
+
+export const guardrail: Operation<'guardrail'> = async (bench, { crew: crewName, index, inputs, record }) => {
+  const { store } = bench;
+  const crew = findCrew(bench, crewName);
+  const task = findTask(crew, record.name);
+  const check = task.guardrails?.[index];
+  // Passing for want of the function would drop a check that the run was started with.
+  if (typeof check !== 'function') refuse(`No worker has guardrail ${index + 1} of task "${task.name}" as a function.`);
+
+  return recorded(bench, `Guardrail ${index + 1}`, async (context) => {
+    const verdict: unknown = await check(await outputOf(store, record), await withInputs(bench, context, inputs));
+    const { valid, output, reason } = isRecord(verdict)
+      ? verdict
+      : { valid: verdict, output: undefined, reason: undefined };
+    if (typeof valid !== 'boolean') {
+      fail(
+        'bad_result',
+        `Guardrail ${index + 1} must return true, false, { valid: true, output? } or { valid: false, reason }.`,
+      );
+    }
+    if (!valid)
+      return {
+        reason: await store.artifacts.stow(typeof reason === 'string' && reason ? reason : 'It did not pass a check.'),
+      };
+    if (output === undefined) return { answer: { raw: record.raw, value: record.value } };
+
+    const text = typeof output === 'string' ? output : JSON.stringify(toJson(output, 'output'));
+    const answer = await readAnswer(store, text, outputSchemaOf(crew, task));
+    if (typeof answer === 'string')
+      fail('bad_result', `The output that guardrail ${index + 1} returned cannot be used: ${answer}`);
+    const taint = taintOf(record.raw);
+    return { answer: { raw: tainted(answer.raw, taint), value: answer.value && tainted(answer.value, taint) } };
+  });
+};
+
+/** Writes a finished task's output file, and runs its callbacks. */
+export const closeTask: Operation<'closeTask'> = async (bench, { crew: name, inputs, record }) => {
+  const crew = findCrew(bench, name);
+  const task = findTask(crew, record.name);
+  if (!task.outputFile && !task.callback && !crew.taskCallback) return null;
+  return recorded(bench, 'Its callback', async (given) => {
+    const context = await withInputs(bench, given, inputs);
+    const output = await outputOf(bench.store, record);
+    const file = await locateOutput(bench, task, context.inputs);
+    if (file) await writeOutput(bench, file, output);
+    await task.callback?.(output, context);
+    await crew.taskCallback?.(output, context);
+    return null;
+  });
+};

@@ -1,0 +1,67 @@
+import { canonical, isRecord, type Json } from '../../plan/json.js';
+import { joinTaint, type Stored, tainted, taintOf } from '../../plan/stored.js';
+import { shortKey } from '../../store/digest.js';
+import type { Store } from '../../store/open.js';
+import type { Operation } from '../bench.js';
+
+/** The lists most recently worked through, so that each item does not parse its whole list again. */
+const recent = new Map<string, Json[]>();
+const LISTS_KEPT = 8;
+
+async function listOf(store: Store, items: Stored): Promise<Json[]> {
+  const list = ('artifact' in items && recent.get(items.artifact)) || ((await store.artifacts.fetch(items)) as Json[]);
+  if ('artifact' in items) recent.set(items.artifact, list);
+  for (const [digest] of recent) if (recent.size > LISTS_KEPT) recent.delete(digest);
+  return list;
+}
+
+export async function itemAt(store: Store, { items, index }: { items: Stored; index: number }): Promise<Stored> {
+  return tainted({ value: (await listOf(store, items))[index] }, taintOf(items));
+}
+
+const digestOf = (item: Json | undefined): string => shortKey(canonical(item)).slice(0, 12);
+
+/** The same as the key of the item's scope in the workflow. An item that changes is other work, with other receipts. */
+const keyOf = (key: string, index: number, item: Json | undefined): string => `${key}/item-${index}-${digestOf(item)}`;
+
+export const findItem: Operation<'findItem'> = async ({ store }, { key, items, index }) => {
+  const item = (await listOf(store, items))[index];
+  const record = await store.records.get('item', keyOf(key, index, item));
+  const done = record !== undefined && 'result' in record;
+  return { item: tainted(await store.artifacts.stow(item), taintOf(items)), digest: digestOf(item), done };
+};
+
+export const keepItem: Operation<'keepItem'> = async ({ store, call }, { key, record }) => {
+  await store.records.put('item', key, call.run.key, record);
+  return null;
+};
+
+/** The results of a fan-out, in the order of its items. */
+export const collect: Operation<'collect'> = async ({ store }, { key, items, rows }) => {
+  const results: Json[] = [];
+  const errors: Json[] = [];
+  let taint = taintOf(items);
+  for (const [index, item] of (await listOf(store, items)).entries()) {
+    const record = await store.records.get('item', keyOf(key, index, item));
+    if (record && 'result' in record) {
+      const result = (await store.artifacts.fetch(record.result)) ?? null;
+      results.push(
+        rows && isRecord(result)
+          ? { index, status: 'completed', output: result.output ?? null, usage: result.usage ?? null }
+          : result,
+      );
+      taint = joinTaint(taint, taintOf(record.result));
+    } else {
+      const { code, message } = record?.failure ?? {
+        code: 'internal',
+        message: 'The store has no record of this item.',
+      };
+      if (rows) results.push({ index, status: 'failed', error: { code, message } });
+      else errors.push({ index, item, code, message });
+    }
+  }
+  return {
+    results: tainted(await store.artifacts.stow(results), taint),
+    errors: tainted(await store.artifacts.stow(errors), taint),
+  };
+};

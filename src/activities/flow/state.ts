@@ -1,0 +1,76 @@
+import type { FlowDefinition } from '../../define/flow-definition.js';
+import { toJson } from '../../define/json-value.js';
+import { describeIssues, fieldsOf } from '../../define/schemas.js';
+import { fail, quoted } from '../../plan/failure.js';
+import type { FlowState } from '../../plan/flow.js';
+import type { JsonObject } from '../../plan/json.js';
+import { INLINE_BYTES, type Stored, tainted } from '../../plan/stored.js';
+import type { Store } from '../../store/open.js';
+import type { Bench } from '../bench.js';
+import { findFlow } from '../definitions.js';
+
+const MOST_FIELDS = 1000;
+/** Shared out among the fields, so that even the widest state fits a payload. */
+const INLINE_STATE_BYTES = 256_000;
+
+/** The state with its defaults filled in, or what is wrong with it. Values that are there are never rewritten. */
+export async function fitState({ state: schema }: FlowDefinition, values: JsonObject): Promise<JsonObject | string> {
+  const names = Object.keys(values);
+  if (names.length > MOST_FIELDS)
+    return `it has ${names.length} fields, and the limit is ${MOST_FIELDS}; put a collection in one field`;
+  if (schema === undefined) return values;
+  const fields = fieldsOf(schema);
+  const unknown = fields ? names.filter((name) => !Object.hasOwn(fields, name)) : [];
+  if (unknown.length > 0)
+    return `it has no field ${quoted(unknown)}; the fields are ${quoted(Object.keys(fields ?? {}))}`;
+  const parsed = await schema.safeParseAsync(values);
+  return parsed.success ? { ...(toJson(parsed.data, 'state') as JsonObject), ...values } : describeIssues(parsed.error);
+}
+
+export async function requireFit(flow: FlowDefinition, values: JsonObject): Promise<JsonObject> {
+  const fitted = await fitState(flow, values);
+  return typeof fitted === 'string' ? fail('bad_state', `The state does not fit its schema: ${fitted}.`) : fitted;
+}
+
+export async function fetchState(store: Store, fields: FlowState['fields']): Promise<JsonObject> {
+  return (await store.artifacts.fetch({ fields })) as JsonObject;
+}
+
+/** The named fields of a state, as they travel. */
+export async function stowFields(
+  store: Store,
+  values: JsonObject,
+  names: string[],
+  taint: string[],
+): Promise<Record<string, Stored>> {
+  const inlineBytes = Math.min(INLINE_BYTES, INLINE_STATE_BYTES / Object.keys(values).length);
+  const stow = async (name: string) =>
+    [name, tainted(await store.artifacts.stow(values[name], inlineBytes), taint)] as const;
+  return Object.fromEntries(await Promise.all(names.map(stow)));
+}
+
+export async function initialState(store: Store, flow: FlowDefinition): Promise<FlowState> {
+  const values = await requireFit(flow, {});
+  return {
+    version: flow.stateVersion ?? 1,
+    fields: await stowFields(store, values, Object.keys(values), []),
+    writes: {},
+  };
+}
+
+/** A state with the changes that a fork asked for. */
+export async function changeState(
+  bench: Bench,
+  flow: string,
+  state: FlowState,
+  changes: JsonObject,
+): Promise<FlowState> {
+  const values = await requireFit(findFlow(bench, flow).definition, {
+    ...(await fetchState(bench.store, state.fields)),
+    ...changes,
+  });
+  return {
+    ...state,
+    fields: { ...state.fields, ...(await stowFields(bench.store, values, Object.keys(changes), [])) },
+  };
+}

@@ -1,0 +1,197 @@
+import type { FlowDefinition } from '../../define/flow-definition.js';
+import { toJson } from '../../define/json-value.js';
+import { toMs } from '../../define/options.js';
+import { fill } from '../../define/placeholders.js';
+import type { StepDefinition } from '../../define/step-definition.js';
+import type { EventDraft } from '../../plan/events.js';
+import { fail, quoted } from '../../plan/failure.js';
+import { shapeOf } from '../../plan/graph.js';
+import { canonical, clip, isRecord, type Json, type JsonObject, own } from '../../plan/json.js';
+import type { StepCall, StepResult } from '../../plan/operations.js';
+import { INLINE_BYTES, joinTaint, tainted, taintOf } from '../../plan/stored.js';
+import { shortKey } from '../../store/digest.js';
+import { type Bench, deepFreeze, type Operation, refuse } from '../bench.js';
+import { findFlow, findStep } from '../definitions.js';
+import { guard } from '../guard.js';
+import { inputTaint } from '../taint.js';
+import { resolveLost } from '../tools/lost.js';
+import { itemAt } from './items.js';
+import { fetchState, fitState, requireFit, stowFields } from './state.js';
+import { watched } from './watch.js';
+
+const MOST_ITEMS = 100_000;
+
+/** Calls one function of a step, and returns its result and what it changed in the state. */
+export const step: Operation<'step'> = async (bench, request) => {
+  const { store, call } = bench;
+  // What only prepares work is computed anew in a fork, whose state may have been changed for that very purpose.
+  const key = request.function === 'run' || request.function === 'save' ? call.key : `${call.key}@${call.epoch}`;
+  const known = await store.receipts.find<StepResult>(key);
+  if (known?.state === 'done') return forPlan(known.value, request);
+
+  const { definition: flow, plan } = findFlow(bench, request.flow);
+  const definition = findStep(bench, request);
+  const deployed = plan.steps.find(({ name }) => name === request.step);
+  if (deployed && shapeOf(deployed) !== request.shape) {
+    refuse(
+      `The run needs "${request.step}" of flow "${flow.name}" as a ${request.shape}, and this worker has it as a ${shapeOf(deployed)}.`,
+    );
+  }
+  if (request.state.version !== (flow.stateVersion ?? 1)) {
+    if (request.state.version < (flow.stateVersion ?? 1)) return { migrate: true };
+    refuse(
+      `The run has version ${request.state.version} of the state of "${flow.name}". It waits for a worker that has that version.`,
+    );
+  }
+  const state = await fitState(flow, await fetchState(store, request.state.fields));
+  if (typeof state === 'string') {
+    refuse(
+      `The run's state does not fit the deployed schema of "${flow.name}": ${state}. Raise stateVersion and add a migration.`,
+    );
+  }
+
+  const once = request.once || ('effect' in definition && definition.effect === 'once');
+  const effect = once
+    ? ({ key: shortKey(key), tool: request.step, effect: 'once', source: call.source } as const)
+    : undefined;
+  const happened = async (data: Json | undefined): Promise<StepResult> => ({
+    result: await store.artifacts.stow(data),
+    version: request.state.version,
+    writes: {},
+    bases: {},
+  });
+  const whenLost = effect && resolveLost(bench, { callKey: key, note: effect, happened });
+  const guarded = { key, what: `Its ${request.function} function`, timeoutMs: request.timeoutMs, effect, whenLost };
+  const { value } = await guard<StepResult>(bench, guarded, ({ signal }) =>
+    invoke(bench, request, flow, definition, state, signal),
+  );
+  return forPlan(value, request);
+};
+
+/** The receipt has every base, as a fork's plan may merge more; history needs only those that this plan merges. */
+function forPlan(result: StepResult, { merges }: StepCall): StepResult {
+  return {
+    ...result,
+    bases: Object.fromEntries(Object.entries(result.bases).filter(([field]) => merges.includes(field))),
+  };
+}
+
+async function invoke(
+  bench: Bench,
+  request: StepCall,
+  flow: FlowDefinition,
+  definition: StepDefinition,
+  before: JsonObject,
+  signal: AbortSignal,
+): Promise<StepResult> {
+  const { store } = bench;
+  const { fields, version } = request.state;
+  // Whatever the function reads taints whatever it returns or writes.
+  let taint: string[] = [];
+  const touch = (sources: string[]): void => {
+    taint = joinTaint(taint, sources);
+  };
+  const assigned = new Set<string>();
+  const state = watched(
+    structuredClone(before),
+    (name) => touch(taintOf(own(fields, name))),
+    (name) => assigned.add(name),
+  );
+
+  const given = deepFreeze(await store.artifacts.fetch(request.input));
+  const fromInput = (names: string[]): void => touch(inputTaint(flow, request.input, names));
+  const isTainted = inputTaint(flow, request.input, isRecord(given) ? Object.keys(given) : ['']).length > 0;
+  const input = isTainted && isRecord(given) ? Object.freeze(watched(given, (name) => fromInput([name]))) : given;
+
+  const published: EventDraft[] = [];
+  const publish = (name: string, data?: unknown): void => {
+    const payload = {
+      step: request.step,
+      name: clip(String(name), 100),
+      data: data === undefined ? undefined : toJson(data, 'data'),
+    };
+    if (JSON.stringify(payload.data ?? null).length > INLINE_BYTES)
+      fail('too_large', 'publish takes up to 4 KB of data.');
+    const event = bench.draft('step.published', payload, published.length);
+    published.push(event);
+    // Written now for those who watch, and again below for certain.
+    bench.write([event]).catch(() => {});
+  };
+
+  const extras = { ...request.given, ...(request.item && { item: await itemAt(store, request.item) }) };
+  const values = await Promise.all(
+    Object.entries(extras).map(async ([name, stored]) => [name, await store.artifacts.fetch(stored)]),
+  );
+  const { run, idempotencyKey } = await bench.context(shortKey(bench.call.key), signal);
+  const index = request.item?.index;
+  const context = watched(
+    {
+      input,
+      state,
+      attempt: request.attempt,
+      run: Object.freeze(watched({ ...run }, (name) => name === 'input' && fromInput(Object.keys(run.input)))),
+      idempotencyKey,
+      signal,
+      publish,
+      index,
+      ...Object.fromEntries(values),
+    },
+    (name) => (name === 'input' && !isRecord(given) ? fromInput(['']) : touch(taintOf(own(extras, name)))),
+  );
+
+  const option = definition[request.function];
+  const returned: unknown = typeof option === 'function' ? await option(context) : standIn(request, option, input);
+  const result = checkResult(request, returned);
+  const resultTaint = taint;
+
+  const after = toJson(state, 'state') as JsonObject;
+  const written = [...new Set([...Object.keys(before), ...Object.keys(after)])].filter(
+    (name) =>
+      assigned.has(name) ||
+      name in before !== name in after ||
+      canonical(own(before, name)) !== canonical(own(after, name)),
+  );
+  if (written.length > 0 && (request.emit || request.item)) {
+    const who = request.emit ? 'A router only picks a label' : 'Items run side by side, and only save may write';
+    fail('bad_state', `${who}, but it changed state.${written[0]}.`);
+  }
+  if (written.length > 0) await requireFit(flow, after);
+  if (published.length > 0) await bench.write(published);
+  const stowed = await stowFields(
+    store,
+    after,
+    written.filter((name) => Object.hasOwn(after, name)),
+    resultTaint,
+  );
+  return {
+    result: tainted(await store.artifacts.stow(result), request.emit ? [] : resultTaint),
+    version,
+    writes: Object.fromEntries(written.map((name) => [name, own(stowed, name) ?? null])),
+    bases: Object.fromEntries(written.map((name) => [name, own(fields, name) ?? { value: own(before, name) }])),
+    count: request.function === 'each' && Array.isArray(result) ? result.length : undefined,
+    digest: request.function === 'inputs' ? shortKey(canonical(result)).slice(0, 12) : undefined,
+  };
+}
+
+/** What an option yields when it is not a function. */
+function standIn({ function: name }: StepCall, option: unknown, input: unknown): unknown {
+  if (name === 'inputs') return input;
+  if (name === 'args') return {};
+  return typeof option === 'string' && isRecord(input) ? fill(option, input) : option;
+}
+
+function checkResult({ function: name, emit }: StepCall, returned: unknown): Json | undefined {
+  const got = (): string =>
+    returned === undefined ? 'nothing' : clip(JSON.stringify(returned) ?? typeof returned, 80);
+  if (emit && !emit.includes(returned as string))
+    fail('bad_label', `The router returned ${got()}. Its labels are ${quoted(emit)}.`);
+  if (name === 'save') return undefined;
+  if (name === 'for') return Date.now() + toMs((returned ?? '') as string);
+  if (name === 'each' && !(Array.isArray(returned) && returned.length <= MOST_ITEMS)) {
+    fail('bad_result', `each must return a list of up to ${MOST_ITEMS} items, and returned ${got()}.`);
+  }
+  if ((name === 'prompt' || name === 'message') && typeof returned !== 'string') {
+    fail('bad_result', `${name} must return text, and returned ${got()}.`);
+  }
+  return returned === undefined ? undefined : toJson(returned, `The result of ${name}`);
+}

@@ -1,0 +1,160 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { CallContext } from '../define/context.js';
+import { Failed, fail } from '../plan/failure.js';
+import { isRecord } from '../plan/json.js';
+import { DEFAULT_TIMEOUT_MS } from '../plan/policy.js';
+import type { Statement } from '../store/database.js';
+import { shortKey } from '../store/digest.js';
+import { type Claim, type EffectNote, LEASE_MS, type Standing } from '../store/receipts.js';
+import type { Bench } from './bench.js';
+import { isInterruption, toFailure, withTimeout } from './user-code.js';
+
+/** Work that has taken its worker down this often is taken to be the cause. */
+const MOST_CRASHES = 25;
+/** How long a cancelled effect may take to say how it ended. */
+const WIND_DOWN_MS = 5000;
+
+export interface Guarded<Value> {
+  key: string;
+  /** Names the work in messages. */
+  what: string;
+  timeoutMs: number;
+  effect?: EffectNote;
+  /**
+   * Makes the work unrepeatable. Called when an earlier start was lost: it settles the receipt, or allows one more
+   * start by returning true, or throws.
+   */
+  whenLost?: (claim: Claim, lost: Standing<Value>) => Promise<boolean>;
+  /** Errors that leave no trace in the receipt. */
+  passes?: (error: unknown) => boolean;
+  /** Writes that go with a result, even with one that lost the race to be recorded. */
+  alongside?: (value: Value) => Statement[];
+}
+
+export interface Start {
+  signal: AbortSignal;
+  /** From 1. */
+  number: number;
+  /** No later than the time on the receipt. */
+  at: number;
+}
+
+/** Does work at most once at a time for its key, and not at all once its result is in the store. */
+export async function guard<Value>(
+  bench: Bench,
+  guarded: Guarded<Value>,
+  work: (start: Start) => Promise<Value>,
+): Promise<{ value: Value; recorded: boolean }> {
+  const { receipts } = bench.store;
+  const { key, effect, whenLost } = guarded;
+  let overrule: number | undefined;
+  for (;;) {
+    bench.signals.interrupted.throwIfAborted();
+    const claim: Claim = {
+      key,
+      run: bench.call.run.key,
+      owner: randomUUID(),
+      try: bench.try,
+      repeatable: !whenLost,
+      overrule,
+      effect,
+    };
+    const at = Date.now();
+    const number = await receipts.claim(claim);
+    const done =
+      number === undefined
+        ? undefined
+        : await hold(bench, guarded, claim, (signal) => work({ signal, number, at }), number);
+    if (done) return { value: done.value, recorded: false };
+
+    const standing = await receipts.find<Value>(key);
+    overrule = undefined;
+    if (standing?.state === 'done') return { value: standing.value, recorded: true };
+    if (standing?.state === 'failed' && standing.try === shortKey(claim.try)) throw new Failed(standing.failure);
+    if (standing?.state === 'lost' && whenLost)
+      overrule = (await whenLost(claim, standing)) ? standing.starts : undefined;
+    else if (standing?.state === 'lost' && !standing.repeatable) refuseUnrepeatable(guarded.what);
+    else if (standing?.state === 'held') await sleep(100);
+  }
+}
+
+function refuseUnrepeatable(what: string): never {
+  return fail(
+    'outcome_unknown',
+    `${what} was cut off in an earlier run, where it could not be repeated, and its outcome is unknown.`,
+  );
+}
+
+/** Does the work under its claim. Returns nothing unless its own result is the one recorded. */
+async function hold<Value>(
+  bench: Bench,
+  guarded: Guarded<Value>,
+  claim: Claim,
+  work: (signal: AbortSignal) => Promise<Value>,
+  number: number,
+): Promise<{ value: Value } | undefined> {
+  const { receipts } = bench.store;
+  const { cancelled, interrupted } = bench.signals;
+  const stop = claim.repeatable ? interrupted : cancelled;
+  const renewing = setInterval(() => receipts.renew(claim.key, claim.owner).catch(() => {}), LEASE_MS / 4);
+  const record = async (value: Value, late: boolean): Promise<boolean> => {
+    const kept = await receipts.finish(claim, { state: 'done', value }, guarded.alongside?.(value));
+    if (guarded.effect && (late || !kept)) await bench.emit('tool.late', { tool: guarded.effect.tool }, number);
+    return kept;
+  };
+
+  let running: Promise<Value> | undefined;
+  let value: Value;
+  try {
+    if (Math.min(number, bench.deliveries) > MOST_CRASHES) {
+      fail(
+        'crash_loop',
+        `${guarded.what} was cut off by a crash ${MOST_CRASHES} times. It may be what stops the worker.`,
+      );
+    }
+    value = await withTimeout(stop, guarded, (signal) => (running = work(signal)));
+  } catch (error) {
+    clearInterval(renewing);
+    const unsure = !claim.repeatable && running !== undefined && mayHaveHappened(error);
+    if (!stop.aborted && !unsure && !isInterruption(error) && !guarded.passes?.(error)) {
+      await receipts.finish(claim, { state: 'failed', failure: toFailure(error) });
+      return undefined;
+    }
+    // An effect that was given up on may still end well, and then that is the truth to record.
+    const late = guarded.effect && running?.then((result) => record(result, true)).catch(() => {});
+    if (cancelled.aborted) await Promise.race([late, sleep(WIND_DOWN_MS, undefined, { ref: false })]);
+    await receipts.abandon(claim.key, claim.owner);
+    stop.throwIfAborted();
+    if (unsure) return undefined;
+    throw error;
+  }
+  try {
+    return (await record(value, false)) ? { value } : undefined;
+  } finally {
+    clearInterval(renewing);
+  }
+}
+
+const UNSURE =
+  /^(outcome_unknown|timeout|TimeoutError|AbortError|ECONNRESET|ECONNABORTED|EPIPE|ETIMEDOUT|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$/;
+
+/** A timeout or a dropped connection says nothing about what the service did. */
+function mayHaveHappened(error: unknown, depth = 0): boolean {
+  return (
+    UNSURE.test(toFailure(error).code) ||
+    (depth < 5 && isRecord(error) && error.cause !== undefined && mayHaveHappened(error.cause, depth + 1))
+  );
+}
+
+/** Runs one of the user's functions that may safely run again, and records its result. */
+export async function recorded<Value>(
+  bench: Bench,
+  what: string,
+  work: (context: CallContext) => Promise<Value>,
+): Promise<Value> {
+  const { key } = bench.call;
+  const guarded = { key, what, timeoutMs: DEFAULT_TIMEOUT_MS };
+  return (await guard<Value>(bench, guarded, async ({ signal }) => work(await bench.context(shortKey(key), signal))))
+    .value;
+}

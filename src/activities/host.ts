@@ -1,0 +1,136 @@
+import { Context } from '@temporalio/activity';
+import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
+import { EvercrewError } from '../plan/failure.js';
+import { own } from '../plan/json.js';
+import type { Call, Outcome } from '../plan/operations.js';
+import type { RemoteRead } from '../plan/reads.js';
+import { READER_TYPE } from '../plan/run.js';
+import { StoreUnavailable } from '../store/database.js';
+import { shortKey } from '../store/digest.js';
+import { Bench, Deferred, type Deployment, type Operation } from './bench.js';
+import { Listeners } from './listeners.js';
+import { OPERATIONS } from './operations.js';
+import { readPage } from './reader.js';
+import { toFailure, unlessAborted } from './user-code.js';
+
+/** A local activity holds up its whole workflow, so anything slower is handed over to a normal one. */
+const LOCAL_PATIENCE_MS = 200;
+const HEARTBEAT_MS = 400;
+
+/** An operation at work in this process. It outlives the activity that began it, and the next one joins it. */
+interface Flight {
+  outcome: Promise<Outcome<unknown>>;
+  cancel: AbortController;
+  interrupt: AbortController;
+}
+
+/** The worker's one activity: it serves every operation, under whatever type name the workflow gave it. */
+export class Host {
+  readonly #flights = new Map<string, Flight>();
+  readonly #listeners: Listeners;
+
+  constructor(private readonly deployment: Deployment) {
+    this.#listeners = new Listeners(deployment);
+  }
+
+  readonly activity = async (argument: Call | RemoteRead): Promise<unknown> => {
+    const context = Context.current();
+    const { isLocal, activityType, attempt } = context.info;
+    const beating = isLocal ? undefined : setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+    try {
+      if (activityType === READER_TYPE) return await readPage(this.deployment.store, argument as RemoteRead, context);
+      const call = argument as Call;
+      const refused = this.#objectionTo(call);
+      if (refused !== undefined) return { refused, unread: true } satisfies Outcome<never>;
+      if (call.journal) await this.#writeJournal(call, call.journal);
+      const flight = this.#join(call, attempt);
+      return await (isLocal ? briefly(flight) : attend(flight, context));
+    } finally {
+      clearInterval(beating);
+    }
+  };
+
+  /** Delivers events while the worker runs, and afterwards waits for the work that no activity waits for. */
+  async serveDuring(running: Promise<void>): Promise<void> {
+    const delivering = this.#listeners.deliver();
+    try {
+      await running;
+    } finally {
+      await Promise.allSettled([...this.#flights.values()].map(({ outcome }) => outcome));
+      this.#listeners.stop();
+      await delivering;
+    }
+  }
+
+  #objectionTo({ version, operation, run }: Call): string | undefined {
+    if (version !== 1 || !own(OPERATIONS, operation))
+      return 'This worker runs an older Evercrew than the run needs. Upgrade it.';
+    const { id } = this.deployment.store;
+    if (run.store === '' || run.store === id) return undefined;
+    return `The run's receipts are in store ${run.store}, and this worker has store ${id}. Start a worker with the run's EVERCREW_STORE.`;
+  }
+
+  async #writeJournal(call: Call, { events, records }: NonNullable<Call['journal']>): Promise<void> {
+    const { store } = this.deployment;
+    const keeping = await Promise.all(
+      records.map(({ kind, name, json }) => store.records.putting(kind, name, call.run.key, json)),
+    );
+    const { signal } = new AbortController();
+    await this.#bench(call, signal, signal, 1).write(events, keeping);
+  }
+
+  #bench(call: Call, cancelled: AbortSignal, interrupted: AbortSignal, deliveries: number): Bench {
+    return new Bench(this.deployment, call, { cancelled, interrupted }, deliveries, () => this.#listeners.wake());
+  }
+
+  #join(call: Call, deliveries: number): Flight {
+    const id = shortKey(call.run.key, call.key, call.epoch, call.attempt, call.operation, JSON.stringify(call.request));
+    const known = this.#flights.get(id);
+    if (known && !known.interrupt.signal.aborted) return known;
+    const [cancel, interrupt] = [new AbortController(), new AbortController()];
+    const outcome = operate(this.#bench(call, cancel.signal, interrupt.signal, deliveries));
+    const flight = { outcome, cancel, interrupt };
+    this.#flights.set(id, flight);
+    outcome.catch(() => {}).finally(() => this.#flights.get(id) === flight && this.#flights.delete(id));
+    return flight;
+  }
+}
+
+async function operate(bench: Bench): Promise<Outcome<unknown>> {
+  const { operation, request } = bench.call;
+  try {
+    return { result: await (OPERATIONS[operation] as Operation<typeof operation>)(bench, request) };
+  } catch (error) {
+    if (error instanceof Deferred) return error.outcome;
+    if (error instanceof StoreUnavailable || error === bench.signals.interrupted.reason) throw error;
+    if (error instanceof EvercrewError && error.code === 'store_sealed') return { refused: error.message };
+    const failure = toFailure(error);
+    return { failure: error instanceof EvercrewError ? { ...failure, nonRetryable: true } : failure };
+  }
+}
+
+async function briefly({ outcome }: Flight): Promise<Outcome<unknown>> {
+  let timer: NodeJS.Timeout | undefined;
+  const patience = new Promise<Outcome<never>>((resolve) => {
+    timer = setTimeout(() => resolve({ running: true }), LOCAL_PATIENCE_MS);
+  });
+  return Promise.race([outcome, patience]).finally(() => clearTimeout(timer));
+}
+
+/** Passes a cancel or a shutdown on to the flight. If Temporal merely lost sight of the activity, the work goes on. */
+async function attend({ outcome, cancel, interrupt }: Flight, context: Context): Promise<Outcome<unknown>> {
+  try {
+    return await unlessAborted(outcome, context.cancellationSignal);
+  } catch (error) {
+    if (error !== context.cancellationSignal.reason) throw error;
+  }
+  const { cancelRequested, workerShutdown } = context.cancellationDetails ?? {};
+  if (cancelRequested) {
+    const reason = new CancelledFailure('The call was cancelled.');
+    cancel.abort(reason);
+    interrupt.abort(reason);
+  } else if (workerShutdown) {
+    interrupt.abort(ApplicationFailure.retryable('The worker shut down, and another will make the call.', 'shutdown'));
+  }
+  return outcome;
+}

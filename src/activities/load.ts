@@ -1,0 +1,64 @@
+import { checkInput } from '../define/input.js';
+import { fail, quoted } from '../plan/failure.js';
+import type { FlowPlan, FlowPosition } from '../plan/flow.js';
+import type { Json } from '../plan/json.js';
+import type { ResultOf } from '../plan/operations.js';
+import type { ForkRequest } from '../plan/run.js';
+import { tainted, taintOf } from '../plan/stored.js';
+import { forkPosition, replayedTasks } from '../store/forks.js';
+import type { Bench, Operation } from './bench.js';
+import { findEntry } from './definitions.js';
+import { migrate } from './flow/migrate.js';
+import { changeState, initialState } from './flow/state.js';
+
+/** Gives a workflow the deployed plan, its checked input, and the point from which it begins. */
+export const load: Operation<'load'> = async (bench, request) => {
+  const { store, call } = bench;
+  const { name, fork, root } = request;
+  const entry = findEntry(bench, name);
+  const given = await store.artifacts.fetch(request.input);
+  // A restart keeps the input that was checked when the run began.
+  const value = request.state ? (given ?? null) : request.rows ? checkRows(given) : await checkInput(entry, given);
+  const loaded: ResultOf<'load'> = {
+    plan: entry.plan,
+    store: store.id,
+    input: tainted(await store.artifacts.stow(value), taintOf(request.input)),
+    inputDigest: await store.artifacts.put(value),
+    count: Array.isArray(value) ? value.length : undefined,
+  };
+  if (root) await store.records.put('plan', call.run.key, call.run.key, entry.plan);
+
+  if (entry.kind === 'crew') {
+    const replay =
+      fork &&
+      (await replayedTasks(
+        store,
+        fork,
+        entry.plan.tasks.map((task) => task.name),
+      ));
+    const key = fork?.from === undefined ? replay?.key : undefined;
+    return { ...loaded, stream: entry.definition.stream, replay: replay && { tasks: replay.tasks, key } };
+  }
+  if (fork) return { ...loaded, position: await forkOnto(bench, fork, entry.plan) };
+  const state = request.state && (await migrate(bench, { flow: name, state: request.state }));
+  return { ...loaded, state: state ?? (await initialState(store, entry.definition)) };
+};
+
+function checkRows(rows: Json | undefined): Json {
+  return Array.isArray(rows) ? rows : fail('bad_input', 'A run over rows takes a list of objects as its input.');
+}
+
+/** A fork runs the deployed plan, so that it can follow a fix. */
+async function forkOnto(bench: Bench, fork: ForkRequest, plan: FlowPlan): Promise<FlowPosition> {
+  const position = await forkPosition(bench.store, fork, plan, bench.call.run.key);
+  const has = (step: string): boolean => plan.steps.some(({ name }) => name === step);
+  const gone = position.active.map(({ step }) => step).filter((step) => !has(step));
+  if (gone.length > 0)
+    fail('bad_fork', `Run "${fork.of}" was at ${quoted(gone)}, which the flow no longer has. Fork from another step.`);
+  const { joinDeadlines } = position.schedule;
+  for (const step of plan.steps)
+    if (step.joinTimeoutMs && step.name in joinDeadlines) joinDeadlines[step.name] = Date.now() + step.joinTimeoutMs;
+  for (const step of Object.keys(joinDeadlines)) if (!has(step)) delete joinDeadlines[step];
+  const state = await migrate(bench, { flow: plan.name, state: position.state });
+  return { ...position, state: await changeState(bench, plan.name, state, fork.state ?? {}) };
+}

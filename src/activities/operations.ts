@@ -1,0 +1,42 @@
+import type { OperationName } from '../plan/operations.js';
+import { openConversation, spoil } from './agent/open.js';
+import { adopt, turn } from './agent/turn.js';
+import type { Operation } from './bench.js';
+import { closeCrew, kickoff } from './crew/crew.js';
+import { closeTask, condition, guardrail } from './crew/task.js';
+import { collect, findItem, keepItem } from './flow/items.js';
+import { merge } from './flow/merge.js';
+import { migrate } from './flow/migrate.js';
+import { step } from './flow/step.js';
+import { load } from './load.js';
+import { report } from './report.js';
+import { tool } from './tools/tool.js';
+import { openWait, question, settleWait } from './waits.js';
+
+/** Each may be run again at any point, so each is idempotent or stands behind a receipt. */
+export const OPERATIONS: { [Name in OperationName]: Operation<Name> } = {
+  load,
+  record: async () => null,
+  stow: ({ store }, { value }) => store.artifacts.stow(value, 0),
+  fetch: async ({ store }, { stored }) => (await store.artifacts.fetch(stored)) ?? null,
+  report,
+  step,
+  migrate,
+  merge,
+  findItem,
+  keepItem,
+  collect,
+  question,
+  openWait,
+  settleWait,
+  openConversation,
+  spoil,
+  turn,
+  tool,
+  adopt,
+  kickoff,
+  condition,
+  guardrail,
+  closeTask,
+  closeCrew,
+};

@@ -1,0 +1,195 @@
+import type { Hooks } from '../../define/hooks.js';
+import { toMs } from '../../define/options.js';
+import type { Tool } from '../../define/tool.js';
+import { Failed, fail } from '../../plan/failure.js';
+import { canonical, clip, type Json } from '../../plan/json.js';
+import type { ToolUse } from '../../plan/operations.js';
+import type { Effect } from '../../plan/policy.js';
+import { glimpse, joinTaint, type Stored, tainted, taintOf } from '../../plan/stored.js';
+import { shortKey } from '../../store/digest.js';
+import type { EffectNote } from '../../store/receipts.js';
+import { findPost } from '../agent/post.js';
+import { type Bench, type Operation, refuse } from '../bench.js';
+import { findStep } from '../definitions.js';
+import { guard } from '../guard.js';
+import { hasHook, runHooks } from '../hooks.js';
+import { looseJson, withTimeout } from '../user-code.js';
+import { authorise } from './approval.js';
+import { type Arguments, prepareArguments } from './arguments.js';
+import { resolveLost } from './lost.js';
+
+const STRICTNESS: Effect[] = ['read', 'idempotent', 'once'];
+
+interface Invocation {
+  use: ToolUse;
+  tool: Tool;
+  agent?: string;
+  effect: Effect;
+  args: Arguments;
+}
+
+/** The tool boundary. Every call passes here, whoever makes it, and here its approval and its receipt are enforced. */
+export const tool: Operation<'tool'> = async (bench, use) => {
+  const { definition, agent, hooks } = findTool(bench, use);
+  const { name, timeoutMs } = use.tool;
+  const effect =
+    STRICTNESS[Math.max(STRICTNESS.indexOf(use.tool.effect), STRICTNESS.indexOf(definition.effect ?? 'once'))] ??
+    'once';
+  try {
+    const fixed =
+      effect !== 'read' || Boolean(use.tool.approval || definition.approval) || taintOf(use.args).length > 0;
+    const args = await prepareArguments(
+      bench,
+      { tool: definition, agent, hooks, fixed },
+      await bench.store.artifacts.fetch(use.args),
+    );
+    const made = await makeCall(bench, { use, tool: definition, agent, effect, args });
+    if (!made) return {};
+    let result = made.value;
+    if (hasHook(hooks, 'afterToolCall')) {
+      result = await withTimeout(
+        bench.signals.interrupted,
+        { timeoutMs, what: 'The afterToolCall hook' },
+        async (signal) => {
+          const context = await bench.context(shortKey(bench.call.key), signal);
+          const facts = {
+            ...context,
+            tool: name,
+            agent,
+            args: args.normal,
+            result: await bench.store.artifacts.fetch(made.value),
+          };
+          return bench.store.artifacts.stow(looseJson((await runHooks(hooks, 'afterToolCall', facts)).result));
+        },
+      );
+    }
+    await bench.emit('tool.finished', { tool: name, agent, recorded: made.recorded || undefined });
+    return tainted(
+      result,
+      joinTaint(taintOf(use.args), use.tool.untrusted || definition.untrusted ? [`tool ${name}`] : []),
+    );
+  } catch (error) {
+    if (error instanceof Failed)
+      await bench.emit('tool.failed', {
+        tool: name,
+        agent,
+        code: error.failure.code,
+        message: clip(error.message, 500),
+      });
+    throw error;
+  }
+};
+
+/** An agent can call only its own tools, and a step only the one that it names. */
+function findTool(
+  bench: Bench,
+  { by, tool: { name } }: ToolUse,
+): { definition: Tool; agent?: string; hooks: (Hooks | undefined)[] } {
+  const post = 'seat' in by ? findPost(bench, by.seat) : undefined;
+  const tools = 'seat' in by ? post?.tools : [findStep(bench, by, 'action').tool];
+  const definition = tools?.find((one) => one.name === name);
+  if (!definition)
+    refuse(`No worker has the tool "${name}" for ${bench.call.source}. The run goes on when one that has it appears.`);
+  return { definition, agent: 'seat' in by ? by.agent : undefined, hooks: post?.hooks ?? [bench.project.hooks] };
+}
+
+/** Returns nothing when it was only to be authorised. */
+async function makeCall(
+  bench: Bench,
+  { use, tool, agent, effect, args }: Invocation,
+): Promise<{ value: Stored; recorded: boolean } | undefined> {
+  const { store, call } = bench;
+  const { name, timeoutMs } = use.tool;
+  const digest = shortKey(name, canonical(args.normal));
+  // An action is one effect whatever its arguments become. For an agent, equal calls within a task are one effect.
+  const callKey = effect === 'read' ? `${call.key}/${digest}` : use.visit ? `${use.visit}/effect/${digest}` : call.key;
+  const resource = effect === 'read' ? undefined : await businessKey(tool, args);
+  const key = resource === undefined ? callKey : JSON.stringify(['business', call.run.tenant ?? null, name, resource]);
+
+  const earlier = await store.receipts.find<Stored>(key);
+  const refuseOtherArguments = (note: EffectNote | undefined): void => {
+    if (resource === undefined || note?.digest === digest) return;
+    fail(
+      'key_conflict',
+      `${name} has already been called for ${JSON.stringify(resource)}, with other arguments. It was not called again.`,
+    );
+  };
+  if (earlier && earlier.state !== 'failed') refuseOtherArguments(earlier.effect);
+  if (earlier?.state === 'done') return use.authoriseOnly ? undefined : { value: earlier.value, recorded: true };
+
+  const intent = {
+    tool,
+    frozen: use.tool,
+    args,
+    callKey,
+    resource,
+    taint: taintOf(use.args),
+    begun: earlier !== undefined,
+  };
+  const approval = await authorise(bench, intent);
+  if (use.authoriseOnly) return undefined;
+
+  const cacheKey =
+    effect === 'read' && tool.cache
+      ? JSON.stringify([tool.cache === true ? call.run.key : [call.run.tenant], digest])
+      : undefined;
+  const cached = cacheKey && (await store.records.get('cache', cacheKey));
+  const fresh = cached && (typeof tool.cache !== 'string' || Date.now() - cached.at < toMs(tool.cache));
+
+  const idempotencyKey = resource === undefined ? shortKey(key, digest) : shortKey(key);
+  const shown = effect === 'read' ? undefined : glimpse(await store.artifacts.stow(args.normal));
+  const note: EffectNote = {
+    key: idempotencyKey,
+    tool: name,
+    effect,
+    source: call.source,
+    args: shown,
+    resource,
+    approval,
+    digest,
+  };
+  const serviceDeadlineMs = toMs(tool.serviceDeadline);
+  const happened = (result: Json | undefined): Promise<Stored> => store.artifacts.stow(result);
+  const reconcile =
+    tool.reconcile &&
+    (() =>
+      withTimeout(bench.signals.interrupted, { timeoutMs, what: 'It' }, async (signal) =>
+        (tool.reconcile as NonNullable<Tool['reconcile']>)(
+          await args.parsed(),
+          await bench.context(idempotencyKey, signal),
+        ),
+      ));
+  const whenLost =
+    effect === 'once' ? resolveLost(bench, { callKey, note, happened, reconcile, serviceDeadlineMs }) : undefined;
+
+  const guarded = { key, what: name, timeoutMs, effect: effect === 'read' ? undefined : note, whenLost };
+  const [parsed, run] = [await args.parsed(), await bench.facts()];
+  if (!fresh) await bench.emit('tool.started', { tool: name, agent });
+  const made = await guard<Stored>(bench, guarded, async ({ signal, at }) => {
+    if (fresh) return cached.result;
+    const deadline = serviceDeadlineMs === undefined ? undefined : new Date(at + serviceDeadlineMs);
+    return keep(bench, effect, await tool.run(parsed, { run, idempotencyKey, signal, deadline }));
+  });
+  // Another run may have claimed the business key since the look above.
+  if (made.recorded && resource !== undefined) refuseOtherArguments((await store.receipts.find(key))?.effect);
+  if (cacheKey && !fresh)
+    await store.records.put('cache', cacheKey, call.run.key, { result: made.value, at: Date.now() });
+  return { value: made.value, recorded: made.recorded || Boolean(fresh) };
+}
+
+async function businessKey(tool: Tool, args: Arguments): Promise<string | undefined> {
+  if (!tool.key) return undefined;
+  const key: unknown = tool.key(await args.parsed());
+  if (typeof key === 'number' || (typeof key === 'string' && key !== '' && key.length <= 1000)) return String(key);
+  return fail('bad_key', `The key function of ${tool.name} must return text of 1 to 1,000 characters.`);
+}
+
+/** An effect that has happened is recorded as done even if its result is too large to keep. */
+async function keep({ store }: Bench, effect: Effect, result: unknown): Promise<Stored> {
+  try {
+    return await store.artifacts.stow(looseJson(result));
+  } catch (error) {
+    if (effect === 'read') throw error;
+    return { value: `The call succeeded, but its result could not be kept: ${(error as Error).message}` };
+  }
+}

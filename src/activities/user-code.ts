@@ -1,0 +1,70 @@
+import { Failed, type Failure } from '../plan/failure.js';
+import { clip, isRecord, type Json } from '../plan/json.js';
+import { StoreUnavailable } from '../store/database.js';
+import { Deferred } from './bench.js';
+
+/** Whatever was thrown, as a failure that `onError` can route by and that fits in history. */
+export function toFailure(error: unknown): Failure {
+  if (error instanceof Failed) return error.failure;
+  if (!isRecord(error)) return { code: 'error', message: clip(String(error), 2000) };
+  const { code, name, message, cause, nonRetryable } = error;
+  const text = typeof message === 'string' && message !== '' ? message : JSON.stringify(looseJson(error));
+  const because = cause instanceof Error && !text.includes(cause.message) ? ` (${cause.message})` : '';
+  const ownName = typeof name === 'string' && name !== 'Error' ? name : 'error';
+  return {
+    code: clip(typeof code === 'string' && code !== '' ? code : ownName, 100),
+    message: clip(text + because, 2000),
+    nonRetryable: nonRetryable === true || undefined,
+  };
+}
+
+/** Errors that say nothing about the work itself, and so are never recorded as its failure. */
+export function isInterruption(error: unknown): boolean {
+  return error instanceof Deferred || error instanceof StoreUnavailable;
+}
+
+/** Waits for work that may ignore its signal, but no longer than the signal allows. */
+export function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}
+
+/** Runs work under a signal that also aborts, with a `timeout` failure, when its time is up. */
+export async function withTimeout<Result>(
+  parent: AbortSignal,
+  { timeoutMs, what }: { timeoutMs: number; what: string },
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  const clock = new AbortController();
+  const late = () =>
+    clock.abort(
+      new Failed({ code: 'timeout', message: `${what} took longer than its timeout of ${timeoutMs / 1000}s.` }),
+    );
+  const timer = setTimeout(late, Math.min(timeoutMs, 2 ** 31 - 1));
+  const signal = AbortSignal.any([parent, clock.signal]);
+  try {
+    signal.throwIfAborted();
+    return await unlessAborted(work(signal), signal);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** A value as JSON at any cost, for the result of a call that has happened and must be recorded whatever it holds. */
+export function looseJson(value: unknown): Json | undefined {
+  const plain = (_key: string, inner: unknown): unknown => {
+    if (inner instanceof Map) return Object.fromEntries(inner);
+    if (inner instanceof Set) return [...inner];
+    return typeof inner === 'bigint' ? inner.toString() : inner;
+  };
+  try {
+    const text = JSON.stringify(value, plain) as string | undefined;
+    return text === undefined ? undefined : (JSON.parse(text) as Json);
+  } catch (error) {
+    return `The result cannot be shown as JSON: ${(error as Error).message}`;
+  }
+}

@@ -1,0 +1,70 @@
+import type { Addition, ToolCall } from '../../plan/crew.js';
+import { Failed, quoted } from '../../plan/failure.js';
+import { own } from '../../plan/json.js';
+import { type Stored, tainted } from '../../plan/stored.js';
+import { allFinished } from '../run/endings.js';
+import type { Scope } from '../run/scope.js';
+import type { Talk, Team } from './talk.js';
+import { useTool } from './tools.js';
+
+export type CallResult = Extract<Addition, { kind: 'result' }>;
+
+/** Has a coworker do some work, and returns its answer. */
+export type Delegate = (scope: Scope, coworker: string, work: Stored) => Promise<Stored>;
+
+/** A coworker's failures that whoever delegated can work around. Any other, such as a spent budget, fails the task. */
+const COWORKER_FAULTS = ['empty_reply', 'cut_off', 'filtered', 'execution_time'];
+
+/** Makes the calls of one reply, all at once. Whatever goes wrong with a call becomes its result, for the model to read. */
+export function makeCalls(
+  scope: Scope,
+  calls: ToolCall[],
+  talk: Talk,
+  team: Team,
+  delegate: Delegate,
+): Promise<CallResult[]> {
+  const makeCall = async (inner: Scope, call: ToolCall): Promise<CallResult> => {
+    const result = { kind: 'result', callId: call.id, name: call.name } as const;
+    const refusal = (problem: string, taint: string[] = []): CallResult => ({
+      ...result,
+      text: tainted({ value: problem }, taint),
+      failed: true,
+    });
+    if (call.kind === 'mistake') {
+      inner.emit('agent.corrected', {
+        agent: talk.agent.role,
+        code: 'bad_call',
+        message: 'It made a call that cannot be run.',
+      });
+      return refusal(call.problem);
+    }
+    const tool = talk.agent.tools.find(({ name }) => name === call.name);
+    try {
+      inner.note('begun', () => scope.unlessHalted() ?? true);
+      if (call.kind === 'delegation')
+        return { ...result, text: await delegate(inner, call.coworker, tainted(call.work, talk.taint)) };
+      if (!tool)
+        return refusal(`There is no such tool. The tools are ${quoted(talk.agent.tools.map(({ name }) => name))}.`);
+      if (!inner.note('allowed', () => countUse(team, tool))) {
+        return refusal(`This tool may be used ${tool.maxUsageCount} times, and has been. Go on without it.`);
+      }
+      const by = { seat: talk.seat, agent: talk.agent.role };
+      return {
+        ...result,
+        text: await useTool(inner, { by, tool, args: tainted(call.args, talk.taint), visit: team.visit }, by.agent),
+      };
+    } catch (error) {
+      if (!(error instanceof Failed) || (call.kind === 'delegation' && !COWORKER_FAULTS.includes(error.failure.code)))
+        throw error;
+      return refusal(error.failure.message, tool?.untrusted ? [`tool ${tool.name}`] : []);
+    }
+  };
+  return allFinished(calls.map((call, index) => scope.remember(`call-${index}`, (inner) => makeCall(inner, call))));
+}
+
+function countUse(team: Team, { name, maxUsageCount }: { name: string; maxUsageCount?: number }): boolean {
+  if (maxUsageCount === undefined) return true;
+  const uses = (own(team.toolUses.counts, name) ?? 0) + 1;
+  team.toolUses.counts = { ...team.toolUses.counts, [name]: uses };
+  return uses <= maxUsageCount;
+}

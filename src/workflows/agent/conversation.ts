@@ -1,0 +1,199 @@
+import type { Addition, Answer, Brief, Seat, ToolCall } from '../../plan/crew.js';
+import { Failed } from '../../plan/failure.js';
+import type { Json } from '../../plan/json.js';
+import { joinTaint, type Stored, tainted, taintOf } from '../../plan/stored.js';
+import { perform } from '../run/perform.js';
+import type { Scope } from '../run/scope.js';
+import { spoken, withTimeLimit } from '../run/waiting.js';
+import { makeCalls } from './calls.js';
+import { standingOf, type Talk, type Team, teamOf } from './talk.js';
+import { takeTurn } from './turn.js';
+
+/** One agent at one piece of work: the ReAct loop. The workflow counts and decides; activities think and act. */
+export class Conversation {
+  private constructor(
+    /** Work that depends on this conversation's replies takes its keys from here. */
+    readonly scope: Scope,
+    private readonly talk: Talk,
+    private readonly team: Team,
+  ) {}
+
+  static async open(scope: Scope, seat: Seat, brief: Brief, team = teamOf(scope)): Promise<Conversation> {
+    const talk = await scope.remember('talk', async (inner): Promise<Talk> => {
+      scope.unlessHalted();
+      const opened = await perform(inner, 'openConversation', { seat, brief }, { name: 'prompt' });
+      const counts = { turns: 0, answers: 0, rounds: 0, faults: 0, repetition: { round: '', count: 0 } };
+      const flags = { mustAnswer: false, delegated: false, usesFallback: false };
+      inner.emit('agent.started', { agent: opened.agent.role, delegatedBy: brief.chain?.at(-1) }, opened.name);
+      return {
+        ...opened,
+        seat,
+        brief: { inputs: brief.inputs, chain: brief.chain },
+        additions: [],
+        ...counts,
+        ...flags,
+      };
+    });
+    return new Conversation(scope.within('conversation', { key: talk.name }), talk, team);
+  }
+
+  get role(): string {
+    return this.talk.agent.role;
+  }
+
+  get transcript(): string {
+    return this.talk.transcript;
+  }
+
+  get taint(): string[] {
+    return this.talk.taint;
+  }
+
+  /** Adds something for the agent to read before its next turn. */
+  tell(addition: Addition): void {
+    this.talk.additions.push(addition);
+    if ('text' in addition) this.talk.taint = joinTaint(this.talk.taint, taintOf(addition.text));
+  }
+
+  /** Works until the agent gives an answer. Calling it again after `tell` has it revise that answer. */
+  async answer(): Promise<Answer> {
+    const { talk } = this;
+    const name = `answer-${talk.answers}`;
+    const scope = this.scope.within(name);
+    const { role, maxExecutionTimeMs: limitMs } = talk.agent;
+    const late = {
+      code: 'execution_time',
+      message: `${role} went over its maxExecutionTime of ${spoken(limitMs ?? 0)}.`,
+    };
+    const { raw, value } = await withTimeLimit(scope, limitMs, late, () => this.#loop(scope));
+    scope.emit('agent.finished', { agent: role });
+    this.scope.forget(name);
+    Object.assign(talk, {
+      answers: talk.answers + 1,
+      rounds: 0,
+      faults: 0,
+      mustAnswer: false,
+      repetition: { round: '', count: 0 },
+    });
+    return { raw: tainted(raw, talk.taint), value: value && tainted(value, talk.taint) };
+  }
+
+  /** Fails the work on account of what the model said. A later try then starts afresh, and does not replay it. */
+  async giveUp(code: string, message: string): Promise<never> {
+    await perform(this.scope.within('spoil'), 'spoil', { conversation: this.talk.name });
+    throw new Failed({ code, message });
+  }
+
+  async #loop(outer: Scope): Promise<Answer> {
+    const { talk } = this;
+    for (;;) {
+      const name = `turn-${talk.turns + 1}`;
+      const scope = outer.within(name);
+      const move = await scope.remember('reply', (inner) => takeTurn(inner, talk, this.team));
+
+      let answer: Answer | undefined;
+      if (move.kind === 'calls') {
+        answer = await this.#act(scope, move.calls);
+      } else if (move.kind === 'fault') {
+        await this.#correct(scope, move.code, move.problem, { kind: 'note', text: move.correction });
+      } else if (talk.agent.mustDelegate && !talk.delegated) {
+        await this.#correct(scope, 'no_delegation', 'it answered without delegating', { kind: 'delegate-first' });
+      } else {
+        answer = move.answer;
+      }
+      talk.turns++;
+      outer.forget(name);
+      if (answer) return answer;
+    }
+  }
+
+  /** One round of calls. Returns an answer only if a tool's result is to stand as one. */
+  async #act(scope: Scope, calls: ToolCall[]): Promise<Answer | undefined> {
+    const { talk } = this;
+    const { tools, maxIter, maxRepeatedCalls } = talk.agent;
+    const results = await makeCalls(scope, calls, talk, this.team, (inner, coworker, work) =>
+      this.#delegate(inner, coworker, work),
+    );
+
+    const final = results.find(
+      ({ name, failed }) => !failed && tools.some((tool) => tool.name === name && tool.resultAsAnswer),
+    );
+    if (final) {
+      const request = { ...standingOf(talk), additions: results, result: final.text };
+      const { answer, transcript } = await perform(scope.within('adopt'), 'adopt', request);
+      Object.assign(talk, { transcript, taint: joinTaint(talk.taint, ...results.map(({ text }) => taintOf(text))) });
+      return answer;
+    }
+
+    for (const result of results) this.tell(result);
+    const round = JSON.stringify(results.map(({ text }, index) => [calls[index]?.fingerprint, text]));
+    talk.repetition = { round, count: round === talk.repetition.round ? talk.repetition.count + 1 : 1 };
+    talk.faults = 0;
+    if (++talk.rounds >= maxIter || talk.repetition.count >= maxRepeatedCalls) {
+      this.tell({ kind: talk.rounds >= maxIter ? 'answer-now' : 'repeating' });
+      talk.mustAnswer = true;
+    }
+    return undefined;
+  }
+
+  async #correct(scope: Scope, code: string, problem: string, correction: Addition): Promise<void> {
+    const { talk, role } = this;
+    const tries = talk.faults + 1;
+    if (tries > talk.agent.maxRetryLimit)
+      await this.giveUp(code, `${role} gave no usable answer in ${tries} tries: ${problem}`);
+    talk.faults = tries;
+    // Without tools on offer, every provider can hold the reply to the schema.
+    if (code === 'bad_output' && (talk.rounds > 0 || tries > 1) && (talk.delegated || !talk.agent.mustDelegate))
+      talk.mustAnswer = true;
+    scope.emit('agent.corrected', { agent: role, code, message: problem });
+    this.tell(correction);
+  }
+
+  /** A coworker's work is a conversation of its own, with its own turns, receipts and limits. */
+  async #delegate(scope: Scope, coworker: string, work: Stored): Promise<Stored> {
+    const { seat, brief } = this.talk;
+    if (!('task' in seat)) throw new Failed({ code: 'internal', message: 'Only the agents of a crew can delegate.' });
+    const chain = [...(brief.chain ?? []), this.role];
+    const theirs = { as: 'coworker', crew: seat.crew, task: seat.task, agent: coworker } as const;
+    const within = scope.with({ source: `${scope.source}/${coworker}` });
+    const conversation = await Conversation.open(
+      within,
+      theirs,
+      { inputs: brief.inputs, subject: work, chain },
+      this.team,
+    );
+    const { raw } = await conversation.answer();
+    this.talk.delegated = true;
+    return raw;
+  }
+}
+
+/** Puts one question to a planner, judge or classifier, and returns the parsed answer. */
+export async function consultStored(
+  scope: Scope,
+  name: string,
+  seat: Seat,
+  brief: Brief,
+  team?: Team,
+): Promise<Stored> {
+  return scope.remember(
+    name,
+    async (inner) => (await (await Conversation.open(inner, seat, brief, team)).answer()).value ?? {},
+  );
+}
+
+/** The same, for an answer that the workflow itself must read. */
+export async function consult(
+  scope: Scope,
+  name: string,
+  seat: Seat,
+  brief: Brief,
+  team?: Team,
+): Promise<Json | undefined> {
+  const stored = await consultStored(scope, name, seat, brief, team);
+  return 'artifact' in stored
+    ? perform(scope.within(`${name}-fetch`), 'fetch', { stored })
+    : 'value' in stored
+      ? stored.value
+      : undefined;
+}

@@ -1,0 +1,89 @@
+import type { Move } from '../../plan/crew.js';
+import { Failed } from '../../plan/failure.js';
+import { own } from '../../plan/json.js';
+import type { TurnCall, TurnResult } from '../../plan/operations.js';
+import { addUsage } from '../../plan/run.js';
+import { perform } from '../run/perform.js';
+import type { Scope } from '../run/scope.js';
+import { pause, spoken } from '../run/waiting.js';
+import { standingOf, type Talk, type Team } from './talk.js';
+
+const FIRST_DELAY_MS = 1000;
+const LONGEST_DELAY_MS = 30_000;
+const MOST_SHRINKS = 4;
+
+interface Tries {
+  failed: number;
+  firstFailedAt?: number;
+  next?: { at: number; reason: string };
+  /** The context must be shrunk before the model is asked again. */
+  shrink?: 'summary' | 'trim';
+  shrinks: number;
+}
+
+type ModelFailure = Extract<TurnResult, { modelFailure: unknown }>['modelFailure'];
+
+/** Gets one reply from the model. This is the only layer that retries a model call, and it retries only that call. */
+export async function takeTurn(scope: Scope, talk: Talk, { spent }: Team): Promise<Move> {
+  const tries = scope.note<Tries>('tries', () => ({ failed: 0, shrinks: 0 }));
+  const { role, timeoutMs } = talk.agent;
+  for (;;) {
+    if (tries.next) await pause(scope, tries.next.at, 'retrying', tries.next.reason);
+    tries.next = undefined;
+    scope.unlessHalted();
+    const request: TurnCall = {
+      ...standingOf(talk),
+      turn: talk.turns + 1,
+      mode: tries.shrink ?? (talk.mustAnswer ? 'answer' : 'work'),
+      fallback: talk.usesFallback,
+    };
+    const summary = `${role}: ${tries.shrink ? 'shrinking the context' : `turn ${request.turn}`}`;
+    const result = await perform(scope, 'turn', request, { local: false, summary, timeoutMs });
+    if ('modelFailure' in result) {
+      planNextTry(scope, talk, tries, result.modelFailure);
+      continue;
+    }
+
+    talk.transcript = result.transcript;
+    talk.additions = [];
+    spent.agents = { ...spent.agents, [role]: addUsage(own(spent.agents, role), result.usage) };
+    spent.cost = spent.cost === null || result.cost === undefined ? null : spent.cost + result.cost;
+    scope.run.noteSpend(result.spend);
+    if (result.move) return result.move;
+    scope.emit('agent.compacted', { agent: role, how: tries.shrink ?? 'trim' }, tries.shrinks);
+    tries.shrink = undefined;
+  }
+}
+
+/** Sets up the next try, or throws if there is none. */
+function planNextTry(
+  scope: Scope,
+  talk: Talk,
+  tries: Tries,
+  { code, message, transient, retryAfterMs }: ModelFailure,
+): void {
+  const { role, retryForMs, hasFallback, whenContextFull } = talk.agent;
+  if (code === 'model_context_full' && whenContextFull !== 'fail' && ++tries.shrinks <= MOST_SHRINKS) {
+    // What is to be summarised may itself be too long for the model.
+    tries.shrink = whenContextFull === 'trim' || tries.shrink ? 'trim' : 'summary';
+    return;
+  }
+  tries.firstFailedAt ??= Date.now();
+  const backoffMs = Math.min(FIRST_DELAY_MS * 2 ** tries.failed++, LONGEST_DELAY_MS) * (0.75 + Math.random() / 4);
+  const delayMs = Math.ceil(retryAfterMs === undefined ? backoffMs : Math.max(retryAfterMs, backoffMs / 10));
+  if (transient && Date.now() + delayMs <= tries.firstFailedAt + retryForMs) {
+    scope.emit('agent.retrying', { agent: role, delayMs, code, message }, `${talk.usesFallback}-${tries.failed}`);
+    tries.next = { at: Date.now() + delayMs, reason: `${role} will ask again: ${message}` };
+  } else if (hasFallback && !talk.usesFallback) {
+    scope.emit(
+      'agent.retrying',
+      { agent: role, delayMs: 0, code, message: `${message} Its fallback model takes over.` },
+      'fallback',
+    );
+    talk.usesFallback = true;
+    Object.assign(tries, { failed: 0, firstFailedAt: undefined });
+  } else {
+    const gaveUp = transient ? ` Another try would come after the agent's retryFor of ${spoken(retryForMs)}.` : '';
+    throw new Failed({ code, message: message + gaveUp, nonRetryable: !transient });
+  }
+}

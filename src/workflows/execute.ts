@@ -1,0 +1,91 @@
+import {
+  ApplicationFailure,
+  CancellationScope,
+  CancelledFailure,
+  continueAsNew,
+  isCancellation,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { fail } from '../plan/failure.js';
+import { isRecord, type Json } from '../plan/json.js';
+import type { RunReport, Start } from '../plan/run.js';
+import { runBatch } from './crew/batch.js';
+import { runCrew } from './crew/crew.js';
+import { runFlow } from './flow/flow.js';
+import type { ChildResult } from './run/child.js';
+import { failureOf, Halted, type Result } from './run/endings.js';
+import { load } from './run/load.js';
+import { perform } from './run/perform.js';
+import { Run, type Snapshot } from './run/run.js';
+import { untilReadyToContinue } from './run/renewal.js';
+
+/** The life of one workflow: load the plan, work through it, and end or hand over to the next execution. */
+export async function execute(input: unknown, given: unknown): Promise<RunReport | ChildResult> {
+  const start = readStart(given);
+  const run = new Run(start);
+  try {
+    await run.restore();
+    const renewal = new CancellationScope();
+    // A cancel rejects this wait too, but the work must be left to wind down.
+    const ready = renewal.run(() => untilReadyToContinue(run)).catch(asNever);
+    const next = await Promise.race([work(run, input), ready, run.collapsed]).finally(() => renewal.cancel());
+    if (!('notes' in next)) return await finish(run, next);
+    if (run.parking) return { parked: await perform(run.scope, 'stow', { value: asJson(next) }, { urgent: true }) };
+    return continueAsNew(run.firstArgument, { ...start, resume: { value: asJson(next) } } satisfies Start);
+  } catch (error) {
+    if (run.outcome) throw error;
+    return finish(run, { error });
+  }
+}
+
+function asNever(error: unknown): Promise<never> {
+  return isCancellation(error) ? new Promise(() => {}) : Promise.reject(error);
+}
+
+const asJson = (snapshot: Snapshot): Json => snapshot as unknown as Json;
+
+function readStart(given: unknown): Start {
+  if (given === undefined || given === null) return { version: 1 };
+  if (isRecord(given) && given.version === 1) return given as unknown as Start;
+  const message = 'A run takes its input as its first argument. A second one, if any, is {"version": 1, ...options}.';
+  throw ApplicationFailure.nonRetryable(message, 'bad_input');
+}
+
+async function work(run: Run, input: unknown): Promise<Result> {
+  const loaded = await load(run, input);
+  if (loaded.plan.kind === 'flow') {
+    if (run.start.each)
+      fail('bad_input', `"${loaded.plan.name}" is a flow. Only a crew runs over rows; a flow has each.`);
+    return runFlow(run.scope, loaded, loaded.plan);
+  }
+  return run.start.each ? runBatch(run.scope, loaded, run.start.each) : runCrew(run.scope, loaded, loaded.plan);
+}
+
+function finish(run: Run, ending: Result | { error: unknown }): Promise<RunReport | ChildResult> {
+  return CancellationScope.nonCancellable(async () => {
+    const result: Result = 'error' in ending ? { output: {}, failure: failureOf(ending.error) } : ending;
+    const { output, outcome, failure, crew } = result;
+    const cancelled = 'error' in ending && isCancellation(ending.error);
+    const error = failure && { code: failure.code, message: failure.message };
+    const status = cancelled ? 'cancelled' : failure ? 'failed' : 'completed';
+    await run.close();
+
+    if (run.start.parent) {
+      run.end({ status, outcome, error });
+      if ('error' in ending && ending.error instanceof Halted) return { halted: true };
+      if (cancelled) throw new CancelledFailure('The run was cancelled.');
+      if (failure) throw ApplicationFailure.nonRetryable(failure.message, failure.code, failure, run.spend);
+      return { output, outcome, spend: run.spend };
+    }
+    const request = { status, outcome, error, output, crew } as const;
+    const report = await perform(run.scope, 'report', request, {
+      name: `${workflowInfo().workflowType}.result`,
+      urgent: true,
+    });
+    run.noteSpend(report);
+    run.end({ status, outcome, error });
+    if (cancelled) throw new CancelledFailure('The run was cancelled.');
+    if (failure) throw ApplicationFailure.nonRetryable(failure.message, failure.code, report);
+    return report;
+  });
+}

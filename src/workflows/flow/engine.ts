@@ -1,0 +1,288 @@
+import { CancellationScope, isCancellation } from '@temporalio/workflow';
+import { Failed, type Failure, quoted } from '../../plan/failure.js';
+import type { Checkpoint, FlowPlan, FlowPosition, StepPlan, Token, Visit } from '../../plan/flow.js';
+import { own } from '../../plan/json.js';
+import type { BudgetKind } from '../../plan/policy.js';
+import { glimpse, type Stored } from '../../plan/stored.js';
+import { failureOf, Halt, Halted, wasStopped } from '../run/endings.js';
+import { least } from '../run/load.js';
+import type { Scope } from '../run/scope.js';
+import { until } from '../run/waiting.js';
+import { type Action, type Arrival, advance, expireJoins, kickoff, missingFor } from './scheduler.js';
+import { StateKeeper } from './state.js';
+import type { StepEnding } from './steps.js';
+import { runVisit } from './visit.js';
+
+export interface Reached {
+  end?: StepPlan<'end'>;
+  output: Stored;
+}
+
+interface Progress {
+  begun: boolean;
+  /** The keys of the active visits that have been launched. The others wait their turn, or for a fork. */
+  running: string[];
+  /** The visits that were at work when a budget's label was emitted. That one label speaks for them all. */
+  overBudget: string[];
+  timeIsUp?: boolean;
+  stop?: { failure: Failure } | Reached;
+}
+
+/** The time budget, which a restart does not renew. */
+export interface Clock {
+  deadline?: number;
+  failure: Failure;
+}
+
+/** Runs one plan from a position to its end: launches visits, takes in how each ended, and asks what follows. */
+export class Engine {
+  readonly #progress: Progress;
+  readonly #state: StateKeeper;
+  readonly #halt: Halt;
+  readonly #outer = CancellationScope.current();
+  #work = new CancellationScope();
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly plan: FlowPlan,
+    private readonly position: FlowPosition,
+    private readonly clock: Clock,
+  ) {
+    this.#progress = scope.note<Progress>('progress', () => ({ begun: false, running: [], overBudget: [] }));
+    this.#state = new StateKeeper(plan, position);
+    this.#halt = new Halt(scope.place.halt);
+    scope.run.showing = {
+      plan,
+      stage: () => position.active.map(({ step }) => step),
+      state: () => glimpse({ fields: position.state.fields }),
+    };
+  }
+
+  async run(): Promise<Reached> {
+    const { position, clock, plan } = this;
+    const progress = this.#progress;
+    if (progress.stop) this.#halt.raise();
+    if (progress.timeIsUp) this.#work.cancel();
+    for (const visit of position.active) if (progress.running.includes(visit.key)) void this.#carry(visit);
+    if (!progress.begun) {
+      progress.begun = true;
+      const resumed = position.active.length > 0;
+      this.#take(resumed ? [] : kickoff(plan, position.schedule, this.#freshToken(), Date.now()));
+    }
+
+    const nextDeadline = (): number | undefined =>
+      this.#isStopping ? undefined : least(clock.deadline, ...Object.values(position.schedule.joinDeadlines));
+    const isIdle = (): boolean =>
+      progress.running.length === 0 && (this.#isStopping || Object.keys(position.schedule.joinDeadlines).length === 0);
+    try {
+      while (!isIdle() || progress.timeIsUp) {
+        if (progress.timeIsUp && progress.running.length === 0) this.#routeTimeUp();
+        const deadline = nextDeadline();
+        await until(() => isIdle() || nextDeadline() !== deadline, deadline, 'join timeout or time budget');
+        if (this.#isStopping) continue;
+        if (Date.now() >= (clock.deadline ?? Number.POSITIVE_INFINITY)) this.#timeUp();
+        else this.#take(expireJoins(plan, position.schedule, Date.now()));
+      }
+    } catch (error) {
+      if (!isCancellation(error)) throw error;
+      await CancellationScope.nonCancellable(() => until(() => progress.running.length === 0, undefined, ''));
+      throw error;
+    } finally {
+      this.#checkpoint('/stopped');
+    }
+    return this.#conclude();
+  }
+
+  get #isStopping(): boolean {
+    return this.#halt.raised || this.#outer.consideredCancelled || this.#progress.timeIsUp === true;
+  }
+
+  #conclude(): Reached {
+    const { stop } = this.#progress;
+    if (stop && 'failure' in stop) throw new Failed(stop.failure);
+    if (stop) return stop;
+    if (this.position.active.length > 0 || this.#halt.raised) throw new Halted();
+    for (const step of this.plan.steps) {
+      const missing = missingFor(step, this.position.schedule);
+      if (missing.length === 0) continue;
+      throw new Failed({
+        code: 'join_incomplete',
+        message: `Work ran out while step "${step.name}" still waited for ${quoted(missing)}.`,
+      });
+    }
+    return { output: this.position.last ?? {} };
+  }
+
+  /** Acts on the scheduler's decisions, then launches whatever may run. */
+  #take(actions: Action[]): void {
+    const { position, scope } = this;
+    for (const action of actions) {
+      if ('start' in action) {
+        const { start, number, attempt, token } = action;
+        const inherited = own(position.inherited, start.name);
+        const { key, epoch } = inherited && number <= inherited.upTo ? inherited : scope.place;
+        position.active.push({
+          step: start.name,
+          number,
+          attempt,
+          token,
+          key: `${key}/${start.name}#${number}`,
+          epoch,
+        });
+      } else if ('exhausted' in action) {
+        const { name, maxAttempts, onExhausted: label } = action.exhausted;
+        this.#tellOf(name).emit('step.exhausted', { step: name, label }, JSON.stringify(position.schedule.visits));
+        if (label === undefined)
+          this.#fail({
+            code: 'attempts_exhausted',
+            message: `Step "${name}" has used its ${maxAttempts} attempts, and has no onExhausted label.`,
+          });
+      } else {
+        const {
+          timedOut: { name, onJoinTimeout: label },
+          missing,
+        } = action;
+        this.#tellOf(name).emit(
+          'step.joinTimedOut',
+          { step: name, missing, label },
+          JSON.stringify(position.schedule.visits),
+        );
+        if (label === undefined)
+          this.#fail({ code: 'join_timeout', message: `Step "${name}" gave up waiting for ${quoted(missing)}.` });
+      }
+    }
+    this.#launch();
+  }
+
+  /** An `end` goes last among the visits that are due together, and while it runs nothing else is launched. */
+  #launch(): void {
+    const { running } = this.#progress;
+    const isEnd = (visit: Visit): boolean => this.#stepOf(visit).kind === 'end';
+    const due = this.position.active.filter(({ key }) => !running.includes(key));
+    for (const visit of [...due.filter((one) => !isEnd(one)), ...due.filter(isEnd)]) {
+      if (this.#isStopping || this.position.active.some((one) => isEnd(one) && running.includes(one.key))) break;
+      running.push(visit.key);
+      this.#checkpoint(visit.step);
+      this.#scopeOf(visit).emit('step.started', {
+        step: visit.step,
+        kind: this.#stepOf(visit).kind,
+        attempt: visit.attempt,
+      });
+      void this.#carry(visit);
+    }
+    this.scope.run.touch();
+  }
+
+  async #carry(visit: Visit): Promise<void> {
+    const { plan, position } = this;
+    const step = this.#stepOf(visit);
+    const scope = this.#scopeOf(visit);
+    let ending: StepEnding | undefined;
+    try {
+      ending = await this.#work.run(() => runVisit(scope, { step, visit, plan, position, state: this.#state }));
+    } catch (error) {
+      ending = wasStopped(error) ? undefined : { failure: failureOf(error) };
+    }
+    const { running } = this.#progress;
+    running.splice(running.indexOf(visit.key), 1);
+    this.scope.forget(`${visit.step}#${visit.number}`);
+    if (!scope.run.start.parent) scope.run.clear(visit.key);
+
+    if (ending === undefined) scope.emit('step.withdrawn', { step: step.name });
+    else if ('failure' in ending) this.#failed(scope, visit, ending.failure, ending.label);
+    else this.#finished(scope, visit, ending.result, ending.label);
+  }
+
+  #finished(scope: Scope, visit: Visit, result: Stored, label?: string): void {
+    const step = this.#stepOf(visit);
+    scope.emit('step.finished', { step: step.name, label });
+    this.position.last = result;
+    if (step.kind === 'end') {
+      this.#progress.stop ??= { end: step, output: result };
+      this.#halt.raise();
+    }
+    this.#leave(visit, [{ step: step.name, result }, ...(label === undefined ? [] : [{ label }])]);
+  }
+
+  #failed(scope: Scope, visit: Visit, failure: Failure, routed?: string): void {
+    const { budget, code, message } = failure;
+    const { overBudget } = this.#progress;
+    const isOwnBudget = budget !== undefined && budget.ledger === scope.run.info.ledgers.at(-1)?.key;
+    const budgetLabel = isOwnBudget ? this.plan.budget?.onExceeded[budget.kind] : undefined;
+    const label = budgetLabel ?? routed;
+    scope.emit('step.failed', { step: visit.step, label, code, message });
+    // The visit stays active, so that a fork can go on from it.
+    if (label === undefined) return this.#fail({ ...failure, message: `Step "${visit.step}" failed: ${message}` });
+    if (budgetLabel === undefined || budget === undefined) return this.#leave(visit, [{ label }]);
+    if (overBudget.includes(visit.key)) return this.#leave(visit, []);
+    this.#progress.overBudget = [...this.#progress.running];
+    this.#announceBudget(scope, budget.kind, label);
+    return this.#leave(visit, [{ label }]);
+  }
+
+  #leave(visit: Visit, arrivals: Arrival[]): void {
+    const { active, schedule } = this.position;
+    active.splice(active.indexOf(visit), 1);
+    this.#take(arrivals.flatMap((arrival) => advance(this.plan, schedule, arrival, visit.token, Date.now())));
+  }
+
+  /** The first failure stands. One that comes while an `end` waits for work in flight counts too. */
+  #fail(failure: Failure): void {
+    const { stop } = this.#progress;
+    if (!stop || !('failure' in stop)) this.#progress.stop = { failure };
+    this.#halt.raise();
+  }
+
+  #timeUp(): void {
+    this.#progress.timeIsUp = true;
+    this.clock.deadline = undefined;
+    this.#work.cancel();
+  }
+
+  /** Once the aborted work has wound down, the budget's label takes its place. */
+  #routeTimeUp(): void {
+    const { schedule, active } = this.position;
+    const label = this.plan.budget?.onExceeded.time;
+    this.#progress.timeIsUp = false;
+    this.#work = new CancellationScope({ parent: this.#outer, cancellable: true });
+    if (this.#progress.stop) return;
+    if (label === undefined) return this.#fail(this.clock.failure);
+    active.length = 0;
+    Object.assign(schedule, { joins: {}, joinDeadlines: {} });
+    this.#announceBudget(this.scope, 'time', label);
+    this.#take(advance(this.plan, schedule, { label }, this.#freshToken(), Date.now()));
+  }
+
+  #announceBudget(scope: Scope, budget: BudgetKind, label: string): void {
+    scope.with({ source: this.scope.source }).emit('flow.overBudget', { flow: this.plan.name, budget, label });
+  }
+
+  /** A token that comes after everything so far. */
+  #freshToken(): Token {
+    const seen = Object.entries(this.position.state.writes).map(([field, { count }]) => [field, count] as const);
+    return { labels: {}, seen: Object.fromEntries(seen), payloads: {} };
+  }
+
+  #checkpoint(name: string): void {
+    const { run, place } = this.scope;
+    const checkpoint: Checkpoint = { position: this.position, key: place.key, epoch: place.epoch };
+    if (!run.start.parent) run.journal.keep('checkpoint', `${run.info.key}/${name}`, checkpoint);
+  }
+
+  #stepOf(visit: Visit): StepPlan {
+    return this.plan.steps.find(({ name }) => name === visit.step) as StepPlan;
+  }
+
+  #tellOf(step: string): Scope {
+    return this.scope.with({ key: `${this.scope.key}/${step}`, source: `${this.scope.source}/${step}` });
+  }
+
+  #scopeOf({ step, number, key, epoch }: Visit): Scope {
+    return this.scope.within(`${step}#${number}`, {
+      key,
+      epoch,
+      source: `${this.scope.source}/${step}`,
+      halt: this.#halt,
+    });
+  }
+}

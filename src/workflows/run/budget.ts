@@ -1,0 +1,16 @@
+import type { Failure } from '../../plan/failure.js';
+import type { BudgetPlan } from '../../plan/policy.js';
+import { least } from './load.js';
+import type { Scope } from './scope.js';
+import { spoken } from './waiting.js';
+
+/** The time that this workflow may take, by its definition or by how it was started, and the failure beyond it. */
+export function timeBudget({ run }: Scope, budget: BudgetPlan | undefined): { limitMs?: number; failure: Failure } {
+  const limitMs = least(budget?.timeMs, run.start.budget?.timeMs);
+  const message = `The time budget of ${spoken(limitMs ?? 0)} is spent.`;
+  const ledger = run.info.ledgers.at(-1)?.key ?? '';
+  return {
+    limitMs,
+    failure: { code: 'budget_exceeded', message, nonRetryable: true, budget: { ledger, kind: 'time' } },
+  };
+}

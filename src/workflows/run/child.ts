@@ -1,0 +1,106 @@
+import {
+  ApplicationFailure,
+  CancellationScope,
+  ChildWorkflowFailure,
+  condition,
+  isCancellation,
+  startChild,
+} from '@temporalio/workflow';
+import { Failed, type Failure } from '../../plan/failure.js';
+import { isRecord } from '../../plan/json.js';
+import { type Spend, type Start, WORKFLOW_TASK_TIMEOUT } from '../../plan/run.js';
+import { glimpse, type Stored } from '../../plan/stored.js';
+import { Halted, type Result } from './endings.js';
+import { tell } from './family.js';
+import type { Scope } from './scope.js';
+import { summaryOf } from './waiting.js';
+
+/** `parked`: it stopped at a point of rest so that its parent could continue as new, and this is its progress. */
+export type ChildResult =
+  (Pick<Result, 'output' | 'outcome'> & { spend: Spend }) | { parked: Stored } | { halted: true };
+
+/** Runs a crew or a flow as a child workflow within this run. */
+export async function runChild(scope: Scope, name: string, input: Stored): Promise<Result> {
+  const { run } = scope;
+  const progress = scope.note<{ parked?: Stored }>('child', () => ({}));
+  for (;;) {
+    let result: ChildResult;
+    try {
+      scope.unlessHalted();
+      result = await run.gate.pass(() => supervise(scope, name, input, progress.parked));
+    } catch (error) {
+      run.clear(scope.key);
+      throw translate(scope, error);
+    }
+    if ('halted' in result) throw new Halted();
+    if ('output' in result) {
+      run.noteSpend(result.spend);
+      return { output: result.output, outcome: result.outcome };
+    }
+    progress.parked = result.parked;
+  }
+}
+
+async function supervise(scope: Scope, name: string, input: Stored, resume: Stored | undefined): Promise<ChildResult> {
+  const { gate, journal, info, start } = scope.run;
+  const { key, epoch, attempt, source, halt } = scope.place;
+  await journal.flushed();
+  const workflowId = childId(scope);
+  // The tools of a batch see their own row as the run's input.
+  const parent = { run: info, key, epoch, attempt, source, input, row: start.each !== undefined };
+  const child = await startChild(name, {
+    workflowId,
+    args: [
+      glimpse(input),
+      { version: 1, parent, resume, historyLimit: start.historyLimit, score: start.score } satisfies Start,
+    ],
+    // After a reset, the child of the abandoned history may still be running under this id.
+    workflowIdReusePolicy: 'TERMINATE_IF_RUNNING',
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+    staticSummary: summaryOf(`${source.slice(source.indexOf('/') + 1)}: ${name}`),
+  });
+
+  const watching = new CancellationScope();
+  const passOn = (due: () => boolean, order: { halt: true } | { park: true }): void => {
+    watching
+      .run(() => condition(due))
+      .then(
+        () => tell(gate, workflowId, order),
+        () => {},
+      );
+  };
+  passOn(() => halt.raised, { halt: true });
+  passOn(() => gate.closed, { park: true });
+  try {
+    return (await child.result()) as ChildResult;
+  } finally {
+    watching.cancel();
+  }
+}
+
+/** Readable, and the same whenever the same work is started again. The hash keeps it apart from every other id. */
+function childId({ run, key, source }: Scope): string {
+  let hash = 0xcbf29ce484222325n;
+  for (const character of `${run.info.key}|${key}`) {
+    hash = BigInt.asUintN(64, (hash ^ BigInt(character.codePointAt(0) ?? 0)) * 0x100000001b3n);
+  }
+  const path = Array.from(source.slice(source.search(/[/[]/)).replace(/^\//, ''))
+    .slice(-40)
+    .join('');
+  return `${run.info.id}/${path}-${hash.toString(36)}`;
+}
+
+function translate({ run, source }: Scope, error: unknown): unknown {
+  if (!(error instanceof ChildWorkflowFailure)) return error;
+  if (isCancellation(error) && CancellationScope.current().consideredCancelled) return error;
+  const [failure, spend] = error.cause instanceof ApplicationFailure ? (error.cause.details ?? []) : [];
+  if (!isRecord(failure) || !isRecord(spend)) {
+    return new Failed({
+      code: 'child_stopped',
+      message: `The child workflow of ${source} was stopped from outside: ${error.cause?.message}.`,
+    });
+  }
+  run.noteSpend(spend as unknown as Spend);
+  return new Failed(failure as unknown as Failure);
+}

@@ -1,0 +1,64 @@
+import { quoted } from '../../plan/failure.js';
+import { clip, isRecord } from '../../plan/json.js';
+import type { Decision, Message, PendingRequest } from '../../plan/requests.js';
+
+const LONGEST_DECISION = 128 * 1024;
+const LONGEST_MESSAGE = 256 * 1024;
+
+const isText = (value: unknown): value is string => typeof value === 'string';
+const isOptionalText = (value: unknown): boolean => value === undefined || value === null || isText(value);
+
+/** A field of a signal, as far as it is fit to be shown. */
+export function shown(signal: unknown, field: string): string | undefined {
+  const value = isRecord(signal) ? signal[field] : undefined;
+  return isText(value) ? clip(value, 100) : undefined;
+}
+
+/** The decision in a `decide` signal, or the reason why there is none. */
+export function readDecision(signal: unknown): Decision | string {
+  if (!isRecord(signal)) return 'The payload must be an object: {"request": ..., "digest": ..., "decision": ...}.';
+  const { request, digest, decision, comment, data, signature, nonce } = signal;
+  if (!isText(request) || !isText(digest) || !isText(decision)) {
+    return `The payload needs ${quoted(['request', 'digest', 'decision'].filter((field) => !isText(signal[field])))} as text.`;
+  }
+  if (![comment, signature, nonce].every(isOptionalText)) return '"comment", "signature" and "nonce" must be text.';
+  if (JSON.stringify(signal).length > LONGEST_DECISION) return 'The payload is over the limit of 128 KB.';
+  return {
+    request,
+    digest,
+    decision,
+    comment: comment ?? undefined,
+    data,
+    signature: signature ?? undefined,
+    nonce,
+  } as Decision;
+}
+
+/** The option that a decision names, whatever its case or the space around it. */
+export function optionFor(decision: string, options: readonly string[]): string | undefined {
+  const plain = decision.trim().toLowerCase();
+  return options.includes(decision) ? decision : options.find((option) => option.toLowerCase() === plain);
+}
+
+/** Why an open request cannot take this decision, if it cannot. */
+export function objectionTo(
+  decision: Decision,
+  request: Pick<PendingRequest, 'digest' | 'options' | 'freeText'>,
+  deadline: number | undefined,
+  now: number,
+): string | undefined {
+  if (deadline !== undefined && now >= deadline) return 'The request has expired.';
+  if (decision.digest !== request.digest)
+    return 'The digest is not that of the request, so the decision is about something else.';
+  if (request.freeText || optionFor(decision.decision, request.options)) return undefined;
+  return `The decision ${JSON.stringify(clip(decision.decision, 60))} is not one of ${quoted(request.options)}.`;
+}
+
+/** The message in a `send` signal, or the reason why there is none. */
+export function readMessage(signal: unknown): Message | string {
+  if (!isRecord(signal) || !isText(signal.name) || !isText(signal.id) || signal.id === '' || signal.id.length > 200) {
+    return 'The payload must be {"name": ..., "id": ..., "data": ...}, with an id of 1 to 200 characters.';
+  }
+  if (JSON.stringify(signal).length > LONGEST_MESSAGE + 1024) return 'The message is over the limit of 256 KB.';
+  return { name: signal.name, id: signal.id, data: signal.data } as Message;
+}

@@ -1,0 +1,219 @@
+import { CancellationScope, uuid4 } from '@temporalio/workflow';
+import { quoted } from '../../plan/failure.js';
+import type { RequestOf } from '../../plan/operations.js';
+import type { Decision, PendingRequest, Settlement, Verdict, WaitSpec } from '../../plan/requests.js';
+import type { Notice } from '../../plan/run.js';
+import { objectionTo, optionFor, readDecision, readMessage, shown } from './decisions.js';
+import { Inbox, type Letter } from './inbox.js';
+import { perform } from './perform.js';
+import type { Scope } from './scope.js';
+import { until } from './waiting.js';
+
+const VERDICTS_KEPT = 20;
+const CLOSED_KEPT = 100;
+const MOST_QUEUED_DECISIONS = 10;
+
+interface Wait {
+  spec: WaitSpec;
+  /** The workflow that waits: the root itself, or a child. */
+  asker: string;
+  opened?: { id: string; deadline?: number };
+  /** Decisions that came while it was open, and have yet to be checked against the store. */
+  decisions: Decision[];
+  signedBy?: string[];
+}
+
+export interface DeskMemory {
+  waits: Wait[];
+  letters: Letter[];
+  verdicts: Verdict[];
+  closed: { id: string; how: string }[];
+}
+
+type Offer = RequestOf<'settleWait'>['offer'];
+
+/**
+ * The root's one place for everything that comes from outside. It opens the requests of the whole run, takes the
+ * `decide` and `send` signals, and hands each waiting workflow its settlement. Its handlers never throw.
+ */
+export class Desk {
+  readonly #inbox: Inbox;
+
+  constructor(
+    private readonly scope: Scope,
+    readonly memory: DeskMemory,
+    private readonly hand: (asker: string, key: string, settlement: Settlement) => void,
+    private readonly collapse: (error: unknown) => void,
+  ) {
+    this.#inbox = new Inbox(memory.letters);
+    for (const wait of memory.waits) this.#attend(wait);
+  }
+
+  get pending(): PendingRequest[] {
+    return this.memory.waits.flatMap(({ spec, opened, signedBy = [] }) => {
+      if (spec.kind === 'message' || !opened) return [];
+      const { key: _key, expiresInMs: _expiresInMs, signatures, ...request } = spec;
+      const expiresAt = opened.deadline === undefined ? undefined : new Date(opened.deadline).toISOString();
+      return [{ id: opened.id, ...request, signatures: signatures && { ...signatures, given: signedBy }, expiresAt }];
+    });
+  }
+
+  get notices(): Notice[] {
+    return this.memory.waits.flatMap(({ spec, opened }) =>
+      spec.kind === 'message' && opened && !this.#inbox.next(spec.name, spec.key)
+        ? [{ kind: 'message' as const, source: spec.source, reason: `Waiting for a message named "${spec.name}".` }]
+        : [],
+    );
+  }
+
+  open(spec: WaitSpec, asker: string): void {
+    if (this.memory.waits.some((wait) => wait.spec.key === spec.key)) return;
+    const wait: Wait = { spec, asker, decisions: [] };
+    this.memory.waits.push(wait);
+    this.#attend(wait);
+  }
+
+  withdraw(matches: (key: string) => boolean): void {
+    for (const wait of this.memory.waits.filter(({ spec }) => matches(spec.key))) {
+      if (wait.opened && wait.spec.kind !== 'message')
+        this.#scopeOf(wait).emit('request.withdrawn', { request: wait.opened.id });
+      this.#close(wait, 'was withdrawn');
+    }
+  }
+
+  decide(signal: unknown): void {
+    const decision = readDecision(signal);
+    const reason = typeof decision === 'string' ? decision : this.#queue(decision);
+    if (reason !== undefined) this.#judge('decide', signal, reason);
+  }
+
+  send(signal: unknown): void {
+    const message = readMessage(signal);
+    const reason = typeof message === 'string' ? message : (this.#unheard(message.name) ?? this.#inbox.add(message));
+    this.#judge('send', signal, reason);
+  }
+
+  /** Drops the messages that no step will take: those with an unknown name, or all when the run ends. */
+  sortMail(ending = false): void {
+    const reasonFor = ({ message }: Letter) =>
+      ending ? 'The run ended before a step took it.' : this.#unheard(message.name);
+    for (const letter of this.#inbox.remove((one) => reasonFor(one) !== undefined))
+      this.#judge('send', letter.message, reasonFor(letter));
+  }
+
+  #unheard(name: string): string | undefined {
+    const { plan } = this.scope.run.showing;
+    const names = plan?.kind === 'flow' ? plan.receives : [];
+    return plan === undefined || names.includes(name)
+      ? undefined
+      : `No .receive step has this name. The names are ${quoted(names)}.`;
+  }
+
+  /** Decisions are never kept for later: one that does not fit a request that is open now is dropped. */
+  #queue(decision: Decision): string | undefined {
+    const wait = this.memory.waits.find(({ opened }) => opened?.id === decision.request);
+    if (!wait || wait.spec.kind === 'message') {
+      const closed = this.memory.closed.find(({ id }) => id === decision.request);
+      return closed ? `The request ${closed.how}.` : 'No open request has this id.';
+    }
+    const objection = objectionTo(decision, wait.spec, wait.opened?.deadline, Date.now());
+    if (objection !== undefined) return objection;
+    if (wait.decisions.length >= MOST_QUEUED_DECISIONS)
+      return 'Other decisions on this request are still being checked.';
+    wait.decisions.push({
+      ...decision,
+      decision: optionFor(decision.decision, wait.spec.options) ?? decision.decision,
+    });
+    return undefined;
+  }
+
+  #judge(signal: Verdict['signal'], payload: unknown, reason?: string): void {
+    const subject = shown(payload, signal === 'decide' ? 'request' : 'id');
+    const { verdicts } = this.memory;
+    verdicts.push({ signal, accepted: reason === undefined, subject, nonce: shown(payload, 'nonce'), reason });
+    verdicts.splice(0, verdicts.length - VERDICTS_KEPT);
+    if (reason !== undefined && signal === 'decide')
+      this.scope.emit('request.ignored', { request: subject, reason }, uuid4());
+    if (reason !== undefined && signal === 'send') this.scope.emit('message.ignored', { id: subject, reason }, uuid4());
+    this.scope.run.touch();
+  }
+
+  #scopeOf({ spec }: Wait): Scope {
+    return this.scope.with({ key: spec.key, source: spec.source });
+  }
+
+  #attend(wait: Wait): void {
+    CancellationScope.nonCancellable(() => this.#serve(wait)).catch((error: unknown) => {
+      if (this.memory.waits.includes(wait)) this.collapse(error);
+    });
+  }
+
+  async #serve(wait: Wait): Promise<void> {
+    const { spec } = wait;
+    const scope = this.#scopeOf(wait);
+    const isOpen = (): boolean => this.memory.waits.includes(wait);
+    const name = spec.kind === 'message' ? spec.name : spec.kind;
+
+    if (!wait.opened) {
+      const request = { spec, id: uuid4().slice(0, 13), now: Date.now() };
+      const { settlement, ...opened } = await perform(scope, 'openWait', request, { name: `${name}.open` });
+      if (!isOpen()) return;
+      if (settlement) return this.#settle(wait, settlement);
+      wait.opened = opened;
+      const expiresAt = opened.deadline === undefined ? undefined : new Date(opened.deadline).toISOString();
+      if (spec.kind !== 'message')
+        scope.emit('request.opened', { request: opened.id, kind: spec.kind, tool: spec.tool, expiresAt });
+      scope.run.touch();
+    }
+
+    const { id, deadline } = wait.opened;
+    const nextLetter = (): Letter | undefined =>
+      spec.kind === 'message' ? this.#inbox.next(spec.name, spec.key) : undefined;
+    for (;;) {
+      await until(
+        () => !isOpen() || wait.decisions.length > 0 || nextLetter() !== undefined,
+        deadline,
+        `${name} expires`,
+      );
+      if (!isOpen()) return;
+      const [decision] = wait.decisions;
+      const letter = nextLetter();
+      if (letter) letter.takenBy = spec.key;
+      // Another wait may have taken the letter that woke this one.
+      if (!decision && !letter && Date.now() < (deadline ?? Number.POSITIVE_INFINITY)) continue;
+      const offer: Offer = decision ? { decision } : letter ? { message: letter.message } : { expired: true };
+
+      const answer = await perform(scope, 'settleWait', { spec, id, offer }, { name: `${name}.settle` });
+      if (!isOpen()) return;
+      const reason = 'ignored' in answer ? answer.ignored : undefined;
+      if (decision) this.#judge('decide', wait.decisions.shift(), reason);
+      if (letter) this.#inbox.remove((one) => one === letter);
+      if (letter && reason !== undefined) this.#judge('send', letter.message, reason);
+      if ('signedBy' in answer) wait.signedBy = answer.signedBy;
+      if ('settlement' in answer) return this.#settle(wait, answer.settlement);
+    }
+  }
+
+  #settle(wait: Wait, settlement: Settlement): void {
+    const { spec, opened } = wait;
+    if (spec.kind === 'message' && !settlement.expired) {
+      this.#scopeOf(wait).emit('message.received', { name: spec.name, id: settlement.decision });
+    } else if (spec.kind !== 'message' && opened) {
+      const decision = settlement.expired ? 'expired' : (optionFor(settlement.decision, spec.options) ?? 'text');
+      const by = settlement.expired ? [] : settlement.by;
+      this.#scopeOf(wait).emit('request.settled', { request: opened.id, kind: spec.kind, decision, by });
+    }
+    this.#close(wait, settlement.expired ? 'has expired' : 'has already been decided');
+    this.hand(wait.asker, spec.key, settlement);
+  }
+
+  #close(wait: Wait, how: string): void {
+    const { waits, closed } = this.memory;
+    waits.splice(waits.indexOf(wait), 1);
+    if (wait.opened && wait.spec.kind !== 'message') closed.push({ id: wait.opened.id, how });
+    closed.splice(0, closed.length - CLOSED_KEPT);
+    for (const decision of wait.decisions.splice(0)) this.#judge('decide', decision, `The request ${how}.`);
+    for (const letter of this.#inbox.letters) if (letter.takenBy === wait.spec.key) letter.takenBy = undefined;
+    this.scope.run.touch();
+  }
+}

@@ -1,0 +1,87 @@
+import { clip } from '../../plan/json.js';
+import type { PendingRequest } from '../../plan/requests.js';
+import type { RunMemo, RunStatus } from '../../plan/run.js';
+
+const MOST_SHOWN = 5;
+const MOST_IN_MEMO = 20;
+
+export function memoOf({ status, usage, cost, outcome, error, tenant, pending }: RunStatus, store: string): RunMemo {
+  const brief = pending
+    .slice(0, MOST_IN_MEMO)
+    .map(({ id, kind, digest, source, options, tool, expiresAt }) => ({
+      id,
+      kind,
+      digest,
+      source,
+      options,
+      tool,
+      expiresAt,
+    }));
+  return { status, usage, cost, outcome, error, tenant, store: store || undefined, pending: brief };
+}
+
+/** Characters that could hide or reorder text are written out, so that an approver sees what is there. */
+function visible(text: string): string {
+  return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) =>
+    character
+      .split('')
+      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
+      .join(''),
+  );
+}
+
+/** Backticks that no run of them in the text can close. */
+function fenceFor(text: string, shortest: number): string {
+  return '`'.repeat((text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), shortest));
+}
+
+function inline(text: string): string {
+  const line = visible(clip(text, 400).replace(/\s+/g, ' '));
+  const fence = fenceFor(line, 1);
+  return `${fence} ${line} ${fence}`;
+}
+
+function block(text: string): string {
+  const fence = fenceFor(text, 3);
+  return `${fence}\n${visible(text)}\n${fence}`;
+}
+
+const HEADINGS = { approval: 'Approval needed', feedback: 'Feedback needed', outcome_unknown: 'Outcome unknown' };
+
+function requestDetails(request: PendingRequest): string[] {
+  const { id, kind, digest, options, tool, args, taint, artifact, signatures, expiresAt } = request;
+  const others = options.slice(1).map(inline).join(', ');
+  return [
+    `**${HEADINGS[kind]}** for ${inline(tool ?? request.source)}${expiresAt ? `, until ${expiresAt}` : ''}`,
+    kind === 'approval' && args !== undefined ? '' : block(request.message),
+    args === undefined ? '' : block(JSON.stringify(args, null, 2)),
+    artifact ? 'That is only the beginning. `evercrew status` shows the whole.' : '',
+    taint?.length ? `It derives from untrusted content: ${taint.map(inline).join(', ')}` : '',
+    signatures
+      ? `It needs ${signatures.needed} signed decisions and has ${signatures.given.length}. Use the command line.`
+      : '',
+    `Send the signal \`decide\` with this payload${others && ` (or with the decision ${others})`}${request.freeText ? '; your own words are taken too' : ''}:`,
+    block(JSON.stringify({ request: id, digest, decision: options[0] })),
+  ];
+}
+
+/** The Web UI's "current details". They are Markdown, so all text from a run goes into code spans and blocks. */
+export function detailsOf(status: RunStatus, isChild: boolean): string {
+  const { usage, pending, notices, stage, outcome, error } = status;
+  const where = outcome === undefined ? [...new Set(stage)].slice(0, 20) : [outcome];
+  const ignored = status.signals.filter(({ accepted }) => !accepted).slice(-MOST_SHOWN);
+  const used = `${usage.modelCalls} model calls, ${usage.inputTokens} tokens in, ${usage.outputTokens} out`;
+  return [
+    `**${status.status}**${where.length > 0 ? ` at ${where.map(inline).join(', ')}` : ''} · ${used}`,
+    isChild ? `Part of run ${inline(status.id)}, which takes its decisions.` : '',
+    error ? block(error.message) : '',
+    ...pending.slice(0, MOST_SHOWN).flatMap(requestDetails),
+    pending.length > MOST_SHOWN
+      ? `${pending.length - MOST_SHOWN} more requests are open; the query \`status\` lists them.`
+      : '',
+    ...notices.slice(0, MOST_SHOWN).map(({ source, reason }) => `${inline(source)}: ${inline(reason)}`),
+    ...ignored.map(({ signal, reason }) => `Ignored a \`${signal}\` signal: ${inline(reason ?? '')}`),
+  ]
+    .filter((paragraph) => paragraph !== '')
+    .join('\n\n');
+}

@@ -1,0 +1,53 @@
+import { isCancellation } from '@temporalio/workflow';
+import { Failed, type Failure } from '../../plan/failure.js';
+import type { Stored } from '../../plan/stored.js';
+
+/** How a flow or a crew ended. With `failure` as well as `outcome`, it reached an `end` step that is marked failed. */
+export interface Result {
+  output: Stored;
+  outcome?: string;
+  failure?: Failure;
+  /** `output` is a crew's whole result. */
+  crew?: boolean;
+}
+
+/** Thrown where work would wait or begin something new, after it was told to stop. Unlike a cancel, it aborts nothing. */
+export class Halted extends Error {
+  override name = 'Halted';
+}
+
+/** A flag that asks the work beneath it to stop. */
+export class Halt {
+  #raised = false;
+
+  constructor(private readonly parent?: Halt) {}
+
+  get raised(): boolean {
+    return this.#raised || (this.parent?.raised ?? false);
+  }
+
+  raise(): void {
+    this.#raised = true;
+  }
+}
+
+/** Whether work was stopped from outside, and did not fail by itself. */
+export function wasStopped(error: unknown): boolean {
+  return error instanceof Halted || isCancellation(error);
+}
+
+/** Any error ends the run with its message. Left alone, Temporal would retry the workflow task for ever. */
+export function failureOf(error: unknown): Failure {
+  if (error instanceof Failed) return error.failure;
+  if (wasStopped(error)) return { code: 'cancelled', message: 'The run was cancelled.', nonRetryable: true };
+  const cause = error instanceof Error && error.cause instanceof Error ? `: ${error.cause.message}` : '';
+  return { code: 'internal', message: `${String(error)}${cause}`, nonRetryable: true };
+}
+
+/** Waits for all of them, so that nothing is left in flight, and then throws the most telling error. */
+export async function allFinished<Value>(work: Promise<Value>[]): Promise<Value[]> {
+  const settled = await Promise.allSettled(work);
+  const errors = settled.flatMap((one): unknown[] => (one.status === 'rejected' ? [one.reason] : []));
+  if (errors.length > 0) throw errors.find(isCancellation) ?? errors.find((error) => !wasStopped(error)) ?? errors[0];
+  return settled.flatMap((one) => (one.status === 'fulfilled' ? [one.value] : []));
+}

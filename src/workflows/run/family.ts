@@ -1,0 +1,22 @@
+import { CancellationScope, defineSignal, getExternalWorkflowHandle } from '@temporalio/workflow';
+import type { Settlement, WaitSpec } from '../../plan/requests.js';
+import type { Notice } from '../../plan/run.js';
+import type { Gate } from './gate.js';
+
+/** What a child tells the root. */
+export type Report = { ask: WaitSpec; asker: string } | { clear: string } | { key: string; notice?: Notice };
+
+/** What a child is told: by the root, how a wait ended; by its parent, to stop or to hand back its progress. */
+export type Order = { key: string; settlement: Settlement } | { halt: true } | { park: true };
+
+/**
+ * Signals between the workflows of one run. They carry no authority: a tool's activity believes only the settlement
+ * in the store.
+ */
+export const familySignal = defineSignal<[Report | Order]>('evercrew:family');
+
+export function tell(gate: Gate, workflowId: string, word: Report | Order): void {
+  const send = () => getExternalWorkflowHandle(workflowId).signal(familySignal, word);
+  // A workflow that has ended needs no word, and one that was parked asks again when it resumes.
+  CancellationScope.nonCancellable(() => gate.hold(send)).catch(() => {});
+}

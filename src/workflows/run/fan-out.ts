@@ -1,0 +1,89 @@
+import { Failed, type Failure } from '../../plan/failure.js';
+import type { ItemRecord } from '../../plan/operations.js';
+import type { Stored } from '../../plan/stored.js';
+import { allFinished, Halt, Halted } from './endings.js';
+import { perform } from './perform.js';
+import type { Scope } from './scope.js';
+
+export interface FanOut {
+  items: Stored;
+  count: number;
+  concurrency: number;
+  /** Otherwise a failed item is recorded, and the rest go on. */
+  stopsOnError: boolean;
+  work(scope: Scope, item: Stored, index: number): Promise<Stored>;
+}
+
+interface Cursor {
+  next: number;
+  open: number[];
+  done: number;
+  firstError?: Failure;
+  stoppedBy?: Failure;
+}
+
+/**
+ * Works through a list, a few items at a time. Each result goes to the store as its item finishes, so the workflow
+ * holds only the items at work, however long the list. Returns the first item's failure, if any failed.
+ */
+export async function fanOut(
+  outer: Scope,
+  { items, count, concurrency, stopsOnError, work }: FanOut,
+): Promise<Failure | undefined> {
+  const cursor = outer.note<Cursor>('cursor', () => ({ next: 0, open: [], done: 0 }));
+  const halt = new Halt(outer.place.halt);
+  if (cursor.stoppedBy) halt.raise();
+
+  const attempt = async (scope: Scope, item: Stored, index: number): Promise<ItemRecord> => {
+    try {
+      return { result: await work(scope, item, index) };
+    } catch (error) {
+      if (!(error instanceof Failed)) throw error;
+      const { failure } = error;
+      const outOfBudget = outer.run.info.ledgers.some(({ key }) => key === failure.budget?.ledger);
+      const named = { ...failure, message: `Item ${index}: ${failure.message}` };
+      cursor.firstError ??= named;
+      if (stopsOnError || outOfBudget) {
+        cursor.stoppedBy ??= named;
+        halt.raise();
+      }
+      return { failure };
+    }
+  };
+
+  const runItem = async (index: number): Promise<void> => {
+    const name = `item-${index}`;
+    const slot = outer.within(name, { source: `${outer.source}[${index}]`, halt });
+    const found = await slot.remember('find', (scope) => perform(scope, 'findItem', { key: outer.key, items, index }));
+    const scope = slot.with({ key: `${slot.key}-${found.digest}` });
+    const record = found.done ? undefined : await scope.remember('work', (inner) => attempt(inner, found.item, index));
+    if (record) await perform(scope, 'keepItem', { key: scope.key, record });
+    const progress = { index, done: ++cursor.done, total: count };
+    if (record && 'failure' in record)
+      scope.emit('item.failed', { ...progress, code: record.failure.code, message: record.failure.message });
+    else scope.emit('item.finished', progress);
+    cursor.open.splice(cursor.open.indexOf(index), 1);
+    outer.forget(name);
+  };
+
+  const resumed = [...cursor.open];
+  const lane = async (): Promise<void> => {
+    for (let index = resumed.shift(); index !== undefined || cursor.next < count; index = resumed.shift()) {
+      if (index === undefined) {
+        if (cursor.stoppedBy) return;
+        outer.unlessHalted();
+        index = cursor.next++;
+        cursor.open.push(index);
+      }
+      await runItem(index);
+    }
+  };
+
+  try {
+    await allFinished(Array.from({ length: Math.min(concurrency, count) }, lane));
+  } catch (error) {
+    if (!(cursor.stoppedBy && error instanceof Halted)) throw error;
+  }
+  if (cursor.stoppedBy) throw new Failed(cursor.stoppedBy);
+  return cursor.firstError;
+}

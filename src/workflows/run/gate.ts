@@ -1,0 +1,40 @@
+import { condition, workflowInfo } from '@temporalio/workflow';
+
+/** Local activities reach history, and signals reach the workflow, only between workflow tasks. */
+const MOST_LOCAL_CALLS = 100;
+const MOST_LOCAL_CHARACTERS = 1_000_000;
+
+/** Counts what is in flight, and holds back new work so that the workflow can come to rest and continue as new. */
+export class Gate {
+  closed = false;
+  busy = 0;
+  #task = { historyLength: 0, calls: 0, characters: 0 };
+
+  /** Waits until the gate is open, which it never is again in an execution that continues as new. */
+  async pass<Result>(work: () => Promise<Result>): Promise<Result> {
+    do await condition(() => !this.closed);
+    while (this.closed);
+    return this.hold(work);
+  }
+
+  /** Counts work that must go ahead even when the gate is closed. */
+  async hold<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.busy++;
+    try {
+      return await work();
+    } finally {
+      this.busy--;
+    }
+  }
+
+  /** Whether this workflow task has room for one more local activity. */
+  takeLocalTurn(): boolean {
+    const { historyLength } = workflowInfo();
+    if (this.#task.historyLength !== historyLength) this.#task = { historyLength, calls: 0, characters: 0 };
+    return ++this.#task.calls <= MOST_LOCAL_CALLS && this.#task.characters < MOST_LOCAL_CHARACTERS;
+  }
+
+  countLocalResult(result: unknown): void {
+    this.#task.characters += JSON.stringify(result).length;
+  }
+}

@@ -1,0 +1,68 @@
+import { condition } from '@temporalio/workflow';
+import type { EventDraft } from '../../plan/events.js';
+import type { Journal as Parcel } from '../../plan/operations.js';
+
+type Line = { event: EventDraft } | { record: Parcel['records'][number] };
+
+/**
+ * Events and checkpoints on their way to the store. They ride along with the next local activity, so they rarely
+ * cost a call of their own. Each parcel holds all that is unconfirmed, which keeps the order whichever arrives first.
+ */
+export class Journal {
+  #lines: Line[] = [];
+  #written = 0;
+  #sent = 0;
+  #closed = false;
+
+  get #added(): number {
+    return this.#written + this.#lines.length;
+  }
+
+  get isEmpty(): boolean {
+    return this.#lines.length === 0;
+  }
+
+  get hasUnsent(): boolean {
+    return this.#sent < this.#added;
+  }
+
+  add(event: EventDraft): void {
+    if (!this.#closed) this.#lines.push({ event });
+  }
+
+  keep(kind: Parcel['records'][number]['kind'], name: string, value: unknown): void {
+    this.#lines.push({ record: { kind, name, json: JSON.stringify(value) } });
+  }
+
+  /** Nothing may follow a run's last event. */
+  close(): void {
+    this.#closed = true;
+  }
+
+  /** Hands the unconfirmed lines to `send`, which says whether they were written. */
+  async deliver<Result>(
+    send: (parcel?: Parcel) => Promise<Result>,
+    written: (result: Result) => boolean,
+  ): Promise<Result> {
+    if (this.isEmpty) return send();
+    const upTo = this.#added;
+    this.#sent = upTo;
+    const records = new Map(this.#lines.flatMap((line) => ('record' in line ? [[line.record.name, line.record]] : [])));
+    const events = this.#lines.flatMap((line) => ('event' in line ? [line.event] : []));
+    let confirmed = false;
+    try {
+      const result = await send({ events, records: [...records.values()] });
+      confirmed = written(result);
+      return result;
+    } finally {
+      if (!confirmed) this.#sent = this.#written;
+      else if (upTo > this.#written) this.#written += this.#lines.splice(0, upTo - this.#written).length;
+    }
+  }
+
+  /** Waits until what has been added so far is in the store. */
+  async flushed(): Promise<void> {
+    const upTo = this.#added;
+    if (this.#written < upTo) await condition(() => this.#written >= upTo);
+  }
+}

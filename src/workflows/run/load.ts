@@ -1,0 +1,52 @@
+import { workflowInfo } from '@temporalio/workflow';
+import type { Json } from '../../plan/json.js';
+import type { ResultOf } from '../../plan/operations.js';
+import type { SpendLimits } from '../../plan/policy.js';
+import { perform } from './perform.js';
+import type { Run } from './run.js';
+
+export type Loaded = ResultOf<'load'>;
+
+/** Long enough for a rolling deploy to bring the worker that knows the name, short enough for a typing mistake. */
+const UNKNOWN_NAME_MS = 10_000;
+
+/** A run's first activity. From here on history holds the plan, so no edit can make the run replay differently. */
+export async function load(run: Run, given: unknown): Promise<Loaded> {
+  const { scope, start } = run;
+  const { parent, fork, each } = start;
+  const name = workflowInfo().workflowType;
+  const loaded = await scope.remember('load', async (inner) => {
+    const input = parent?.input ?? { value: (given ?? null) as Json };
+    const request = { name, input, fork, rows: each !== undefined, root: !parent };
+    const giveUp = parent ? undefined : { afterMs: UNKNOWN_NAME_MS, code: 'unknown_name' };
+    if (!parent) inner.emit('run.started', { name, forkOf: fork?.of });
+    const result = await perform(inner, 'load', request, { name: `${name}.plan`, giveUp });
+
+    const { info } = run;
+    // Each row of a batch has the crew's budget to itself.
+    const limits = stricter(each ? undefined : result.plan.budget?.limits, start.budget?.limits);
+    run.info = {
+      ...info,
+      store: result.store,
+      input: parent && !parent.row ? info.input : result.inputDigest,
+      stream: info.stream || result.stream,
+      ledgers: [...(parent ? info.ledgers : []), { key: parent ? `${info.key}|${parent.key}` : info.key, limits }],
+    };
+    return result;
+  });
+  run.loaded(loaded);
+  return loaded;
+}
+
+function stricter(a: SpendLimits = {}, b: SpendLimits = {}): SpendLimits {
+  return {
+    modelCalls: least(a.modelCalls, b.modelCalls),
+    tokens: least(a.tokens, b.tokens),
+    cost: least(a.cost, b.cost),
+  };
+}
+
+export function least(...limits: (number | undefined)[]): number | undefined {
+  const given = limits.filter((limit) => limit !== undefined);
+  return given.length > 0 ? Math.min(...given) : undefined;
+}

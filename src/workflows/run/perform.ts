@@ -1,0 +1,104 @@
+import { CancellationScope, scheduleActivity, scheduleLocalActivity } from '@temporalio/workflow';
+import { Failed, fail } from '../../plan/failure.js';
+import type { Call, OperationName, Outcome, RequestOf, ResultOf } from '../../plan/operations.js';
+import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
+import type { Scope } from './scope.js';
+import { pause, summaryOf, until } from './waiting.js';
+
+export interface Manner {
+  /** The activity type, which names its row in the Web UI. Default: the operation. */
+  name?: string;
+  summary?: string;
+  /** Tries it as a local activity first. Default: true. */
+  local?: boolean;
+  taskQueue?: string;
+  /** The limit that the worker enforces; Temporal's own is set well beyond it. */
+  timeoutMs?: number;
+  /** Bookkeeping that goes ahead while the workflow comes to rest or winds down. */
+  urgent?: boolean;
+  /** Fails, with this code, once workers have refused it for this long. Default: it waits for one that can. */
+  giveUp?: { afterMs: number; code: string };
+}
+
+/** Has a worker do one operation, however many activities, requests and pauses that takes. */
+export async function perform<Name extends OperationName>(
+  scope: Scope,
+  operation: Name,
+  request: RequestOf<Name>,
+  manner: Manner = {},
+): Promise<ResultOf<Name>> {
+  const { run, source } = scope;
+  const { key, epoch, attempt, halt } = scope.place;
+  let blockedSince: number | undefined;
+  try {
+    for (;;) {
+      const call: Call<Name> = { version: 1, operation, request, run: run.info, key, epoch, attempt, source };
+      const send = () => dispatch(scope, call, manner, blockedSince !== undefined);
+      const outcome = await (manner.urgent ? run.gate.hold(send) : run.gate.pass(send));
+      if ('result' in outcome) return outcome.result;
+      if ('failure' in outcome) throw new Failed(outcome.failure);
+
+      if ('refused' in outcome) {
+        if (blockedSince === undefined) scope.emit('run.blocked', { reason: outcome.refused });
+        blockedSince ??= Date.now();
+        const blockedMs = Date.now() - blockedSince;
+        if (manner.giveUp && blockedMs >= manner.giveUp.afterMs) fail(manner.giveUp.code, outcome.refused);
+        run.notify(key, { kind: 'blocked', source, reason: outcome.refused });
+        // Quick at first, to find the capable worker in a mixed fleet; slower when none has come for long.
+        const delayMs = Math.min(Math.max(200, blockedMs / 4), 60_000);
+        await until(() => !manner.urgent && halt.raised, Date.now() + delayMs, `blocked: ${source}`);
+        if (!manner.urgent) scope.unlessHalted();
+      } else if ('ask' in outcome) {
+        run.notify(key);
+        // An effect that may have happened must be accounted for, even in a flow that is ending.
+        await run.ask(outcome.ask, outcome.ask.kind === 'outcome_unknown' ? undefined : halt);
+      } else if ('pauseMs' in outcome) {
+        await pause(scope, Date.now() + outcome.pauseMs, 'retrying', outcome.reason);
+      }
+    }
+  } finally {
+    if (blockedSince !== undefined) run.notify(key);
+  }
+}
+
+async function dispatch<Name extends OperationName>(
+  { run }: Scope,
+  call: Call<Name>,
+  manner: Manner,
+  refused: boolean,
+): Promise<Outcome<ResultOf<Name>>> {
+  type Answer = Outcome<ResultOf<Name>>;
+  const type = manner.name ?? call.operation;
+  const summary = manner.summary && summaryOf(manner.summary);
+  const written = (outcome: Answer | undefined): boolean =>
+    outcome !== undefined && !('refused' in outcome && outcome.unread);
+
+  if ((manner.local ?? true) && !refused && run.gate.takeLocalTurn()) {
+    const options = { startToCloseTimeout: '1m', retry: { maximumAttempts: 1 }, summary } as const;
+    const outcome = await CancellationScope.nonCancellable(() =>
+      run.journal.deliver(
+        // Whatever went wrong here, the normal activity below meets it again and is retried.
+        (journal) => scheduleLocalActivity<Answer>(type, [{ ...call, journal }], options).catch(() => undefined),
+        written,
+      ),
+    );
+    run.gate.countLocalResult(outcome ?? null);
+    if (outcome !== undefined && !('running' in outcome)) return outcome;
+  }
+
+  const send = (journal?: Call['journal']): Promise<Answer> =>
+    scheduleActivity<Answer>(type, [{ ...call, journal }], {
+      summary,
+      taskQueue: manner.taskQueue,
+      startToCloseTimeout: (manner.timeoutMs ?? DEFAULT_TIMEOUT_MS) + DEFAULT_TIMEOUT_MS,
+      heartbeatTimeout: '3s',
+      // Only a crash or an outage of the store makes an activity fail, and neither spends any budget of the run.
+      retry: { initialInterval: '100ms', maximumInterval: '5s' },
+      cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+      // Eager dispatch would hand it straight back to the worker that refused it.
+      allowEagerDispatch: !refused,
+    });
+  if (call.operation === 'record') return run.journal.deliver(send, written);
+  await run.journal.flushed();
+  return send();
+}

@@ -1,0 +1,251 @@
+import {
+  CancellationScope,
+  condition,
+  defineQuery,
+  defineSignal,
+  setCurrentDetails,
+  setHandler,
+  upsertMemo,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { isRecord, type Json } from '../../plan/json.js';
+import type { ResultOf } from '../../plan/operations.js';
+import type { Settlement, WaitSpec } from '../../plan/requests.js';
+import { NO_USAGE, type Notice, type RunInfo, type RunStatus, type Spend, type Start } from '../../plan/run.js';
+import { glimpse } from '../../plan/stored.js';
+import { Desk, type DeskMemory } from './desk.js';
+import { detailsOf, memoOf } from './display.js';
+import { Halt, Halted } from './endings.js';
+import { familySignal, type Order, type Report, tell } from './family.js';
+import { Gate } from './gate.js';
+import { Journal } from './journal.js';
+import { perform } from './perform.js';
+import { type Notes, Scope } from './scope.js';
+import type { Workplace } from './workplace.js';
+
+/** All that one execution hands to the next. */
+export interface Snapshot {
+  info: RunInfo;
+  notes: Notes;
+  desk?: DeskMemory;
+  spend: Spend;
+  halted: boolean;
+}
+
+type Outcome = Pick<RunStatus, 'status' | 'outcome' | 'error'>;
+
+/** One workflow of a run, root or child: its signals, its status, and what its work shares. */
+export class Run implements Workplace {
+  readonly gate = new Gate();
+  readonly journal = new Journal();
+  readonly scope: Scope;
+  info: RunInfo;
+  showing: Workplace['showing'] = { stage: () => [] };
+  spend: Spend = { usage: NO_USAGE };
+  /** The parent is about to continue as new, and wants this child's progress back. */
+  parking = false;
+  outcome: Outcome | undefined;
+  firstArgument: Json = null;
+  /** Rejects if the bookkeeping that runs beside the work fails, so that the run fails and does not hang. */
+  readonly collapsed: Promise<never>;
+
+  readonly #notes: Notes = {};
+  readonly #notices = new Map<string, Notice>();
+  readonly #asking = new Map<string, { askers: number; settlement?: Settlement }>();
+  #desk: Desk | undefined;
+  #collapse: (error: unknown) => void = () => {};
+  #changed = false;
+  #memo = '';
+
+  constructor(readonly start: Start) {
+    const { workflowId, workflowType, firstExecutionRunId: key } = workflowInfo();
+    const { parent, tenant, model, stream } = start;
+    this.info = parent?.run ?? { id: workflowId, key, store: '', input: '', tenant, model, stream, ledgers: [] };
+    const place = parent ?? { key, epoch: key, attempt: '1', source: workflowType };
+    this.scope = new Scope(
+      this,
+      { key: place.key, epoch: place.epoch, attempt: place.attempt, source: place.source, halt: new Halt() },
+      this.#notes,
+    );
+    this.collapsed = new Promise((_resolve, reject) => {
+      this.#collapse = reject;
+    });
+    this.collapsed.catch(() => {});
+  }
+
+  /** Takes up the progress of an earlier execution, and registers the handlers before the first `await`. */
+  async restore(): Promise<void> {
+    const { resume, parent } = this.start;
+    const carried = resume && 'value' in resume ? this.#adopt(resume.value) : undefined;
+    if (!parent) {
+      const memory = carried?.desk ?? { waits: [], letters: [], verdicts: [], closed: [] };
+      const hand = (asker: string, key: string, settlement: Settlement) => this.#tell(asker, { key, settlement });
+      const desk = new Desk(this.scope, memory, hand, this.#collapse);
+      this.#desk = desk;
+      setHandler(defineSignal<[unknown]>('decide'), (signal) => desk.decide(signal), {
+        description: 'Answers a pending request.',
+      });
+      setHandler(defineSignal<[unknown]>('send'), (signal) => desk.send(signal), {
+        description: 'Gives data to a .receive step.',
+      });
+    }
+    setHandler(familySignal, (word) => this.#hear(word), { description: 'Used between the workflows of one run.' });
+    setHandler(defineQuery<RunStatus>('status'), () => this.#status(), {
+      description: 'The stage, open requests and usage.',
+    });
+
+    const record = () => perform(this.scope, 'record', {}, { name: 'events', urgent: true });
+    this.#whenever(() => this.journal.hasUnsent, record);
+    this.#whenever(
+      () => this.#changed,
+      () => this.#show(),
+    );
+    if (resume && !carried)
+      this.#adopt(await perform(this.scope, 'fetch', { stored: resume }, { name: 'resume', urgent: true }));
+  }
+
+  snapshot(): Snapshot {
+    return {
+      info: this.info,
+      notes: this.#notes,
+      desk: this.#desk?.memory,
+      spend: this.spend,
+      halted: this.scope.place.halt.raised,
+    };
+  }
+
+  loaded({ plan, input }: ResultOf<'load'>): void {
+    this.showing.plan ??= plan;
+    this.firstArgument = glimpse(input);
+    this.#desk?.sortMail();
+    this.touch();
+  }
+
+  async ask(spec: WaitSpec, halt?: Halt): Promise<Settlement> {
+    if (halt?.raised) throw new Halted();
+    const asking = this.#asking.get(spec.key) ?? { askers: 0 };
+    this.#asking.set(spec.key, asking);
+    asking.askers++;
+    try {
+      await this.journal.flushed();
+      this.#tell(this.info.id, { ask: spec, asker: workflowInfo().workflowId });
+      await condition(() => asking.settlement !== undefined || (halt?.raised ?? false));
+      if (!asking.settlement) throw new Halted();
+      return asking.settlement;
+    } finally {
+      if (--asking.askers === 0) this.#asking.delete(spec.key);
+      if (asking.askers === 0 && !asking.settlement) this.clear(spec.key);
+    }
+  }
+
+  notify(key: string, notice?: Notice): void {
+    if (this.#notices.get(key)?.reason === notice?.reason) return;
+    this.#hear({ key, notice });
+    if (!this.#desk) this.#tell(this.info.id, { key, notice });
+  }
+
+  clear(key: string): void {
+    this.#tell(this.info.id, { clear: key });
+  }
+
+  noteSpend({ usage, cost }: Spend): void {
+    // Totals arrive out of order, and only ever grow.
+    if (usage.modelCalls >= this.spend.usage.modelCalls) this.spend = { usage, cost };
+    this.touch();
+  }
+
+  touch(): void {
+    this.#changed = true;
+  }
+
+  /** Withdraws what is still open, and waits until nothing is left to write. */
+  async close(): Promise<void> {
+    this.#desk?.withdraw(() => true);
+    this.#desk?.sortMail(true);
+    this.journal.close();
+    if (!this.#desk) await condition(() => this.journal.isEmpty && this.gate.busy === 0);
+  }
+
+  end(outcome: Outcome): void {
+    this.outcome = outcome;
+    this.#show();
+  }
+
+  #adopt(json: Json | undefined): Snapshot {
+    const snapshot = json as unknown as Snapshot;
+    this.info = snapshot.info;
+    this.spend = snapshot.spend;
+    Object.assign(this.#notes, snapshot.notes);
+    if (snapshot.halted) this.scope.place.halt.raise();
+    return snapshot;
+  }
+
+  #whenever(due: () => boolean, act: () => unknown): void {
+    CancellationScope.nonCancellable(async () => {
+      for (;;) {
+        await condition(due);
+        await act();
+      }
+    }).catch(this.#collapse);
+  }
+
+  #tell(workflowId: string, word: Report | Order): void {
+    if (workflowId === workflowInfo().workflowId) this.#hear(word);
+    else tell(this.gate, workflowId, word);
+  }
+
+  #hear(word: Report | Order): void {
+    // Anyone can send this signal from the Web UI's form, with any payload.
+    if (!isRecord(word as unknown)) return;
+    if ('ask' in word) {
+      if (typeof word.ask?.key === 'string') this.#desk?.open(word.ask, word.asker);
+    } else if ('clear' in word) {
+      const matches = (key: string): boolean => key === word.clear || key.startsWith(`${word.clear}/`);
+      this.#desk?.withdraw(matches);
+      for (const key of this.#notices.keys()) if (matches(key)) this.#notices.delete(key);
+    } else if ('settlement' in word) {
+      const asking = this.#asking.get(word.key);
+      if (asking) asking.settlement = word.settlement;
+    } else if ('key' in word) {
+      if (typeof word.notice?.reason === 'string') this.#notices.set(word.key, word.notice);
+      else this.#notices.delete(word.key);
+    } else if (this.start.parent) {
+      if ('halt' in word) this.scope.place.halt.raise();
+      if ('park' in word) this.parking = true;
+    }
+    this.touch();
+  }
+
+  #status(): RunStatus {
+    const { plan, stage, state } = this.showing;
+    const pending = this.#desk?.pending ?? [];
+    const notices = this.outcome ? [] : [...(this.#desk?.notices ?? []), ...this.#notices.values()];
+    const waiting = pending.length > 0 || notices.some(({ kind }) => kind !== 'retrying');
+    return {
+      id: this.info.id,
+      name: workflowInfo().workflowType,
+      status: waiting ? 'waiting' : 'running',
+      ...this.outcome,
+      stage: this.outcome ? [] : stage(),
+      pending,
+      notices,
+      signals: this.#desk?.memory.verdicts ?? [],
+      receives: plan && (plan.kind === 'flow' ? plan.receives : []),
+      state: state?.(),
+      tenant: this.info.tenant,
+      ...this.spend,
+    };
+  }
+
+  #show(): void {
+    this.#changed = false;
+    const status = this.#status();
+    setCurrentDetails(detailsOf(status, this.#desk === undefined));
+    if (!this.#desk) return;
+    const memo = memoOf(status, this.info.store);
+    // Each change of the memo is a history event, so usage alone is not worth one.
+    const gist = JSON.stringify([memo.status, memo.store, memo.pending]);
+    if (gist !== this.#memo) upsertMemo({ evercrew: memo });
+    this.#memo = gist;
+  }
+}

@@ -1,0 +1,25 @@
+import type { Settlement, WaitSpec } from '../../plan/requests.js';
+import type { Notice, Plan, RunInfo, Spend, Start } from '../../plan/run.js';
+import type { Json } from '../../plan/json.js';
+import type { Halt } from './endings.js';
+import type { Gate } from './gate.js';
+import type { Journal } from './journal.js';
+
+/** What the work in one workflow shares. */
+export interface Workplace {
+  info: RunInfo;
+  readonly start: Start;
+  readonly gate: Gate;
+  readonly journal: Journal;
+  /** What `status` shows of the work. */
+  showing: { plan?: Plan; stage: () => string[]; state?: () => Json };
+  /** Waits for a decision or a message, through the root. Without `halt`, only a cancel ends the wait. */
+  ask(spec: WaitSpec, halt?: Halt): Promise<Settlement>;
+  /** Says why the work at `key` is not moving, or with nothing that it moves again. */
+  notify(key: string, notice?: Notice): void;
+  /** Withdraws the requests and notices at and under `key`. */
+  clear(key: string): void;
+  noteSpend(spend: Spend): void;
+  /** Something that `status` shows has changed. */
+  touch(): void;
+}
