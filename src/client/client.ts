@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import type { Agent } from '../define/agent.js';
+import type { Crew } from '../define/crew.js';
 import { checkOptions, is } from '../define/options.js';
 import { EvercrewError } from '../plan/failure.js';
 import type { ForkPreview } from '../plan/reads.js';
@@ -58,7 +60,7 @@ export class Client {
   }
 
   /** Starts one durable run that works through the rows. A row that fails does not stop the others. */
-  async startForEach<Target extends Startable>(
+  async startForEach<Target extends Crew | Agent | string>(
     target: Target,
     rows: readonly InputOf<Target>[],
     options: BatchOptions = {},
@@ -68,7 +70,7 @@ export class Client {
   }
 
   /** `startForEach`, and waits for the result. */
-  async kickoffForEach<Target extends Startable>(
+  async kickoffForEach<Target extends Crew | Agent | string>(
     target: Target,
     rows: readonly InputOf<Target>[],
     options: BatchOptions = {},

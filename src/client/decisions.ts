@@ -3,7 +3,7 @@ import { WorkflowNotFoundError } from '@temporalio/client';
 import { z } from 'zod';
 import { toJson } from '../define/json-value.js';
 import { EvercrewError, quoted } from '../plan/failure.js';
-import { isRecord } from '../plan/json.js';
+import { clip, isRecord } from '../plan/json.js';
 import type { Decision, Message, PendingRequest } from '../plan/requests.js';
 import { noWorker } from './blockers.js';
 import { describeRun, type Execution } from './execution.js';
@@ -26,6 +26,8 @@ export interface Delivery {
 }
 
 const VERDICT_MS = 20_000;
+/** To a sender who tries again, a message that the run already has is a success. */
+const DUPLICATE = /has already been received/;
 const isOptions = z.strictObject({ comment: z.string(), data: z.unknown(), signature: z.string() }).partial();
 
 /** Refuses to read `approve` or `reject` as free text, which would send the run somewhere unintended. */
@@ -112,10 +114,9 @@ export async function send(
 
   const after = before && (await queryStatus(link, run));
   if (!after) return { id: messageId, ...unconfirmed(link, run, 'message') };
-  const verdicts = after.signals.filter((entry) => entry.signal === 'send' && entry.subject === messageId);
-  const [refusal] = verdicts;
-  if (refusal && !verdicts.some(({ accepted }) => accepted)) {
-    throw new EvercrewError('message_ignored', `The run ignored the message: ${refusal.reason}`);
+  const verdict = after.signals.findLast((entry) => entry.signal === 'send' && entry.subject === clip(messageId, 100));
+  if (verdict && !verdict.accepted && !DUPLICATE.test(verdict.reason ?? '')) {
+    throw new EvercrewError('message_ignored', `The run ignored the message: ${verdict.reason}`);
   }
   return { id: messageId, confirmed: true };
 }

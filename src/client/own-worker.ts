@@ -55,9 +55,7 @@ export class OwnWorker {
 
   async #launch(project: Project): Promise<() => Promise<void>> {
     // The worker's native code is slow to load, and a plain client has no use for it.
-    const { createWorker } = (await import(new URL('../worker.js', import.meta.url).href)) as {
-      createWorker(options: Place & { project: Project }): Promise<{ run(): Promise<void>; shutdown(): Promise<void> }>;
-    };
+    const { createWorker } = await import('../worker.js');
     const { address, namespace, taskQueue, folder, store, dataConverter } = this.place;
     const worker = await createWorker({ project, address, namespace, taskQueue, folder, store, dataConverter });
     const running = worker.run().catch((error: Error) => this.tell(`The worker stopped: ${error.message}`));

@@ -89,6 +89,12 @@ export async function prepareBatch(
 ): Promise<Launch> {
   checkOptions('A batch', options, {}, { ...startShape, concurrency: is.count.pipe(z.number().max(MOST_CONCURRENCY)) });
   const { name, entry } = find(link, target);
+  if (entry?.kind === 'flow') {
+    throw new EvercrewError(
+      'bad_input',
+      `"${name}" is a flow, and a batch runs a crew. In a flow, give a step "each".`,
+    );
+  }
   const input = toJson(rows, 'rows');
   if (!Array.isArray(input) || input.length === 0 || !input.every(isRecord)) {
     throw new EvercrewError('bad_input', 'A batch takes a list of one or more rows, each an object of inputs.');
