@@ -1,0 +1,24 @@
+import type { ListOptions } from '../../client/list.js';
+import type { Session } from '../session.js';
+import { moment, number, printTable, state } from '../views/format.js';
+
+export default async function list(
+  session: Session,
+  _args: [],
+  { status, name, tenant, limit }: ListOptions,
+): Promise<void> {
+  const { output } = session;
+  const runs = session.isBlank ? [] : await (await session.connect()).client.list({ status, name, tenant, limit });
+  output.json(runs);
+  if (runs.length === 0) return output.note('No runs.');
+  const rows = runs.map((run) => [
+    run.id,
+    run.name,
+    state(run.status),
+    moment(run.startedAt),
+    number(run.usage.inputTokens + run.usage.outputTokens),
+    run.outcome ?? run.error?.code ?? [...new Set(run.pending.map(({ kind }) => kind))].join(', '),
+  ]);
+  printTable(output, ['ID', 'NAME', 'STATUS', 'STARTED', 'TOKENS', 'DETAIL'], rows);
+  if (runs.length === limit) output.note({ dim: `These are the first ${limit}. --limit shows more.` });
+}

@@ -1,0 +1,41 @@
+import { extname } from 'node:path';
+import { plot as draw, type PlotOptions } from '../../inspect/plot.js';
+import type { RunEvent } from '../../plan/events.js';
+import { chooseEntry } from '../config.js';
+import { badUsage } from '../inputs.js';
+import { saveFile } from '../save-files.js';
+import type { Session } from '../session.js';
+
+type Format = PlotOptions['format'];
+
+const BY_ENDING: Record<string, Format> = {
+  '.svg': 'svg',
+  '.html': 'html',
+  '.htm': 'html',
+  '.mmd': 'mermaid',
+  '.mermaid': 'mermaid',
+};
+
+export default async function plot(
+  session: Session,
+  [name]: [string?],
+  options: { format?: Format; out?: string; run?: string },
+): Promise<void> {
+  const { out, run } = options;
+  const format = options.format ?? (out === undefined ? 'mermaid' : BY_ENDING[extname(out).toLowerCase()]);
+  if (!format) throw badUsage(`Cannot tell a format from "${out}". End it in .html, .svg or .mmd, or give --format.`);
+  const project = await session.project();
+  const events = run === undefined ? undefined : await eventsOf(session, run);
+  const entry = chooseEntry(project, name ?? events?.find((event) => event.type === 'run.started')?.payload.name);
+
+  const text = draw(entry, { format, events });
+  if (out !== undefined) await saveFile(out, text);
+  session.output.print(out ?? text.trimEnd());
+  session.output.json({ name: entry.plan.name, format, ...(out === undefined ? { text } : { file: out }) });
+}
+
+async function eventsOf(session: Session, id: string): Promise<RunEvent[]> {
+  const events = [];
+  for await (const event of (await session.find(id)).run.events({ follow: false })) events.push(event);
+  return events;
+}

@@ -1,0 +1,27 @@
+import type { Receipt } from '../../plan/reads.js';
+import type { Session } from '../session.js';
+import { moment, printTable } from '../views/format.js';
+
+const STYLES = { running: 'cyan', done: 'green', failed: 'red', unknown: 'yellow' } as const;
+
+export default async function receipts(session: Session, [id]: [string]): Promise<void> {
+  const found = await (await session.find(id)).run.receipts();
+  session.output.json(found);
+  if (found.length === 0) return session.output.note('This run has started no effect.');
+  const rows = found.map((receipt) => [
+    receipt.tool,
+    receipt.effect,
+    { [STYLES[receipt.state]]: receipt.state },
+    moment(receipt.startedAt),
+    receipt.source,
+    remarks(receipt),
+  ]);
+  printTable(session.output, ['TOOL', 'EFFECT', 'STATE', 'STARTED', 'WHERE', 'NOTES'], rows);
+}
+
+function remarks({ resource, approval, starts, settledBy, error }: Receipt): string {
+  const approved = approval && (approval.verified ? `approved by ${approval.by.join(', ')}` : 'approved (unsigned)');
+  return [resource, approved, starts > 1 && `started ${starts} times`, settledBy && `settled by ${settledBy}`, error]
+    .filter(Boolean)
+    .join('; ');
+}

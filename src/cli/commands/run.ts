@@ -1,0 +1,48 @@
+import { precheckInput } from '../../define/input.js';
+import { clip, type JsonObject } from '../../plan/json.js';
+import { attend } from '../follow.js';
+import { badUsage, type InputOptions, readTarget, type Target } from '../inputs.js';
+import type { Session } from '../session.js';
+
+interface Options extends InputOptions {
+  id?: string;
+  tenant?: string;
+  model?: string;
+  stream?: boolean;
+  detach?: boolean;
+  each?: string;
+  concurrency?: number;
+}
+
+export default async function run(session: Session, [name]: [string?], options: Options): Promise<number> {
+  const { id, tenant, model, each, concurrency } = options;
+  if (concurrency !== undefined && each === undefined) throw badUsage('--concurrency goes with --each.');
+  const target = await readTarget(session, name, options);
+  const rows = each === undefined ? undefined : await rowsOf(session, each, target);
+  if (target.entry && !rows) {
+    // The client checks this too, but only once a server has been started for it.
+    await precheckInput(target.entry, target.input, (await session.project()).hooks?.beforeKickoff !== undefined);
+  }
+
+  const { client } = await session.connect();
+  const common = { id, tenant, model, stream: options.stream };
+  const started = await (rows
+    ? client.startForEach(target.name, rows, { ...common, concurrency })
+    : client.start(target.name, target.input, common));
+  const streams = options.stream ?? (target.entry?.kind === 'crew' && target.entry.definition.stream);
+  return attend(session, started, { detach: options.detach, stream: streams });
+}
+
+/** Inputs from the command line are shared by all rows. */
+async function rowsOf({ output }: Session, path: string, { fields, input }: Target): Promise<JsonObject[]> {
+  const { readRows } = await import('../../files/rows.js');
+  const { rows, gaps } = await readRows(path, fields);
+  if (gaps.length > 0) {
+    const lines = `line${gaps.length > 1 ? 's' : ''} ${clip(gaps.join(', '), 80)}`;
+    output.note(
+      { yellow: 'warning: ' },
+      `${path} has an empty input on ${lines}. Every line is run, totals and notes too.`,
+    );
+  }
+  return rows.map((row) => ({ ...input, ...row }));
+}

@@ -1,0 +1,81 @@
+import type { RunResult, TaskOutput } from '../../plan/run.js';
+import { follow } from '../follow.js';
+import { badUsage, type InputOptions, readTarget } from '../inputs.js';
+import type { Session } from '../session.js';
+import { dollars, number, printTable } from '../views/format.js';
+
+interface Options extends InputOptions {
+  iterations: number;
+  judge?: string;
+  model?: string;
+}
+
+/** One task over all runs. Means leave out the runs in which it has no value. */
+interface Marks {
+  name: string;
+  scores: (number | null)[];
+  score: number | null;
+  tokens: number | null;
+  cost: number | null;
+}
+
+export default async function test(session: Session, [name]: [string?], options: Options): Promise<number> {
+  const { output } = session;
+  const target = await readTarget(session, name, options);
+  if (target.entry?.kind === 'flow') {
+    throw badUsage(
+      `"${target.name}" is a flow, and "test" scores the tasks of a crew. Name a crew; "check" lists them.`,
+    );
+  }
+  const { client } = await session.connect();
+  const results: RunResult[] = [];
+  while (results.length < options.iterations) {
+    const run = await client.start(target.name, target.input, { model: options.model, score: { llm: options.judge } });
+    output.note({ bold: `Run ${results.length + 1} of ${options.iterations}` }, { dim: ` ${run.id}` });
+    const result = await follow(session, run, {});
+    if (result.error) output.note({ red: `${result.error.code}: ` }, result.error.message);
+    results.push(result);
+  }
+
+  const names = new Set(results.flatMap(({ tasks = [] }) => tasks.map((task) => task.name)));
+  const tasks = [...names].map((task) =>
+    marksOf(
+      task,
+      results.map((result) => result.tasks?.find(({ name }) => name === task)),
+    ),
+  );
+  const scores = results.map((_result, index) => mean(tasks.map((task) => task.scores[index])));
+  const crew: Marks = {
+    name: target.name,
+    scores,
+    score: mean(scores),
+    tokens: mean(results.map(({ usage }) => usage.inputTokens + usage.outputTokens)),
+    cost: mean(results.map(({ cost }) => cost)),
+  };
+  output.json({ runs: results.map(({ id, status, error }) => ({ id, status, error })), tasks, crew });
+
+  const header = ['TASK', ...results.map((_result, index) => `RUN ${index + 1}`), 'MEAN', 'TOKENS', 'COST'];
+  output.note();
+  printTable(output, header, [...tasks, { ...crew, name: '(whole run)' }].map(toRow));
+  output.note({ dim: "Scores are a model's judgement, from 1 to 10. Tokens and cost are means per run." });
+  return results.every(({ status }) => status === 'completed') ? 0 : 1;
+}
+
+function marksOf(name: string, outputs: (TaskOutput | undefined)[]): Marks {
+  const scores = outputs.map((task) => task?.score?.score ?? null);
+  const tokens = outputs.map(
+    (task) =>
+      task && Object.values(task.agents).reduce((sum, usage) => sum + usage.inputTokens + usage.outputTokens, 0),
+  );
+  return { name, scores, score: mean(scores), tokens: mean(tokens), cost: mean(outputs.map((task) => task?.cost)) };
+}
+
+function mean(values: (number | null | undefined)[]): number | null {
+  const known = values.filter((value) => typeof value === 'number');
+  return known.length === 0 ? null : known.reduce((sum, value) => sum + value, 0) / known.length;
+}
+
+function toRow({ name, scores, score, tokens, cost }: Marks): string[] {
+  const marks = [...scores, score].map((mark) => mark?.toFixed(1) ?? '-');
+  return [name, ...marks, tokens === null ? '-' : number(tokens), cost === null ? 'unknown' : dollars(cost)];
+}

@@ -1,0 +1,32 @@
+import { plainRole } from '../../define/agent.js';
+import { quoted } from '../../plan/failure.js';
+import { isRecord } from '../../plan/json.js';
+import { badUsage } from '../inputs.js';
+import { oneLine } from '../safe-text.js';
+import type { Session } from '../session.js';
+import { block } from '../views/format.js';
+
+export default async function transcript(session: Session, [id]: [string], options: { agent?: string }): Promise<void> {
+  const { output } = session;
+  const all = await (await session.find(id)).run.transcripts();
+  const chosen = all.filter(({ agent }) => plainRole(options.agent ?? agent) === plainRole(agent));
+  if (chosen.length === 0 && options.agent !== undefined) {
+    throw badUsage(
+      `Run "${id}" has no agent "${options.agent}". It has ${quoted(new Set(all.map(({ agent }) => agent)))}.`,
+    );
+  }
+  output.json(chosen);
+  if (chosen.length === 0) output.note('No agent has worked in this run.');
+  for (const { agent, source, tools, entries } of chosen) {
+    output.print({ bold: oneLine(agent) }, { dim: ` (${oneLine(source)})` });
+    const names = tools.map((tool) =>
+      isRecord(tool) && typeof tool.name === 'string' ? tool.name : JSON.stringify(tool),
+    );
+    if (names.length > 0) output.print({ dim: `  tools: ${oneLine(names.join(', '))}` });
+    for (const { role, name, text } of entries) {
+      output.print({ cyan: `  ${role}` }, name ? ` ${oneLine(name)}` : '');
+      for (const line of block(text)) output.print(...line);
+    }
+    output.print();
+  }
+}

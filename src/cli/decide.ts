@@ -1,0 +1,72 @@
+import { choicesOf, requireOption } from '../client/decisions.js';
+import { describeRun } from '../client/execution.js';
+import { EvercrewError, quoted } from '../plan/failure.js';
+import type { PendingRequest } from '../plan/requests.js';
+import { readJson } from './inputs.js';
+import type { Session } from './session.js';
+import { requestLines } from './views/request.js';
+
+export interface DecideOptions {
+  request?: string;
+  digest?: string;
+  comment?: string;
+  signature?: string;
+  data?: string;
+  yes?: boolean;
+}
+
+type Verb = { verb: 'approve' | 'reject' } | { verb: 'answer'; answer: string };
+
+/** Shows the request that a run has open, and sends the decision. */
+export async function decide(session: Session, id: string, choice: Verb, options: DecideOptions): Promise<number> {
+  const { output } = session;
+  const data = options.data === undefined ? undefined : await readJson('--data', options.data);
+  const { run, link } = await session.find(id);
+  const { ended } = await describeRun(link, id);
+  if (ended)
+    throw new EvercrewError('run_closed', `Run "${id}" has already ended (${ended}), so there is nothing to decide.`);
+  await session.bringWorker();
+
+  const request = pick(id, (await run.status()).pending, options);
+  const decision = choice.verb === 'answer' ? choice.answer : choice.verb;
+  if (choice.verb !== 'answer') requireOption(request, choice.verb);
+  else if (request.kind !== 'feedback' && !request.options.includes(decision)) {
+    throw new EvercrewError('bad_decision', `Request "${request.id}" takes ${choicesOf(request)}.`);
+  }
+  for (const line of requestLines(request)) output.note(...line);
+  if (decision === 'approve' && !options.yes && output.interactive) {
+    const { confirmed } = await import('./prompts.js');
+    if (!(await confirmed(session, 'Approve this?'))) {
+      output.note('Nothing was sent. The request is still open.');
+      return 2;
+    }
+  }
+
+  const { comment, signature } = options;
+  const { confirmed } = await run.answer(request, decision, { comment, signature, data });
+  const done = { approve: 'Approved.', reject: 'Rejected.', answer: 'Answered.' }[choice.verb];
+  output.print(confirmed ? { green: done } : { yellow: 'Delivered, but not yet confirmed.' });
+  output.json({ id, request: request.id, decision, confirmed });
+  if (!(await describeRun(link, id)).ended) await session.sayHowItGoesOn(id);
+  return 0;
+}
+
+function pick(id: string, pending: PendingRequest[], { request, digest }: DecideOptions): PendingRequest {
+  const matching = pending.filter(
+    (open) => (request ?? open.id) === open.id && (digest ?? open.digest) === open.digest,
+  );
+  if (matching[0] && matching.length === 1) return matching[0];
+  if (pending.length === 0) throw new EvercrewError('no_request', `Run "${id}" has no pending request now.`);
+  if (matching.length === 0) {
+    const open = quoted(pending.map((entry) => entry.id));
+    throw new EvercrewError(
+      'no_request',
+      `Run "${id}" has no such request pending. It has ${open}; "status" shows them.`,
+    );
+  }
+  const list = matching.map((open) => `\n  ${open.id}  ${open.tool ?? open.kind} (${open.source})`).join('');
+  throw new EvercrewError(
+    'several_requests',
+    `Run "${id}" has ${matching.length} pending requests. Pick one with --request:${list}`,
+  );
+}

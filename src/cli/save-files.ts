@@ -1,0 +1,48 @@
+import { lstat, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { writeAtomically } from '../files/atomic.js';
+import { EvercrewError } from '../plan/failure.js';
+
+/** Writes files whose paths came from a run into `folder` and nowhere else. All are checked before any is written. */
+export async function saveFiles(texts: Record<string, string>, folder: string, replace: boolean): Promise<string[]> {
+  const files = [];
+  for (const [path, text] of Object.entries(texts)) {
+    const target = await placeOf(path, folder);
+    const present = await readFile(target, 'utf8').catch(() => undefined);
+    if (present !== undefined && present !== text && !replace) {
+      throw new EvercrewError(
+        'file_exists',
+        `${target} exists with other content. Add --force, or choose another --out.`,
+      );
+    }
+    files.push({ target, text });
+  }
+  for (const { target, text } of files) await saveFile(target, text);
+  return files.map(({ target }) => target);
+}
+
+export async function saveFile(path: string, text: string): Promise<void> {
+  const existing = await lstat(path).catch(() => undefined);
+  // Renaming over a device such as /dev/null would replace it.
+  if (existing && !existing.isFile())
+    throw new EvercrewError('file_unwritable', `${path} is not an ordinary file. Name another.`);
+  await writeAtomically(path, text).catch((cause: Error) => {
+    throw new EvercrewError('file_unwritable', `Cannot write ${path}: ${cause.message}`, { cause });
+  });
+}
+
+async function placeOf(path: string, folder: string): Promise<string> {
+  const refuse = (why: string) =>
+    new EvercrewError('unsafe_path', `The file ${JSON.stringify(path)} ${why}. Nothing was written.`);
+  const parts = path.split(/[\\/]/);
+  if (/^[a-z]:|\p{Cc}/iu.test(path) || parts.some((part) => part === '' || part === '..')) {
+    throw refuse(`would not be a plain file inside ${folder}`);
+  }
+  let place = folder;
+  for (const part of parts) {
+    place = join(place, part);
+    if ((await lstat(place).catch(() => undefined))?.isSymbolicLink())
+      throw refuse(`would go through the link ${place}`);
+  }
+  return place;
+}

@@ -1,0 +1,44 @@
+import { DEFAULT_TASK_QUEUE } from '../plan/run.js';
+import { connectionSettings } from '../server/connection.js';
+import { type JoinOptions, joinOrStartServer } from '../server/embedded.js';
+import { createWorker } from '../worker.js';
+import type { Session } from './session.js';
+
+export interface ServeOptions extends Pick<JoinOptions, 'port' | 'uiPort'> {
+  model?: string;
+}
+
+/** Runs a worker, on the embedded server unless there is an outside one, until the command is interrupted. */
+export async function serve(session: Session, { port, uiPort, model }: ServeOptions): Promise<void> {
+  const { output, interruption, home } = session;
+  const project = await session.project();
+  const { taskQueue = DEFAULT_TASK_QUEUE } = session.options;
+  const settings = connectionSettings();
+  // Other commands count on a `dev` to serve the default queue.
+  const role = taskQueue === DEFAULT_TASK_QUEUE ? 'dev' : 'command';
+  const onProgress = (message: string) => output.note({ dim: message });
+  const embedded = settings.address ? undefined : await joinOrStartServer({ home, port, uiPort, role, onProgress });
+  try {
+    const { address, uiUrl } = embedded ?? settings;
+    const worker = await createWorker({ project, address, taskQueue, model, folder: session.place.folder });
+    const running = worker.run();
+    const names = [...project.catalogue.keys()];
+    const facts = {
+      Server: address,
+      'Web UI': uiUrl,
+      State: embedded && home,
+      Queue: taskQueue,
+      Model: model,
+      Runs: names.join(', '),
+    };
+    for (const [name, value] of Object.entries(facts)) if (value) output.print({ dim: name.padEnd(8) }, value);
+    output.print({ green: 'Ready.' }, ' Ctrl-C stops it, and no run is lost.');
+    output.json({ address, uiUrl, taskQueue, names });
+
+    await Promise.race([running, interruption.exitCode]);
+    output.note('Draining: no new work is taken, and the calls in flight finish. A second Ctrl-C stops at once.');
+    await worker.shutdown();
+  } finally {
+    await embedded?.release();
+  }
+}

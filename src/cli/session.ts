@@ -1,0 +1,132 @@
+import { existsSync } from 'node:fs';
+import type { Client } from '../client/client.js';
+import type { Link } from '../client/link.js';
+import type { Run } from '../client/run.js';
+import type { Project } from '../define/project.js';
+import { loadEnvFile } from '../files/env.js';
+import { EvercrewError } from '../plan/failure.js';
+import { connectionSettings } from '../server/connection.js';
+import { serverFiles } from '../server/files.js';
+import { homeFolder } from '../server/home.js';
+import { loadProject, locateProject, type ProjectPlace } from './config.js';
+import type { Interruption } from './interruption.js';
+import type { Output } from './output.js';
+import { shellWord } from './safe-text.js';
+
+export interface GlobalOptions {
+  project?: string;
+  taskQueue?: string;
+}
+
+export interface Connected {
+  client: Client;
+  link: Link;
+}
+
+/** What one command has: its project, its output, and a connection and a worker once it asks for them. */
+export class Session {
+  readonly home: string;
+  #project: Promise<Project> | undefined;
+  #connected: Promise<Connected> | undefined;
+
+  private constructor(
+    readonly options: GlobalOptions,
+    readonly place: ProjectPlace,
+    readonly output: Output,
+    readonly interruption: Interruption,
+  ) {
+    this.home = homeFolder(place.folder);
+  }
+
+  static async open(options: GlobalOptions, output: Output, interruption: Interruption): Promise<Session> {
+    if (options.taskQueue?.trim() === '') throw new EvercrewError('bad_usage', '--task-queue needs a name.');
+    const place = locateProject(options.project);
+    await loadEnvFile(place.folder);
+    return new Session(options, place, output, interruption);
+  }
+
+  get usesEmbeddedServer(): boolean {
+    return connectionSettings().address === undefined;
+  }
+
+  /** Nothing has ever run here, so looking must not create a server's files. */
+  get isBlank(): boolean {
+    return this.usesEmbeddedServer && !existsSync(serverFiles(this.home).database);
+  }
+
+  project(): Promise<Project> {
+    return (this.#project ??= loadProject(this.place));
+  }
+
+  /** A client of an outside server can do without a project. */
+  async projectIfAny(): Promise<Project | undefined> {
+    return this.place.config === undefined && !this.usesEmbeddedServer ? undefined : this.project();
+  }
+
+  connect(): Promise<Connected> {
+    this.#connected ??= (async () => {
+      const [{ Client }, { Link }] = await Promise.all([import('../client/client.js'), import('../client/link.js')]);
+      const link = await Link.open(
+        {
+          folder: this.place.folder,
+          taskQueue: this.options.taskQueue,
+          project: await this.#project,
+          onProgress: (message) => this.output.note({ dim: message }),
+        },
+        true,
+      );
+      return { client: new Client(link), link };
+    })();
+    return this.#connected;
+  }
+
+  async find(id: string): Promise<Connected & { run: Run }> {
+    if (this.isBlank) {
+      const message = `There is no run ${JSON.stringify(id)}: nothing has run in ${this.place.folder}. Go to the project's folder, or give --project or TEMPORAL_ADDRESS.`;
+      throw new EvercrewError('unknown_run', message);
+    }
+    const connected = await this.connect();
+    return { ...connected, run: await connected.client.get(id) };
+  }
+
+  /** On the embedded server, makes sure that there is a worker for as long as this command lasts. */
+  async bringWorker(): Promise<void> {
+    const { link } = await this.connect();
+    if (link.embedded && this.place.config !== undefined) await link.worker.standIn(() => this.project());
+  }
+
+  /** Whether runs stand still once this command has ended. */
+  async leavesNoWorker(): Promise<boolean> {
+    if (!this.usesEmbeddedServer) return false;
+    const { hasLiveDev } = await import('../server/embedded.js');
+    return !(await hasLiveDev(this.home));
+  }
+
+  async sayHowItGoesOn(id: string): Promise<void> {
+    if (!(await this.leavesNoWorker())) return;
+    this.output.note('The run goes on only while a worker runs. Nothing is lost meanwhile. Use either of:');
+    for (const words of [['result', id], ['dev']]) this.output.note({ cyan: `  ${this.commandLine(...words)}` });
+  }
+
+  /** A command to paste, which reaches the same project. */
+  commandLine(...words: string[]): string {
+    const { project, taskQueue } = this.options;
+    return [
+      ...(process.env.npm_command ? ['npx', 'evercrew'] : ['evercrew']),
+      ...words,
+      ...(project === undefined ? [] : ['--project', project]),
+      ...(taskQueue === undefined ? [] : ['--task-queue', taskQueue]),
+    ]
+      .map(shellWord)
+      .join(' ');
+  }
+
+  async close(): Promise<void> {
+    const link = (await this.#connected?.catch(() => undefined))?.link;
+    const explain = () => this.output.note({ dim: 'Letting the calls in flight finish. Ctrl-C stops them at once.' });
+    const slow = link?.worker.started ? setTimeout(explain, 1500) : undefined;
+    this.interruption.impatient();
+    await link?.close();
+    clearTimeout(slow);
+  }
+}

@@ -1,0 +1,138 @@
+import { parse } from 'csv-parse/sync';
+import { EvercrewError, quoted } from '../plan/failure.js';
+import { isRecord, type JsonObject } from '../plan/json.js';
+import { readText } from './text.js';
+
+export interface Rows {
+  /** The cells of a table are always text, whereas JSON brings its own types. */
+  rows: JsonObject[];
+  /** Lines of a table that leave an expected column empty, as a line of totals or units does. */
+  gaps: number[];
+}
+
+interface Line {
+  number: number;
+  cells: string[];
+}
+
+/** Text never holds a NUL, so the last one reads each line as one cell. */
+const DELIMITERS = [',', ';', '\t', '|', '\0'];
+const MOST_TITLE_ROWS = 20;
+
+const invalid = (message: string) => new EvercrewError('bad_rows', message);
+
+/**
+ * Reads JSON Lines, a JSON array, or a table as a spreadsheet saves it. `fields` are the columns that the caller
+ * expects: they tell the header from a title above it, and match it whatever its case and spacing.
+ */
+export async function readRows(path: string, fields: readonly string[] = []): Promise<Rows> {
+  // A code fence, as pasted from a chat. Its lines stay, empty, so that line numbers hold.
+  const text = (await readText(path)).replace(/^(\s*)```\w*(\n[^]*\n)```\s*$/, '$1$2');
+  const isJson = /\.(jsonl?|ndjson)$/i.test(path) || (!/\.[ct]sv$/i.test(path) && /^\s*[[{]/.test(text));
+  const found = isJson ? { rows: readJsonRows(text, path), gaps: [] } : readTable(text, path, fields);
+  if (found.rows.length > 0) return found;
+  throw invalid(`${path} has no rows. Give a header and a line for each row, or one JSON object a line.`);
+}
+
+function readJsonRows(text: string, path: string): JsonObject[] {
+  const parseJson = (json: string, where: string): unknown => {
+    try {
+      return JSON.parse(json);
+    } catch (error) {
+      throw invalid(`${where} is not JSON: ${(error as Error).message}.`);
+    }
+  };
+  const toRow = (value: unknown, where: string): JsonObject => {
+    if (isRecord(value)) return value as JsonObject;
+    throw invalid(`${where} must be a JSON object, such as {"topic": "tides"}.`);
+  };
+  if (/^\s*\[/.test(text)) {
+    return (parseJson(text, path) as unknown[]).map((value, index) => toRow(value, `Entry ${index + 1} of ${path}`));
+  }
+  return text.split('\n').flatMap((line, index) => {
+    const where = `Line ${index + 1} of ${path}`;
+    return line.trim() === '' ? [] : [toRow(parseJson(line.trim(), where), where)];
+  });
+}
+
+function readTable(whole: string, path: string, fields: readonly string[]): Rows {
+  // Excel's own way to name the delimiter. The line stays, empty, so that line numbers hold.
+  const [declaration = '', declared] = /^"?sep=(.)"?(?=\n)/i.exec(whole) ?? [];
+  const text = whole.slice(declaration.length);
+  const nameOf = (cell: string) =>
+    fields.find((field) => field === cell) ?? fields.find((field) => plain(field) === plain(cell)) ?? cell;
+  const known = ({ cells }: Line) => new Set(cells.map(nameOf).filter((name) => fields.includes(name))).size;
+
+  // The start of a file is enough to tell its layout, and a later fault must be reported, not read some other way.
+  const [layout] = (declared ? [declared] : DELIMITERS)
+    .map((delimiter) => layoutOf(split(text, delimiter, 200), delimiter, known))
+    .sort((a, b) => b.known - a.known || b.fit - a.fit);
+  if (!layout) return { rows: [], gaps: [] };
+  const [header, ...lines] = splitStrictly(text, layout.delimiter, path).slice(layout.headerAt);
+  const names = header?.cells.map(nameOf) ?? [];
+  const twice = names.filter((name, index) => name !== '' && names.indexOf(name) !== index);
+  if (twice.length > 0) throw invalid(`${path} has more than one column named ${quoted(new Set(twice))}. Rename one.`);
+
+  const width = names.findLastIndex((name) => name !== '') + 1;
+  const rows = lines.map(({ number, cells }) => {
+    if (cells.slice(width).some((cell) => cell !== '')) {
+      throw invalid(
+        `Line ${number} of ${path} has more cells than the header's ${width}. Name every column, and put quotes ` +
+          `around a cell that holds ${JSON.stringify(layout.delimiter)}.`,
+      );
+    }
+    return Object.fromEntries(names.flatMap((name, index) => (name === '' ? [] : [[name, cells[index] ?? '']])));
+  });
+  const gappy = lines.filter(({ cells }) => names.some((name, index) => fields.includes(name) && !cells[index]));
+  return { rows, gaps: gappy.map(({ number }) => number) };
+}
+
+const plain = (name: string): string =>
+  name
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/[\s_-]+/g, '');
+const filled = ({ cells }: Line): number => cells.filter((cell) => cell !== '').length;
+
+/** Where the header is under one delimiter, and how well the lines below agree with it. */
+function layoutOf(lines: Line[], delimiter: string, known: (line: Line) => number) {
+  const top = lines.slice(0, MOST_TITLE_ROWS);
+  const most = Math.max(0, ...top.map(known));
+  // With no names to go by, a title is a lone cell above a wider table.
+  const headerAt = Math.max(
+    0,
+    top.findIndex((line) => (most > 0 ? known(line) === most : filled(line) > 1)),
+  );
+  const width = lines[headerAt]?.cells.length ?? 0;
+  const body = lines.slice(headerAt + 1);
+  const agreeing = body.filter(({ cells }) => cells.length === width).length / Math.max(1, body.length);
+  // One column agrees with itself under any delimiter, so it must lose to a real table.
+  const fit = width > 1 ? (body.length > 0 ? agreeing + 0.6 : 0) : agreeing;
+  return { delimiter, headerAt, known: most, fit: fit + Math.min(width, 100) / 10_000 };
+}
+
+function split(text: string, delimiter: string, most?: number, forgiving = true): Line[] {
+  const lines: Line[] = [];
+  parse(text, {
+    delimiter,
+    to: most,
+    relax_column_count: true,
+    relax_quotes: true,
+    ltrim: delimiter !== '\t',
+    skip_records_with_error: forgiving,
+    on_record: (cells: string[], { lines: number }) => {
+      const line = { number, cells: cells.map((cell) => cell.trim()) };
+      if (filled(line) > 0) lines.push(line);
+      return cells;
+    },
+  });
+  return lines;
+}
+
+function splitStrictly(text: string, delimiter: string, path: string): Line[] {
+  try {
+    return split(text, delimiter, undefined, false);
+  } catch (error) {
+    throw invalid(`${path} is not valid CSV. ${(error as Error).message}. Write a quote inside a quoted cell as "".`);
+  }
+}

@@ -1,0 +1,99 @@
+import { randomUUID } from 'node:crypto';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, inject, it } from 'vitest';
+import { shop } from './shell.js';
+
+const suffix = randomUUID();
+const cli = shop({ TEMPORAL_ADDRESS: inject('temporalAddress') }, ['--task-queue', `cli-${suffix}`]);
+let worker: ReturnType<typeof cli.start>;
+beforeAll(() => (worker = cli.start('worker')).says('Ready.'));
+afterAll(async () => {
+  const stopped = await worker.stop('SIGTERM');
+  await cli.remove();
+  expect(stopped).toMatchObject({ code: 0, stderr: expect.stringContaining('Draining') });
+});
+
+describe.concurrent('commands against a worker', () => {
+  it('follows a run, says how to approve it, and ends when someone has', async () => {
+    const id = `order-${suffix}`;
+    const inputs = ['item=007', 'count=2', 'gift=yes'].flatMap((pair) => ['--input', pair]);
+    const running = cli.start('run', 'order', ...inputs, '--id', id, '--json');
+    await running.says(`evercrew approve ${id} --request`);
+
+    expect((await cli.json('status', id)).value).toMatchObject({
+      id,
+      status: 'waiting',
+      pending: [{ kind: 'approval', digest: expect.any(String), args: { item: '007', count: 2 } }],
+    });
+    expect(await cli.run('approve', id)).toMatchObject({ code: 0, stderr: expect.stringContaining('item: "007"') });
+
+    const { code, stdout } = await running.ended;
+    expect(code).toBe(0);
+    expect(JSON.parse(stdout)).toMatchObject({
+      id,
+      status: 'completed',
+      outcome: 'shipped',
+      output: { item: '007', count: 2, gift: true },
+      usage: { inputTokens: 0, outputTokens: 0, modelCalls: 0 },
+    });
+    expect(cli.shipped(id)).toHaveLength(1);
+
+    const events = (await cli.run('events', id, '--after', '1', '--json')).stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
+    expect(events.map(({ sequence }) => sequence)).toEqual(events.map((_event, index) => index + 2));
+    expect(events.at(-1).type).toBe('run.completed');
+
+    const fork = cli.start('fork', id, '--from', 'ship', '--set', 'extra=3', '--id', `${id}-fork`);
+    await fork.says('may happen anew');
+    await fork.says('count: 5');
+    await cli.run('reject', `${id}-fork`);
+    expect((await fork.ended).code).toBe(1);
+    expect(cli.shipped(`${id}-fork`)).toEqual([]);
+  });
+
+  it('sends data and answers feedback, and shows hostile text as plain text', async () => {
+    const id = `chat-${suffix}`;
+    const running = cli.start('run', 'chat', '--id', id);
+    await running.says('Waiting for a message');
+    await cli.run('send', id, 'message', JSON.stringify({ text: 'a\x1b[2Jb\x1b]0;title\x07c\u202ed\re' }));
+    await running.says(`answer ${id} warm`);
+    expect(await cli.run('approve', id)).toMatchObject({ code: 2, stderr: expect.stringContaining('"warm", "cold"') });
+    expect((await cli.run('answer', id, 'warm')).code).toBe(0);
+    expect(await running.ended).toMatchObject({
+      code: 0,
+      stdout: 'abcde\n',
+      stderr: expect.stringContaining('│ abcde'),
+    });
+  });
+
+  it('runs a crew, and then shows its transcript, fetches its files and replays it', async () => {
+    const id = `notes-${suffix}`;
+    const ran = await cli.run('run', 'notes', '--input', 'topic=tides', '--id', id);
+    expect(ran).toMatchObject({ code: 0, stdout: 'Notes on tides\n' });
+    expect(ran.stderr).toMatch(/task outline[^]*Writer: \d+ tokens in[^]*2 model calls/);
+
+    expect((await cli.run('transcript', id, '--agent', 'writer')).stdout).toContain('Outline about tides.');
+    await cli.run('files', id, '--out', 'fetched');
+    expect(readFileSync(join(cli.folder, 'fetched/notes/latest.md'), 'utf8').trim()).toBe('Notes on tides');
+    expect((await cli.json('replay', id, '--from', 'write')).value).toMatchObject({ usage: { modelCalls: 1 } });
+  });
+
+  it("runs a crew over a spreadsheet's rows, with a failure for the bad one", async () => {
+    writeFileSync(join(cli.folder, 'topics.csv'), '\uFEFFTopic;Note\r\nsalt, sand;x\r\npoison;y\r\n');
+    const { code, value } = await cli.json('run', 'notes', '--each', 'topics.csv');
+    expect(code).toBe(0);
+    expect(value.output).toMatchObject([
+      { index: 0, status: 'completed', output: 'Notes on salt, sand' },
+      { index: 1, status: 'failed', error: { message: expect.stringContaining('refuses') } },
+    ]);
+  });
+
+  it('scores each task of a crew over several runs', async () => {
+    const { code, stdout } = await cli.run('test', 'notes', '-n', '2', '--input', 'topic=tides');
+    expect(code).toBe(0);
+    expect(stdout).toMatch(/^TASK +RUN 1 +RUN 2 +MEAN +TOKENS +COST\noutline +8\.0 +8\.0 +8\.0 +\d+ +unknown\nwrite /);
+  });
+});

@@ -1,0 +1,36 @@
+import { afterAll, expect, it } from 'vitest';
+import { findRunningServer } from '../../dist/server/embedded.js';
+import { shop } from './shell.js';
+
+const cli = shop();
+afterAll(cli.remove);
+
+it('carries a run from command to command with no dev, and leaves no server behind', async () => {
+  const detached = await cli.json('run', 'order', '--input', 'item=tea', '--id', 'one', '--detach');
+  expect(detached).toMatchObject({ code: 0, value: { id: 'one', status: 'running' } });
+  expect(detached.stderr).toContain('evercrew result one');
+
+  const following = cli.start('result', 'one');
+  await following.says('Approval needed');
+  expect(await following.stop('SIGINT')).toMatchObject({
+    code: 130,
+    stderr: expect.stringContaining('evercrew result one'),
+  });
+
+  expect((await cli.json('approve', 'one')).value).toMatchObject({ decision: 'approve', confirmed: true });
+  expect(await cli.json('result', 'one')).toMatchObject({ code: 0, value: { outcome: 'shipped' } });
+  expect(cli.shipped('one')).toEqual([{ run: 'one', item: 'tea', count: 1 }]);
+  expect(await findRunningServer(`${cli.folder}/.evercrew`)).toBeUndefined();
+});
+
+it('takes over the work when the dev that it joined stops', async () => {
+  const dev = cli.start('dev', '--port', '0', '--ui-port', '0');
+  await dev.says('Ready.');
+  const running = cli.start('run', 'order', '--input', 'item=tea', '--id', 'two');
+  await running.says('Approval needed');
+  expect((await dev.stop('SIGINT')).code).toBe(0);
+  await running.says('takes over');
+
+  expect((await cli.json('cancel', 'two')).value).toEqual({ id: 'two', status: 'cancelled' });
+  expect((await running.ended).code).toBe(1);
+});
