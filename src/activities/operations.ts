@@ -1,5 +1,5 @@
 import type { OperationName } from '../plan/operations.js';
-import { openConversation, spoil } from './agent/open.js';
+import { openConversation, screen, spoil } from './agent/open.js';
 import { adopt, turn } from './agent/turn.js';
 import type { Operation } from './bench.js';
 import { closeCrew, kickoff } from './crew/crew.js';
@@ -30,6 +30,7 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Name> } = {
   openWait,
   settleWait,
   openConversation,
+  screen,
   spoil,
   turn,
   tool,

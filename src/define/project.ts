@@ -6,6 +6,7 @@ import type { Agent } from './agent.js';
 import { type Catalogue, catalogue } from './catalogue.js';
 import type { Crew } from './crew.js';
 import type { AnyFlow } from './flow.js';
+import { type Gate, isGate } from './gate.js';
 import { type Hooks, isHooks } from './hooks.js';
 import { checkOptions, is } from './options.js';
 import { isPrompts, type Prompts } from './prompts.js';
@@ -24,6 +25,8 @@ export interface ProjectOptions {
   prices?: Readonly<Record<string, Price>>;
   /** The folder that holds every task's `outputFile`, relative to the project. Default: `output`. */
   outputFolder?: string;
+  /** Inspects the text that one task hands to another for injected instructions. */
+  gate?: Gate;
   prompts?: Partial<Prompts>;
   hooks?: Hooks;
 }
@@ -56,6 +59,7 @@ export function project(options: ProjectOptions): Project {
       onRequest: is.function,
       prices: z.record(z.string(), isPrice),
       outputFolder: is.text,
+      gate: isGate,
       prompts: isPrompts,
       hooks: isHooks,
     },

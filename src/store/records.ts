@@ -28,6 +28,8 @@ export interface RecordKinds {
   conversation: { source: string; agent: string; transcript: string };
   /** By conversation: the try in which it went wrong. */
   spoiled: string;
+  /** By run key and the digest of a flagged text: a person let it pass. */
+  reviewed: true;
   file: { path: string; text: Stored };
   cache: { result: Stored; at: number };
   /** A call's arguments after hooks and schema. `given` is kept when the schema makes of it what JSON cannot hold. */

@@ -5,9 +5,10 @@ import { planTool } from '../../define/tool.js';
 import type { AgentPlan, Brief, Seat } from '../../plan/crew.js';
 import { canonical, clip, isRecord, type Json } from '../../plan/json.js';
 import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
-import { joinTaint, taintOf } from '../../plan/stored.js';
+import { joinTaint, tainted, taintOf } from '../../plan/stored.js';
 import { shortKey } from '../../store/digest.js';
 import type { Entry, Link } from '../../store/transcripts.js';
+import { type Passage, passGate } from '../../trust/gate.js';
 import type { Bench, Operation } from '../bench.js';
 import { findFlow } from '../definitions.js';
 import { inputTaint } from '../taint.js';
@@ -34,6 +35,7 @@ export const openConversation: Operation<'openConversation'> = async (bench, { s
     ),
     plan: brief.plan && (await artifacts.fetch(brief.plan)),
   };
+  const flagged = await passGate(bench, handoffsIn(material), post.tools);
 
   const agent = planAgent(post, seat, brief, material);
   const tools = offeredTools(
@@ -71,8 +73,23 @@ export const openConversation: Operation<'openConversation'> = async (bench, { s
     agent,
     transcript,
     name,
-    taint: joinTaint(inputTaint(owner, brief.inputs, [...used]), ...given.map(taintOf)),
+    taint: joinTaint(inputTaint(owner, brief.inputs, [...used]), flagged, ...given.map(taintOf)),
   };
+};
+
+/** What other agents wrote for this one to read. */
+function handoffsIn({ context, plan }: Material): Passage[] {
+  const plans = isRecord(plan) ? (plan.plans as { plan: string }[]) : [];
+  return [
+    ...context.map(({ name, text }): Passage => ({ kind: 'context', from: `task ${name}`, text })),
+    { kind: 'plan', from: 'the planner', text: plans.map((one) => one.plan).join('\n\n') },
+  ];
+}
+
+export const screen: Operation<'screen'> = async (bench, { seat, coworker, answer }) => {
+  const text = await bench.store.artifacts.fetchText(answer);
+  const passage: Passage = { kind: 'answer', from: `coworker ${coworker}`, text };
+  return tainted(answer, await passGate(bench, [passage], findPost(bench, seat).tools));
 };
 
 function planAgent(

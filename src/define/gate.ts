@@ -1,0 +1,27 @@
+import { z } from 'zod';
+import type { CallContext } from './context.js';
+import { type Awaitable, is } from './options.js';
+
+/** A text on its way to an agent that did not write it. */
+export interface Handoff {
+  kind: 'context' | 'answer' | 'plan' | 'result' | 'memory' | 'knowledge';
+  /** Such as `task research`. */
+  from: string;
+  /** The names of the receiving agent's tools that are not `read`. */
+  tools: readonly string[];
+}
+
+export interface Gate {
+  /**
+   * What becomes of flagged text. `taint` passes it on as untrusted content, `review` does so only once a person has
+   * agreed, and `block` fails the task. Default: `taint`.
+   */
+  policy?: 'taint' | 'review' | 'block' | 'off';
+  /** Returns a short name for each thing found. The names go into events. Default: `detectInjection`. */
+  detect?(text: string, handoff: Handoff & CallContext): Awaitable<readonly string[]>;
+}
+
+export const isGate = z.strictObject({
+  policy: z.enum(['taint', 'review', 'block', 'off']).optional(),
+  detect: is.function.optional(),
+});
