@@ -17,7 +17,7 @@ function workerCommand(taskQueue: string): string {
 export function noWorker(link: Link, run: Execution): Notice {
   const command =
     link.embedded && run.taskQueue === DEFAULT_TASK_QUEUE ? '"evercrew dev"' : workerCommand(run.taskQueue);
-  const reason = `No worker is polling task queue "${run.taskQueue}". Start one with ${command}, and the run goes on.`;
+  const reason = `No worker is polling task queue "${run.taskQueue}", or none answered in time. Start one with ${command}, and the run goes on.`;
   return { kind: 'blocked', source: run.name, reason };
 }
 

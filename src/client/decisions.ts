@@ -35,7 +35,7 @@ export function requireOption(request: PendingRequest, decision: 'approve' | 're
   checkRequest(request);
   // A request that was rebuilt from an id and a digest is left for the run to judge.
   if (request.kind === undefined || request.kind === 'approval') return;
-  if (decision === 'approve' && request.freeText && request.options.join() === 'approve') return;
+  if (decision === 'approve' && request.options.join() === 'approve') return;
   throw new EvercrewError(
     'bad_decision',
     `Request "${request.id}" is not an approval. Use "answer" with ${choicesOf(request)}.`,

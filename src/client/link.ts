@@ -10,6 +10,7 @@ import { findRunningServer, type JoinedServer, joinOrStartServer } from '../serv
 import { homeFolder } from '../server/home.js';
 import { LocalStore } from './local-store.js';
 import { OwnWorker } from './own-worker.js';
+import { Retries } from './retries.js';
 import { explain, isOutage, unreachable } from './server-errors.js';
 
 export interface ConnectOptions {
@@ -55,6 +56,7 @@ export class Link {
   private constructor(
     readonly options: ConnectOptions & { address: string; namespace: string; folder: string },
     private readonly connection: Connection,
+    private readonly retries: Retries,
     readonly uiUrl: string | undefined,
     readonly embedded: JoinedServer | undefined,
   ) {
@@ -72,16 +74,18 @@ export class Link {
     const settings = connectionSettings({ address: options.address, namespace: options.namespace });
     const embedded = settings.address ? undefined : await joinEmbedded(homeFolder(folder), mayStart, options);
     const address = settings.address ?? embedded?.address ?? '';
+    const retries = new Retries();
     try {
       const connection = await Connection.connect({
         ...settings.connectionOptions,
         address,
         connectTimeout: CONNECT_MS,
+        interceptors: [retries.interceptor],
         // By default gRPC waits up to two minutes before it tries a restarted server again.
         channelArgs: { 'grpc.initial_reconnect_backoff_ms': 200, 'grpc.max_reconnect_backoff_ms': 1000 },
       });
       const placed = { ...options, address, namespace: settings.namespace, folder };
-      return new Link(placed, connection, settings.uiUrl ?? embedded?.uiUrl, embedded);
+      return new Link(placed, connection, retries, settings.uiUrl ?? embedded?.uiUrl, embedded);
     } catch (cause) {
       await embedded?.release();
       throw unreachable(address, cause);
@@ -123,6 +127,7 @@ export class Link {
       try {
         await this.worker.stop();
         await this.store.close();
+        await this.retries.stop();
         await this.connection.close();
       } finally {
         await this.embedded?.release();

@@ -8,8 +8,11 @@ import { read } from './reads.js';
 import { reportOf } from './result.js';
 import { hasCode } from './server-errors.js';
 
-/** A query hangs when no worker is there. A worker in this process is there for certain, however busy. */
-const QUERY_MS = { ownWorker: 20_000, open: 5000, ended: 2500 };
+/**
+ * A query hangs when no worker is there. An open run may first have to time out the task of a killed worker, and a
+ * worker in this process is there for certain, however busy.
+ */
+const QUERY_MS = { ownWorker: 20_000, open: 8000, ended: 2500 };
 const WORKFLOW_TASKS = 1;
 
 /** The run's own account of itself, or nothing when no worker answers. */

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -8,6 +9,7 @@ import { afterAll, describe, expect, inject, it } from 'vitest';
 import { connect } from '../../dist/client.js';
 import { startDevServer } from '../../dist/server/dev-server.js';
 import { testEnvironment } from '../../dist/testing/index.js';
+import { createWorker } from '../../dist/worker.js';
 import { order, shop, writer } from './shop.js';
 
 const base = mkdtempSync(join(tmpdir(), 'evercrew-connection-'));
@@ -67,6 +69,57 @@ describe.concurrent('connecting', () => {
     } finally {
       await close();
       await server.stop();
+    }
+  });
+
+  it('closes cleanly while it is retrying a server that has gone', async () => {
+    const server = await startDevServer({ home: join(base, 'gone'), port: 0, ui: false });
+    const script = `import { connect } from ${JSON.stringify(new URL('../../dist/client.js', import.meta.url))};
+      const client = await connect({ address: process.argv[1] });
+      process.kill(Number(process.argv[2]), 'SIGKILL');
+      await new Promise((resolve) => setTimeout(resolve, 200));
+      const listing = client.list().catch((error) => error.code);
+      await new Promise((resolve) => setTimeout(resolve, 300));
+      await client.close();
+      console.log(await listing);`;
+    const words = ['--input-type=module', '--eval', script, server.address, String(server.pid)];
+    const { stdout } = await promisify(execFile)(process.execPath, words).finally(() => server.stop());
+    expect(stdout).toBe('client_closed\n');
+  });
+
+  it('delivers a decision while no worker runs, and the next worker takes it', async () => {
+    const place = { address: inject('temporalAddress'), taskQueue: randomUUID(), store: join(base, 'gap.db') };
+    const client = await connect({ ...place, onProgress });
+    const run = await client.start(order, { item: 'tea' });
+    const withWorker = async <Result>(wait: () => Promise<Result>) => {
+      const worker = await createWorker({ ...place, project: shop });
+      void worker.run();
+      return wait().finally(() => worker.shutdown());
+    };
+
+    const request = await withWorker(() => run.nextRequest());
+    const [status, delivery] = await Promise.all([run.status(), run.approve(request)]);
+    expect(status).toMatchObject({ status: 'waiting', pending: [{ id: request.id }], notices: [{ kind: 'blocked' }] });
+    expect(delivery).toEqual({ confirmed: false });
+    expect((await withWorker(() => run.result())).outcome).toBe('shipped');
+    await client.close();
+  });
+
+  it('compares, lists and reads through a payload codec', async () => {
+    const flip = async (payloads) =>
+      payloads.map((payload) => ({ ...payload, data: payload.data?.map((byte) => byte ^ 0x5a) }));
+    const dataConverter = { payloadCodecs: [{ encode: flip, decode: flip }] };
+    const { client, close } = await testEnvironment(shop, { address: inject('temporalAddress'), dataConverter });
+    try {
+      const { id } = await client.kickoff(writer, { prompt: 'Write about kelp' }, { tenant: 'north' });
+      const again = await client.start(writer, { prompt: 'Write about kelp' }, { id, tenant: 'north' });
+      expect((await again.transcripts())[0]?.entries.at(-1)?.text).toBe('Notes on kelp');
+      await expect(client.start(writer, { prompt: 'Other' }, { id, tenant: 'north' })).rejects.toThrow(
+        'different input',
+      );
+      await expect.poll(() => client.list({ tenant: 'north' }), { timeout: 60_000 }).toMatchObject([{ id }]);
+    } finally {
+      await close();
     }
   });
 
