@@ -2,6 +2,7 @@ import { choicesOf, requireOption } from '../client/decisions.js';
 import { describeRun } from '../client/execution.js';
 import { EvercrewError, quoted } from '../plan/failure.js';
 import type { PendingRequest } from '../plan/requests.js';
+import { seeRunOff } from './aftermath.js';
 import { readJson } from './inputs.js';
 import type { Session } from './session.js';
 import { requestLines } from './views/request.js';
@@ -47,7 +48,7 @@ export async function decide(session: Session, id: string, choice: Verb, options
   const done = { approve: 'Approved.', reject: 'Rejected.', answer: 'Answered.' }[choice.verb];
   output.print(confirmed ? { green: done } : { yellow: 'Delivered, but not yet confirmed.' });
   output.json({ id, request: request.id, decision, confirmed });
-  if (!(await describeRun(link, id)).ended) await session.sayHowItGoesOn(id);
+  await seeRunOff(session, id);
   return 0;
 }
 

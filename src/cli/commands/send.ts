@@ -1,3 +1,4 @@
+import { seeRunOff } from '../aftermath.js';
 import { readJson } from '../inputs.js';
 import type { Session } from '../session.js';
 
@@ -12,5 +13,5 @@ export default async function send(
   const { id: message, confirmed } = await run.send(name, data, { id: messageId });
   session.output.print(confirmed ? { green: 'Sent.' } : { yellow: 'Delivered, but not yet confirmed.' });
   session.output.json({ id, message, confirmed });
-  await session.sayHowItGoesOn(id);
+  await seeRunOff(session, id);
 }

@@ -38,5 +38,5 @@ export default async function status(session: Session, [id]: [string]): Promise<
       output.print(...line);
     }
   }
-  if (found.status === 'running') await session.sayHowItGoesOn(id);
+  if (['running', 'waiting'].includes(found.status) && found.pending.length === 0) await session.sayHowItGoesOn(id);
 }
