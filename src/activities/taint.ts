@@ -1,4 +1,5 @@
 import { joinTaint, type Stored, taintOf } from '../plan/stored.js';
+import type { Bench } from './bench.js';
 
 /** The untrusted sources behind the named fields of an input: those it arrived with, and those declared for it. */
 export function inputTaint(
@@ -11,4 +12,10 @@ export function inputTaint(
     names.length > 0 ? taintOf(input) : [],
     declared.map((name) => `input ${name}`.trim()),
   );
+}
+
+/** The untrusted sources behind fields of `run.input`, which is the root's input however deep the reader is. */
+export function runInputTaint({ project, call }: Bench, names: readonly string[]): string[] {
+  const [root = ''] = call.source.split(/[/[]/);
+  return inputTaint(project.catalogue.get(root)?.definition ?? {}, undefined, names);
 }

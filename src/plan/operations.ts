@@ -120,8 +120,8 @@ export interface Operations {
     { seat: Seat; brief: Brief },
     { agent: AgentPlan; transcript: string; name: string; taint: string[] },
   ];
-  /** Passes a coworker's answer through the gate, on its way to the agent in `seat`. */
-  screen: [{ seat: Seat; coworker: string; answer: Stored }, Stored];
+  /** The taint that the gate adds to a step's result, or to a coworker's answer on its way to the agent in `seat`. */
+  screen: [{ from: string; value: Stored; seat?: Seat }, string[]];
   /** Marks a conversation as having gone wrong, so that a later try starts afresh and does not replay it. */
   spoil: [{ conversation: string }, null];
   turn: [TurnCall, TurnResult];

@@ -1,12 +1,10 @@
 import { digestOf } from '../../store/digest.js';
 import type { Wrap } from '../../store/transcripts.js';
+import { unmask } from '../../trust/fold.js';
 
 /** Tags that mark text as data. If the text mentions the tag in any guise, the tag gets a suffix that the text lacks. */
 export function dataTags(source: string, text: string): Wrap {
-  const plain = text
-    .normalize('NFKC')
-    .replace(/[\s\p{Cf}]/gu, '')
-    .toLowerCase();
+  const plain = unmask(text).replace(/[\s\p{Cc}]/gu, '');
   let tag = 'data';
   while (plain.includes(`</${tag}`)) tag = `data-${digestOf(tag + text).slice(0, 8)}`;
   return [`<${tag} source="${source.replace(/["<>\s]+/g, ' ')}">\n`, `\n</${tag}>`];

@@ -5,7 +5,7 @@ import { planTool } from '../../define/tool.js';
 import type { AgentPlan, Brief, Seat } from '../../plan/crew.js';
 import { canonical, clip, isRecord, type Json } from '../../plan/json.js';
 import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
-import { joinTaint, tainted, taintOf } from '../../plan/stored.js';
+import { joinTaint, taintOf } from '../../plan/stored.js';
 import { shortKey } from '../../store/digest.js';
 import type { Entry, Link } from '../../store/transcripts.js';
 import { type Passage, passGate } from '../../trust/gate.js';
@@ -86,10 +86,14 @@ function handoffsIn({ context, plan }: Material): Passage[] {
   ];
 }
 
-export const screen: Operation<'screen'> = async (bench, { seat, coworker, answer }) => {
-  const text = await bench.store.artifacts.fetchText(answer);
-  const passage: Passage = { kind: 'answer', from: `coworker ${coworker}`, text };
-  return tainted(answer, await passGate(bench, [passage], findPost(bench, seat).tools));
+export const screen: Operation<'screen'> = async (bench, { from, value, seat }) => {
+  const { artifacts } = bench.store;
+  if (seat) {
+    const text = await artifacts.fetchText(value);
+    return passGate(bench, [{ kind: 'answer', from, text }], findPost(bench, seat).tools);
+  }
+  const { raw } = (await artifacts.fetch(value)) as { raw: string };
+  return passGate(bench, [{ kind: 'result', from, text: raw }]);
 };
 
 function planAgent(
