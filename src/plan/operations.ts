@@ -59,6 +59,8 @@ export interface TurnCall {
   turn: number;
   /** `answer` offers no tools; `summary` and `trim` shrink the context. */
   mode: 'work' | 'answer' | 'summary' | 'trim';
+  /** How often this turn has found the context full. */
+  shrinks?: number;
   fallback?: boolean;
 }
 
