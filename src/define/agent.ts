@@ -31,7 +31,7 @@ export interface AgentOptions {
   maxRepeatedCalls?: number;
   /** Model calls a minute, over all runs and workers. */
   maxRpm?: number;
-  /** The longest that it may work on one task. */
+  /** The longest that it may work towards one answer, its tools and coworkers included. */
   maxExecutionTime?: Duration;
   /** The longest that one model call may take. Default: `'10m'`. */
   timeout?: Duration;

@@ -4,8 +4,12 @@ import type {
   LanguageModelV3Prompt,
   SharedV3ProviderOptions,
 } from '@ai-sdk/provider';
+import { toJson } from '../define/json-value.js';
 import { isRecord } from '../plan/json.js';
 import type { Attachment, Message, ModelObject, ModelRequest, ReplyPart } from './types.js';
+
+/** Ids travel in history. Some gateways put a reasoning signature of a few kilobytes in them. */
+const LONGEST_CALL_ID = 8000;
 
 type AssistantContent = Extract<LanguageModelV3Message, { role: 'assistant' }>['content'];
 
@@ -74,14 +78,16 @@ function callIds(plainOnly: boolean): { ofCall(id: string): string; ofResult(id:
 /** `id` if it is usable and not in `taken`, else a new one. Adds the answer to `taken`. */
 export function freshCallId(id: string | undefined, taken: Set<string>): string {
   let fresh = id?.trim() ?? '';
-  for (let count = taken.size + 1; fresh === '' || taken.has(fresh); count++) fresh = `call_${count}`;
+  for (let count = taken.size + 1; fresh === '' || fresh.length > LONGEST_CALL_ID || taken.has(fresh); count++)
+    fresh = `call_${count}`;
   taken.add(fresh);
   return fresh;
 }
 
 function asObject(input: string): Record<string, unknown> {
   try {
-    const value: unknown = JSON.parse(input);
+    // Too deep a value would overflow the stack when the request is written.
+    const value = toJson(JSON.parse(input), '');
     return isRecord(value) ? value : { invalid_arguments: input };
   } catch {
     return input.trim() === '' ? {} : { invalid_arguments: wellFormed(input) };

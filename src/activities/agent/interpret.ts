@@ -15,7 +15,7 @@ import { parseArguments } from '../tools/arguments.js';
 import { isInterruption, looseJson, toFailure } from '../user-code.js';
 import { DELEGATIONS, offeredTools } from './offer.js';
 import type { Post } from './post.js';
-import { actionIn, finalAnswerIn, jsonIn, parseJson, textOf } from './reply-text.js';
+import { actionIn, finalAnswerIn, jsonIn, MOST_CALLS, parseJson, textOf } from './reply-text.js';
 
 type Call = Omit<Extract<ReplyPart, { type: 'call' }>, 'type'>;
 
@@ -41,8 +41,17 @@ export async function interpret(
   if (action && turn.mode === 'answer')
     return fault('no_answer', 'it called a tool when it had to answer.', prompts.answerNow);
   const calls = action ? [{ id: `call-${turn.turn}`, ...action }] : parts.filter((part) => part.type === 'call');
-  if (calls.length > 0)
-    return { kind: 'calls', calls: await Promise.all(calls.map((call) => readCall(store, post, turn, call, finish))) };
+  if (calls.length > 0) {
+    const read = (call: Call, index: number): ToolCall | Promise<ToolCall> => {
+      if (index >= MOST_CALLS)
+        return mistake(call, `A reply may hold ${MOST_CALLS} calls. This one and any after it were not made.`);
+      // A call that was cut off before its arguments looks like one that has none.
+      const cutOff = finish === 'length' && index === calls.length - 1 && !hasArguments(call);
+      if (cutOff) return mistake(call, 'The call was cut off at the length limit. Make it shorter.');
+      return readCall(store, post, turn, call);
+    };
+    return { kind: 'calls', calls: await Promise.all(calls.map(async (call, index) => read(call, index))) };
+  }
 
   if (finish === 'filtered') return fault('filtered', "the provider's content filter stopped the reply.");
   if (finish === 'length')
@@ -77,28 +86,25 @@ export async function readAnswer(
   return problem ?? 'it does not match the schema.';
 }
 
-async function readCall(
-  store: Store,
-  post: Post,
-  { agent }: TurnCall,
-  { id, name: written, input }: Call,
-  finish: ModelReply['finish'],
-): Promise<ToolCall> {
+function hasArguments({ input }: Call): boolean {
+  return Object.keys(parseJson(input) ?? {}).length > 0;
+}
+
+function mistake({ id, name, input }: Call, problem: string): ToolCall {
+  return { id, name: clip(name, 100), fingerprint: shortKey(name, input).slice(0, 12), kind: 'mistake', problem };
+}
+
+async function readCall(store: Store, post: Post, { agent }: TurnCall, written: Call): Promise<ToolCall> {
+  const { id, input } = written;
   const names = offeredTools(post, agent.tools, agent.coworkers).map((tool) => tool.name);
-  const name = clip(written, 100);
-  let args = input.trim() === '' && finish !== 'length' ? {} : parseJson(input);
+  const name = clip(written.name, 100);
+  let args = input.trim() === '' ? {} : parseJson(input);
   // Some models encode the arguments twice.
   if (typeof args === 'string') args = parseJson(args);
   try {
     if (!names.includes(name))
       throw new Error(`There is no tool named ${JSON.stringify(name)}. The tools are ${quoted(names)}.`);
-    if (!isRecord(args)) {
-      throw new Error(
-        finish === 'length'
-          ? 'The call was cut off at the length limit. Make it shorter.'
-          : 'The arguments must be one valid JSON object.',
-      );
-    }
+    if (!isRecord(args)) throw new Error('The arguments must be one valid JSON object.');
     const call = { id, name, fingerprint: shortKey(name, canonical(toJson(args, 'The arguments'))).slice(0, 12) };
     const tool = post.tools.find((one) => one.name === name);
     if (!tool) return { ...call, ...(await readDelegation(store, name, args, agent.coworkers)) };
@@ -107,13 +113,7 @@ async function readCall(
     return { ...call, kind: 'tool', args: await store.artifacts.stow(args) };
   } catch (error) {
     if (isInterruption(error)) throw error;
-    return {
-      id,
-      name,
-      fingerprint: shortKey(name, input).slice(0, 12),
-      kind: 'mistake',
-      problem: toFailure(error).message,
-    };
+    return mistake(written, toFailure(error).message);
   }
 }
 

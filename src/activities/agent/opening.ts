@@ -5,6 +5,7 @@ import type { ToolSpec } from '../../models/types.js';
 import type { Seat } from '../../plan/crew.js';
 import { isRecord } from '../../plan/json.js';
 import { asData } from './data.js';
+import { offeredTools } from './offer.js';
 import type { Post } from './post.js';
 
 /** What an opening is written from. `say` fills a definition's text with the inputs. */
@@ -39,8 +40,23 @@ export function userPrompt(post: Post, seat: Seat, material: Material): string {
   const { prompts, output } = post;
   return paragraphs(
     request(post, seat, material),
+    post.agent.toolCalling === 'text' && reminder(post),
     output && fill(prompts.schema, { schema: JSON.stringify(jsonSchemaOf(output)) }),
   );
+}
+
+/** Small models follow the form of a call only when it is concrete and comes late. */
+function reminder(post: Post): string | false {
+  const names = post.tools.map(({ name }) => name);
+  const examples = offeredTools(post, names, post.isManager ? post.coworkers : [])
+    .slice(0, 3)
+    .map(exampleOf);
+  return examples.length > 0 && fill(post.prompts.textReminder, { examples: examples.join('\nor:\n') });
+}
+
+function exampleOf({ name, inputSchema }: ToolSpec): string {
+  const fields = Object.keys(inputSchema.properties ?? {}).map((field) => `${JSON.stringify(field)}: ...`);
+  return `Action: ${name}\nAction Input: {${fields.join(', ')}}`;
 }
 
 function request({ prompts, crew, task: given }: Post, seat: Seat, { say, subject, context, plan }: Material): string {
@@ -76,7 +92,7 @@ function request({ prompts, crew, task: given }: Post, seat: Seat, { say, subjec
       return fill(prompts.planner, { tasks: (crew?.tasks ?? []).map(describe).join('\n\n') });
     }
     case 'task': {
-      const steps = planFor(plan, task.name, crew?.tasks.indexOf(task) ?? 0);
+      const steps = planFor(plan, task, crew?.tasks ?? []);
       return paragraphs(
         stated(task),
         context.length > 0 &&
@@ -88,10 +104,13 @@ function request({ prompts, crew, task: given }: Post, seat: Seat, { say, subjec
   }
 }
 
-/** A planner that renames the tasks still lists them in order; failing that, the task gets the whole plan. */
-function planFor(answer: unknown, name: string, index: number): string | undefined {
+/** A planner that renames the tasks still lists them in order; failing that, the task gets the plans that are no other's. */
+function planFor(answer: unknown, task: Task, tasks: readonly Task[]): string | undefined {
   if (!isRecord(answer)) return undefined;
   const plans = answer.plans as { task: string; plan: string }[];
-  const own = plans.find(({ task }) => task.trim().toLowerCase() === name.toLowerCase()) ?? plans[index];
-  return own?.plan ?? plans.map(({ plan }) => plan).join('\n');
+  const named = ({ name }: Task) => plans.find((one) => one.task.trim().toLowerCase() === name.toLowerCase());
+  const unclaimed = plans.filter((one) => !tasks.some((other) => named(other) === one));
+  const unnamed = tasks.filter((other) => !named(other));
+  const own = named(task) ?? (unclaimed.length === unnamed.length ? unclaimed[unnamed.indexOf(task)] : undefined);
+  return own?.plan ?? unclaimed.map(({ plan }) => plan).join('\n');
 }

@@ -8,6 +8,7 @@ import type { Task } from '../../define/task.js';
 import type { Tool } from '../../define/tool.js';
 import type { Llm } from '../../models/types.js';
 import type { Seat } from '../../plan/crew.js';
+import { clip } from '../../plan/json.js';
 import { type Bench, refuse } from '../bench.js';
 import { findCrew, findStep, findTask } from '../definitions.js';
 
@@ -26,6 +27,12 @@ export interface Post {
 }
 
 type Filling = Pick<Post, 'agent'> & Partial<Pick<Post, 'tools' | 'output' | 'coworkers' | 'isManager' | 'task'>>;
+
+/** A judge's reason is read by the workflow, so it must fit in history. */
+const reason = z
+  .string()
+  .overwrite((text) => clip(text, 2000))
+  .default('');
 
 /** Evercrew's own agents. Each takes the model, and the patience with it, of the agent that it works beside. */
 function staff(role: string, goal: string, beside: Partial<Agent> | undefined, llm = beside?.llm): Agent {
@@ -111,11 +118,11 @@ function inCrew(crew: Crew, seat: Extract<Seat, { crew: string }>): Filling {
       };
     }
     case 'judge': {
-      const output = z.object({ valid: z.boolean(), reason: z.string().default('') });
+      const output = z.object({ valid: z.boolean(), reason });
       return { agent: staff('Guardrail', 'Judge an output by one rule.', lead), task, output };
     }
     case 'scorer': {
-      const output = z.object({ score: z.number().min(1).max(10), reason: z.string().default('') });
+      const output = z.object({ score: z.number().min(1).max(10), reason });
       return { agent: staff('Scorer', 'Mark an output fairly.', lead, seat.llm ?? lead.llm), task, output };
     }
   }

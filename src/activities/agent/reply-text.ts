@@ -2,13 +2,14 @@
 import type { ReplyPart } from '../../models/types.js';
 import type { Json } from '../../plan/json.js';
 
-const MOST_CALLS = 100;
+export const MOST_CALLS = 100;
 
 const marker = (word: string): RegExp => new RegExp(`^[ \\t*#>_-]*${word}[ \\t*_]*:(?:\\*\\*|__)?`, 'im');
 const ACTION = marker('Action');
-const ACTION_INPUT = /[*_]*Action[ _]Input[ \t*_]*:(?:\*\*|__)?/i;
+// Leading marks are counted, as an open-ended run would make the search quadratic on a reply full of them.
+const ACTION_INPUT = /[*_]{0,3}Action[ _]Input[ \t*_]*:(?:\*\*|__)?/i;
 const OBSERVATION = marker('Observation');
-const FINAL_ANSWER = /[*_]*Final Answer[ \t*_]*:(?:\*\*|__)?/i;
+const FINAL_ANSWER = /[*_]{0,3}Final Answer[ \t*_]*:(?:\*\*|__)?/i;
 
 export function textOf(parts: readonly ReplyPart[]): string {
   const text = parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
@@ -32,10 +33,11 @@ export function withoutInventions(parts: ReplyPart[], textMode: boolean): ReplyP
       },
     ];
   }
-  const calls = parts.filter(({ type }) => type === 'call');
-  if (calls.length === 0) return parts;
+  const kept = new Set(parts.filter(({ type }) => type === 'call').slice(0, MOST_CALLS + 1));
+  if (kept.size === 0) return parts;
   return parts.flatMap((part): ReplyPart[] => {
-    if (part.type === 'call') return calls.indexOf(part) < MOST_CALLS ? [part] : [];
+    // One call beyond the limit is kept, so that its result can tell the model of the limit.
+    if (part.type === 'call') return kept.has(part) ? [part] : [];
     return [part.type === 'text' ? { ...part, text: upTo(part.text, OBSERVATION, FINAL_ANSWER) } : part];
   });
 }
@@ -49,8 +51,7 @@ export function actionIn(text: string): { name: string; input: string } | undefi
   if (!input && FINAL_ANSWER.test(text)) return undefined;
   const name = /[\w-]+/.exec(rest.slice(0, input?.index))?.[0] ?? '';
   const written = input ? rest.slice(input.index + input[0].length).trim() : '';
-  const [first] = jsonIn(written, 1);
-  return { name, input: first === undefined ? written : JSON.stringify(first) };
+  return { name, input: jsonTextsIn(written, 1)[0] ?? written };
 }
 
 export function finalAnswerIn(text: string): string {
@@ -67,17 +68,20 @@ export function parseJson(text: string): Json | undefined {
 }
 
 /** The JSON values in a text: the whole of it, or else the objects and lists among its prose and code fences. */
-export function jsonIn(text: string, most = 5): Json[] {
-  const whole = parseJson(text.replace(/^```\w*\s*/, '').replace(/```$/, ''));
-  if (whole !== undefined) return [whole];
-  const found: Json[] = [];
+export function jsonIn(text: string): Json[] {
+  return jsonTextsIn(text, 5).map((found) => JSON.parse(found) as Json);
+}
+
+function jsonTextsIn(text: string, most: number): string[] {
+  const whole = text.replace(/^```\w*\s*/, '').replace(/```$/, '');
+  if (parseJson(whole) !== undefined) return [whole];
+  const found: string[] = [];
   const opener = /[{[]/g;
   for (let tries = 0; found.length < most && tries < 50; tries++) {
     const start = opener.exec(text)?.index;
     if (start === undefined) break;
     const end = closerOf(text, start);
-    const value = end === undefined ? undefined : parseJson(text.slice(start, end));
-    if (value !== undefined) found.push(value);
+    if (end !== undefined && parseJson(text.slice(start, end)) !== undefined) found.push(text.slice(start, end));
     // The inside of a value that is broken or cut off is not an answer of its own.
     if (end !== undefined) opener.lastIndex = end;
     else if (/^[{[]\s*["{[]/.test(text.slice(start, start + 100))) break;

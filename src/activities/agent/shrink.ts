@@ -2,10 +2,10 @@
 import { fill } from '../../define/placeholders.js';
 import type { Prompts } from '../../define/prompts.js';
 import type { Message } from '../../models/types.js';
-import { fail } from '../../plan/failure.js';
 import { clip } from '../../plan/json.js';
 import type { Store } from '../../store/open.js';
 import { type Entry, type Link, linesOf, toMessage } from '../../store/transcripts.js';
+import { NoReply } from './ask-model.js';
 import { asData } from './data.js';
 
 interface Round {
@@ -14,6 +14,14 @@ interface Round {
   size: number;
   /** The system prompt and the current task always stay. */
   pinned: boolean;
+}
+
+/** How small a conversation should become. */
+export interface Room {
+  /** The part of it to keep. */
+  share: number;
+  /** What the model is known to hold. */
+  mostCharacters: number;
 }
 
 export function sizeOf(messages: readonly Message[]): number {
@@ -37,10 +45,9 @@ async function roundsOf({ artifacts }: Store, entries: Entry[]): Promise<Round[]
     round.size += sizeOf([message]);
   }
   if (rounds.every(({ pinned }) => pinned)) {
-    fail(
-      'model_context_full',
-      "The task's prompt alone is too long for the model. Give it less context, or use a model with more room.",
-    );
+    const message =
+      "The task's prompt alone is too long for the model. Give it less context, or use a model with more room.";
+    throw new NoReply({ code: 'model_context_full', message, transient: false });
   }
   return rounds;
 }
@@ -51,15 +58,16 @@ function replace(rounds: Round[], dropped: Round[], note: string): Entry[] {
   return rounds.flatMap((round) => (round === dropped[0] ? [stand] : dropped.includes(round) ? [] : round.entries));
 }
 
-/** Halves what can be dropped: the oldest rounds go first, and if the newest is too long itself, its results are cut. */
+/** Keeps a share of what can be dropped: the oldest rounds go first, and if the newest is too long itself, it is cut. */
 export async function trim(
   store: Store,
   entries: Entry[],
   prompts: Prompts,
+  { mostCharacters, share }: Room,
 ): Promise<Pick<Link, 'entries' | 'notice'>> {
   const rounds = await roundsOf(store, entries);
   const loose = rounds.filter(({ pinned }) => !pinned);
-  const room = total(loose) / 2;
+  const room = Math.min(total(loose) * share, (mostCharacters - total(rounds) + total(loose)) / 2);
   const dropped: Round[] = [];
   while (loose.length > 1 && total(loose) > room) dropped.push(...loose.splice(0, 1));
   for (const round of total(loose) > room ? loose : []) {
@@ -81,6 +89,7 @@ export async function planSummary(
   store: Store,
   entries: Entry[],
   prompts: Prompts,
+  { mostCharacters }: Room,
 ): Promise<{ messages: Message[]; withSummary(summary: string): Pick<Link, 'entries' | 'notice'> }> {
   const rounds = await roundsOf(store, entries);
   const loose = rounds.filter(({ pinned }) => !pinned);
@@ -90,13 +99,19 @@ export async function planSummary(
     .filter((round) => round.pinned || dropped.includes(round))
     .flatMap(({ messages }) => messages.flatMap(linesOf));
   // The whole did not fit, so the question must be smaller than the whole was.
-  const share = Math.min(1, (0.6 * total(rounds)) / Math.max(1, total(dropped) + total(rounds) - total(loose)));
+  const share = Math.min(
+    1,
+    (0.6 * Math.min(total(rounds), mostCharacters)) / Math.max(1, total(dropped) + total(rounds) - total(loose)),
+  );
   const history = lines
     .filter(({ role }) => role !== 'system')
     .map(
       ({ role, name, text }) =>
         `${role}${name ? ` (${name})` : ''}: ${clip(text, Math.max(300, Math.floor(text.length * share)))}`,
     );
+  // What the agent was last told, such as a guardrail's reason, is for the next reply to act on, word for word.
+  const [reply, ...after] = keepsLast ? [] : (loose.at(-1)?.entries ?? []);
+  const told = reply?.role === 'assistant' ? after.filter((entry) => entry.role === 'user' && !entry.wrap) : [];
   const question = fill(prompts.summarise, { history: asData('conversation', history.join('\n\n')) });
   return {
     messages: [{ role: 'user', text: question }],
@@ -105,7 +120,7 @@ export async function planSummary(
         rounds,
         dropped,
         summary === '' ? prompts.trimmed : fill(prompts.summary, { summary: asData('summary', summary) }),
-      ),
+      ).concat(told),
       notice: `The context was full, and the model was asked:\n${question}\n\nFrom here the model sees:`,
     }),
   };

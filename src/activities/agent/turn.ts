@@ -15,7 +15,7 @@ import { entriesInView, newEntries } from './messages.js';
 import { offeredTools } from './offer.js';
 import { findPost, type Post } from './post.js';
 import { textOf, withoutInventions } from './reply-text.js';
-import { planSummary, sizeOf, trim } from './shrink.js';
+import { planSummary, type Room, sizeOf, trim } from './shrink.js';
 
 /** On the low side of English prose, so that the estimate errs towards shrinking early. */
 const CHARACTERS_A_TOKEN = 3;
@@ -80,8 +80,14 @@ async function shrink(
 ): Promise<TurnResult> {
   const { store, call } = bench;
   const previous = await store.artifacts.put({ previous: request.transcript, entries: added } satisfies Link);
+  const { contextWindow = Number.POSITIVE_INFINITY, settings } = post.agent;
+  const room: Room = {
+    // A server does not say by how much a request is too long, so each try keeps less than the one before.
+    share: 1 / 2 ** Math.max(1, (request.shrinks ?? 1) - 1),
+    mostCharacters: (contextWindow - (settings?.maxTokens ?? 0)) * CHARACTERS_A_TOKEN,
+  };
   if (request.mode === 'trim') {
-    const link: Link = { previous, replaces: true, ...(await trim(store, entries, post.prompts)) };
+    const link: Link = { previous, replaces: true, ...(await trim(store, entries, post.prompts, room)) };
     return {
       transcript: await store.artifacts.put(link),
       usage: NO_USAGE,
@@ -89,7 +95,7 @@ async function shrink(
       spend: await store.ledgers.spend(call.run.key),
     };
   }
-  const { messages, withSummary } = await planSummary(store, entries, post.prompts);
+  const { messages, withSummary } = await planSummary(store, entries, post.prompts, room);
   const { value: paid, recorded } = await askModel(bench, post, request, {
     request: async () => ({ messages, tools: [], toolChoice: 'none' }),
     link: ({ parts }) => ({ previous, replaces: true, ...withSummary(textOf(parts)) }),

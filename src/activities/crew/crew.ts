@@ -52,8 +52,7 @@ export const closeCrew: Operation<'closeCrew'> = async (bench, { crew: name, tas
   if (!hasHook(hooks, 'afterKickoff')) return stow(result);
   return recorded(bench, 'The afterKickoff hook', async (context) => {
     const facts = await runHooks(hooks, 'afterKickoff', { ...context, crew: name, result }, (before, change) => {
-      if (!('output' in change)) return before;
-      const text = typeof change.output === 'string' ? change.output : JSON.stringify(change.output);
+      const text = typeof change.output === 'string' ? change.output : JSON.stringify(change.output ?? null);
       return { ...before, result: { ...before.result, output: change.output, raw: text } };
     });
     return stow(facts.result);

@@ -1,5 +1,4 @@
-import { mkdir } from 'node:fs/promises';
-import { dirname, isAbsolute, posix, resolve } from 'node:path';
+import { isAbsolute, posix, resolve } from 'node:path';
 import { fill } from '../../define/placeholders.js';
 import type { Task } from '../../define/task.js';
 import { writeAtomically } from '../../files/atomic.js';
@@ -8,6 +7,8 @@ import { clip } from '../../plan/json.js';
 import type { TaskOutput } from '../../plan/run.js';
 import type { Bench } from '../bench.js';
 import { pathInside } from '../paths.js';
+
+const LONGEST_NAME_BYTES = 255;
 
 /** Where a task's output goes. It is checked after the placeholders are filled, as those may hold anything. */
 export async function locateOutput(
@@ -18,12 +19,13 @@ export async function locateOutput(
   if (task.outputFile === undefined) return undefined;
   const name = posix.normalize(fill(task.outputFile.trim(), inputs).replaceAll('\\', '/'));
   const folder = resolve(deployment.folder, project.outputFolder ?? 'output');
-  const path =
-    isAbsolute(name) || name.startsWith('../') || name.endsWith('/') ? undefined : await pathInside(folder, name);
+  const tooLong = name.split('/').some((part) => Buffer.byteLength(part) > LONGEST_NAME_BYTES);
+  const unfit = tooLong || isAbsolute(name) || name.startsWith('../') || name.endsWith('/');
+  const path = unfit ? undefined : await pathInside(folder, name);
   if (!path)
     fail(
       'bad_output_file',
-      `The outputFile of task "${task.name}", ${JSON.stringify(clip(name, 200))}, is not a file inside the output folder.`,
+      `The outputFile of task "${task.name}", ${JSON.stringify(clip(name, 200))}, ${tooLong ? `has a name over ${LONGEST_NAME_BYTES} bytes` : 'is not a file inside the output folder'}.`,
     );
   return { name, path };
 }
@@ -32,12 +34,11 @@ export async function locateOutput(
 export async function writeOutput(
   bench: Bench,
   { name, path }: { name: string; path: string },
-  { raw, output }: TaskOutput,
+  { output }: TaskOutput,
 ): Promise<void> {
   const { artifacts, records } = bench.store;
   const run = bench.call.run.key;
-  const text = typeof output === 'string' ? raw : `${JSON.stringify(output, null, 2)}\n`;
+  const text = typeof output === 'string' ? output : `${JSON.stringify(output, null, 2)}\n`;
   await records.put('file', `${run}|${name}`, run, { path: name, text: await artifacts.stow(text) });
-  await mkdir(dirname(path), { recursive: true });
   await writeAtomically(path, text);
 }

@@ -13,7 +13,7 @@ export type CallResult = Extract<Addition, { kind: 'result' }>;
 export type Delegate = (scope: Scope, coworker: string, work: Stored) => Promise<Stored>;
 
 /** A coworker's failures that whoever delegated can work around. Any other, such as a spent budget, fails the task. */
-const COWORKER_FAULTS = ['empty_reply', 'cut_off', 'filtered', 'execution_time'];
+const COWORKER_FAULTS = ['empty_reply', 'cut_off', 'filtered', 'no_answer', 'execution_time'];
 
 /** Makes the calls of one reply, all at once. Whatever goes wrong with a call becomes its result, for the model to read. */
 export function makeCalls(

@@ -130,6 +130,11 @@ export class Conversation {
     talk.repetition = { round, count: round === talk.repetition.round ? talk.repetition.count + 1 : 1 };
     talk.faults = 0;
     if (++talk.rounds >= maxIter || talk.repetition.count >= maxRepeatedCalls) {
+      if (talk.agent.mustDelegate && !talk.delegated)
+        await this.giveUp(
+          'no_delegation',
+          `${this.role} got no work from a coworker in ${talk.rounds} rounds of calls.`,
+        );
       this.tell({ kind: talk.rounds >= maxIter ? 'answer-now' : 'repeating' });
       talk.mustAnswer = true;
     }

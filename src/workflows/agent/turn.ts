@@ -10,7 +10,7 @@ import { standingOf, type Talk, type Team } from './talk.js';
 
 const FIRST_DELAY_MS = 1000;
 const LONGEST_DELAY_MS = 30_000;
-const MOST_SHRINKS = 4;
+const MOST_SHRINKS = 8;
 
 interface Tries {
   failed: number;
@@ -35,6 +35,7 @@ export async function takeTurn(scope: Scope, talk: Talk, { spent }: Team): Promi
       ...standingOf(talk),
       turn: talk.turns + 1,
       mode: tries.shrink ?? (talk.mustAnswer ? 'answer' : 'work'),
+      shrinks: tries.shrink && tries.shrinks,
       fallback: talk.usesFallback,
     };
     const summary = `${role}: ${tries.shrink ? 'shrinking the context' : `turn ${request.turn}`}`;
@@ -63,10 +64,12 @@ function planNextTry(
   { code, message, transient, retryAfterMs }: ModelFailure,
 ): void {
   const { role, retryForMs, hasFallback, whenContextFull } = talk.agent;
-  if (code === 'model_context_full' && whenContextFull !== 'fail' && ++tries.shrinks <= MOST_SHRINKS) {
-    // What is to be summarised may itself be too long for the model.
-    tries.shrink = whenContextFull === 'trim' || tries.shrink ? 'trim' : 'summary';
-    return;
+  if (code === 'model_context_full') {
+    // What is to be summarised may itself be too long for the model. A trim fails only when nothing can go.
+    const canShrink = whenContextFull !== 'fail' && tries.shrink !== 'trim' && ++tries.shrinks <= MOST_SHRINKS;
+    const how = whenContextFull === 'trim' || tries.shrink ? 'trim' : 'summary';
+    tries.shrink = canShrink ? how : undefined;
+    if (canShrink) return;
   }
   tries.firstFailedAt ??= Date.now();
   const backoffMs = Math.min(FIRST_DELAY_MS * 2 ** tries.failed++, LONGEST_DELAY_MS) * (0.75 + Math.random() / 4);
