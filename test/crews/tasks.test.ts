@@ -1,0 +1,295 @@
+import { mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { describe, expect } from 'vitest';
+import { z } from 'zod';
+import { eventually, latch } from '../support/harness.js';
+import { job, looksUp, lookup, payloads, scenes } from './scenes.js';
+
+const { scene, model, member, team, solo, folder } = scenes();
+
+const nameIn = (prompt: string) => /Do (\w+)\./.exec(prompt)?.[1];
+const echo = ({ prompt }: { prompt: string }) => `${nameIn(prompt)} done`;
+const contextOf = (requests: { prompt: string }[], name: string) =>
+  requests.find(({ prompt }) => nameIn(prompt) === name)?.prompt.match(/\w+(?= done)/g) ?? [];
+const total = z.object({ total: z.number() });
+
+describe.concurrent('order and context', () => {
+  scene('a task gets all earlier outputs, none, or those that it lists in the listed order', () => {
+    const { agent, requests } = member('Clerk', echo);
+    const contexts = { a: undefined, b: [], c: null, d: ['c', 'a'], e: undefined };
+    const { kickoff } = team({
+      tasks: Object.entries(contexts).map(([name, context]) => job(name, { agent, context })),
+    });
+    return async () => {
+      expect(await kickoff()).toMatchObject({ status: 'completed', output: 'e done' });
+      const given = Object.keys(contexts).map((name) => contextOf(requests, name).join(''));
+      expect(given).toEqual(['', '', '', 'ca', 'abcd']);
+    };
+  });
+
+  scene('async tasks overlap without context, and the next task gets their outputs in declared order', () => {
+    const fastFinished = latch();
+    const { agent, requests } = member('Clerk', async (request) => {
+      if (nameIn(request.prompt) === 'slow') await fastFinished.opened;
+      return echo(request);
+    });
+    const slow = job('slow', { agent, asyncExecution: true });
+    const fast = job('fast', { agent, asyncExecution: true, callback: () => fastFinished.open() });
+    const { kickoff } = team({ tasks: [job('first', { agent }), slow, fast, job('last', { agent })] });
+    return async () => {
+      const { tasks } = await kickoff();
+      expect(tasks?.map(({ raw }) => raw)).toEqual(['first done', 'slow done', 'fast done', 'last done']);
+      expect(contextOf(requests, 'fast')).toEqual([]);
+      expect(contextOf(requests, 'last')).toEqual(['first', 'slow', 'fast']);
+    };
+  });
+
+  scene('the failure of an async task fails the crew, even when no task follows it', () => {
+    const { agent } = member('Clerk', (request) =>
+      nameIn(request.prompt) === 'bad' ? { status: 401 } : echo(request),
+    );
+    const { kickoff } = team({ tasks: ['bad', 'good'].map((name) => job(name, { agent, asyncExecution: true })) });
+    return async () => {
+      const { error } = await kickoff();
+      expect(error).toEqual({ code: 'model_auth', message: expect.stringContaining('Task "bad" failed') });
+    };
+  });
+
+  scene('a condition sees the previous output, and a skipped task leaves the result to the one before', () => {
+    const { agent, requests } = member('Clerk', echo);
+    const condition = ({ raw }: { raw: string }) => raw === 'a done';
+    const { kickoff } = team({
+      tasks: [job('a', { agent }), job('b', { agent, condition }), job('c', { agent, condition })],
+    });
+    return async () => {
+      expect(await kickoff()).toMatchObject({
+        output: 'b done',
+        tasks: [{ skipped: false }, { skipped: false }, { name: 'c', raw: '', skipped: true }],
+      });
+      expect(requests).toHaveLength(2);
+    };
+  });
+
+  scene("a task's tools replace the agent's, and callbacks see its output", () => {
+    const seen: unknown[] = [];
+    const { kickoff, requests } = solo([{ json: { total: 3 } }], {
+      agent: { tools: lookup().tools },
+      task: { tools: lookup({ name: 'other' }).tools, output: total, callback: ({ output }) => seen.push(output) },
+      crew: { taskCallback: ({ name }, { inputs }) => seen.push([name, inputs]) },
+    });
+    return async () => {
+      await kickoff({ topic: 'tea' });
+      expect(requests[0].tools).toEqual(['other']);
+      expect(seen).toEqual([{ total: 3 }, ['work', { topic: 'tea' }]]);
+    };
+  });
+
+  scene('one planner pass gives each task its own plan, and none to a task that it left out', () => {
+    const plans = [
+      { task: 'C', plan: 'Plan for c' },
+      { task: 'a', plan: 'Plan for a' },
+    ];
+    const planner = model([{ json: { plans } }]);
+    const { agent, requests } = member('Clerk', echo);
+    const tasks = ['a', 'b', 'c'].map((name) => job(name, { agent }));
+    const { kickoff } = team({ tasks, planning: true, planningLlm: planner.llm });
+    return async () => {
+      expect((await kickoff()).agents).toMatchObject({ Planner: { modelCalls: 1 }, Clerk: { modelCalls: 3 } });
+      expect(planner.requests[0].prompt).toMatch(/Do a\.[\s\S]*Do b\.[\s\S]*Do c\./);
+      expect(requests.map(({ prompt }) => prompt.match(/Plan for \w/g))).toEqual([
+        ['Plan for a'],
+        null,
+        ['Plan for c'],
+      ]);
+    };
+  });
+});
+
+describe.concurrent('placeholders', () => {
+  scene('are filled once, as JSON where they are not text, and other braces stay', () => {
+    const description = '{topic} {my-var} {"a": 1} {} { x } {a.b} {1} {{x}} {list} {flag}';
+    const { kickoff, requests } = solo(['ok'], {
+      agent: { role: '{topic} expert\n', goal: 'Know {x}', backstory: 'From {my-var}' },
+      task: { description, expectedOutput: 'About {x}' },
+    });
+    return async () => {
+      const { tasks } = await kickoff({ topic: 'tea', 'my-var': '{x} $&', x: 1, list: [{ a: null }], flag: true });
+      expect(requests[0].prompt).toBe(
+        'Task: tea {x} $& {"a": 1} {} { x } {a.b} {1} {1} [{"a":null}] true\n\nExpected output: About 1',
+      );
+      expect(requests[0].system).toBe('You are tea expert.\n\nBackground: From {x} $&\n\nYour goal: Know 1');
+      expect(tasks?.[0].agent).toBe('tea expert');
+    };
+  });
+
+  scene('that are still missing after the hooks are listed in one error, before any model call', () => {
+    const { kickoff, requests } = solo(['ok'], {
+      agent: { goal: '{one}' },
+      task: { description: '{two}', outputFile: '{three}.md' },
+      crew: { hooks: { beforeKickoff: () => {} } },
+    });
+    return async () => {
+      expect((await kickoff()).error?.message).toMatch(/one.*two.*three/);
+      expect(requests).toEqual([]);
+    };
+  });
+});
+
+describe.concurrent('output schemas and guardrails', () => {
+  scene('tools work under a schema, and an answer that breaks it is repaired', () => {
+    const { tools, calls } = lookup();
+    const script = [looksUp('a'), { json: { total: 'many' } }, 'Here:\n```json\n{"total": 7}\n```'];
+    const { kickoff, requests } = solo(script, { agent: { tools }, crew: { output: total } });
+    return async () => {
+      expect((await kickoff()).output).toEqual({ total: 7 });
+      expect(calls).toEqual(['a']);
+      expect(requests[2].last).toContain('total: Invalid input');
+      expect(requests.map(({ body }) => 'response_format' in body)).toEqual([false, false, true]);
+    };
+  });
+
+  scene('an output that keeps breaking the schema fails the task', () => {
+    const { kickoff, requests } = solo(['seven'], { task: { output: total } });
+    return async () => {
+      expect(await kickoff()).toMatchObject({ status: 'failed', output: null, error: { code: 'bad_output' } });
+      expect(requests).toHaveLength(3);
+    };
+  });
+
+  scene('a guardrail that keeps refusing fails the task after four executions, with the last reason', () => {
+    const { kickoff, requests } = solo(({ turn }) => `draft ${turn + 1}`, {
+      task: { guardrails: [({ raw }) => ({ valid: false, reason: `${raw} is dull` })] },
+    });
+    return async () => {
+      const { error } = await kickoff();
+      expect(error).toEqual({ code: 'guardrail_failed', message: expect.stringContaining('draft 4 is dull') });
+      expect(requests).toHaveLength(4);
+    };
+  });
+
+  scene('a retry keeps its context, repeats no effect, and is checked again by every guardrail', () => {
+    const { tools, calls } = lookup({ effect: 'once' });
+    const seen: unknown[] = [];
+    const script = [looksUp('a'), { json: { total: 1 } }, looksUp('a'), { json: { total: 5 } }];
+    const { kickoff, requests } = solo(script, {
+      task: {
+        tools,
+        output: total,
+        guardrails: [
+          ({ output }) => ({ valid: true, output: { total: total.parse(output).total * 2 } }),
+          ({ output }) => seen.push(output) > 1 || { valid: false, reason: 'Too low.' },
+        ],
+      },
+    });
+    return async () => {
+      expect((await kickoff()).output).toEqual({ total: 10 });
+      expect(seen).toEqual([{ total: 2 }, { total: 10 }]);
+      expect(requests[2].messages.slice(0, 4)).toEqual(requests[1].messages);
+      expect(requests[2].last).toContain('Too low.');
+      expect(calls).toEqual(['a']);
+    };
+  });
+
+  scene('a sentence is judged by a model, whose reason reaches the agent however long it is', () => {
+    const reason = `It is rude. ${'Very. '.repeat(400_000)}`;
+    const { kickoff, requests } = solo(
+      ({ system, prompt, turn }) => {
+        if (!system.includes('Guardrail')) return turn === 0 ? 'Go away.' : 'Welcome.';
+        return { json: prompt.includes('Welcome.') ? { valid: true } : { valid: false, reason } };
+      },
+      { task: { guardrails: ['It is polite to {name}.'] } },
+    );
+    return async () => {
+      const result = await kickoff({ name: 'Ada' });
+      expect(result).toMatchObject({ output: 'Welcome.', agents: { Guardrail: { modelCalls: 2 } } });
+      expect(requests[1].prompt).toContain('It is polite to Ada.');
+      expect(requests[2].last).toContain('It is rude.');
+    };
+  });
+
+  scene('a guardrail that throws, returns nothing or breaks the schema never passes', () => {
+    const broken = [() => JSON.parse('{'), () => undefined as never, () => ({ valid: true, output: { total: 'x' } })];
+    const crews = broken.map((check) =>
+      solo([{ json: { total: 1 } }], { task: { output: total, guardrails: [check] } }),
+    );
+    return async () => {
+      const results = await Promise.all(crews.map(({ kickoff }) => kickoff()));
+      expect(results.map(({ error }) => error?.code)).toEqual(['SyntaxError', 'bad_result', 'bad_result']);
+    };
+  });
+});
+
+describe.concurrent('humanInput', () => {
+  scene('a comment has the draft revised and checked again, and an approval accepts it', () => {
+    const checked: string[] = [];
+    const { start, requests } = solo(['First draft', 'Second draft'], {
+      task: { humanInput: true, guardrails: [({ raw }) => checked.push(raw) > 0] },
+    });
+    return async () => {
+      const run = await start();
+      const first = await run.nextRequest();
+      expect(first).toMatchObject({ kind: 'feedback', message: 'First draft' });
+      await run.answer(first, 'Make it warmer.');
+      const second = await eventually(async () => (await run.status()).pending.find(({ id }) => id !== first.id));
+      expect(second.message).toBe('Second draft');
+      await run.approve(second);
+      expect((await run.result()).output).toBe('Second draft');
+      expect(requests[1].last).toContain('Make it warmer.');
+      expect(checked).toEqual(['First draft', 'Second draft']);
+      expect(await payloads(run, 'task.revising')).toEqual([{ task: 'work', cause: 'comment' }]);
+    };
+  });
+
+  scene('a draft that nobody reviews in time fails the task', () => {
+    const { kickoff } = solo(['Draft'], { task: { humanInput: { expiresIn: '200ms' } } });
+    return async () => expect((await kickoff()).error?.code).toBe('expired');
+  });
+});
+
+describe.concurrent('files', () => {
+  scene('an output file is written in the output folder, and a client can read it', () => {
+    const { agent, requests } = member('Clerk', ['# Tea', '{"total":1}', '"Just text"']);
+    const { start } = team({
+      tasks: [
+        job('a', { agent, outputFile: 'notes/{topic}.md', markdown: true }),
+        job('b', { agent, outputFile: 'total.json', output: total }),
+        job('c', { agent, outputFile: 'plain.txt', output: z.string() }),
+      ],
+    });
+    return async () => {
+      const run = await start({ topic: 'tea' });
+      await run.result();
+      const files = { 'notes/tea.md': '# Tea', 'total.json': '{\n  "total": 1\n}\n', 'plain.txt': 'Just text' };
+      expect(await run.files()).toEqual(files);
+      expect(await readFile(join(folder, 'output/notes/tea.md'), 'utf8')).toBe('# Tea');
+      expect(await readdir(join(folder, 'output/notes'))).toEqual(['tea.md']);
+      expect(requests.map(({ prompt }) => prompt.includes('Markdown'))).toEqual([true, false, false]);
+    };
+  });
+
+  scene('an output file that leaves the output folder is refused before any model call', () => {
+    const { kickoff, requests } = solo(['ok'], { task: { outputFile: '{path}' } });
+    return async () => {
+      await mkdir(join(folder, 'output'), { recursive: true });
+      await symlink(folder, join(folder, 'output/link'));
+      const paths = ['../x.md', 'a/../../x.md', '..\\x.md', join(folder, 'x.md'), 'link/x.md', '', 'x'.repeat(300)];
+      const results = await Promise.all(paths.map((path) => kickoff({ path })));
+      expect(results.map(({ error }) => error?.code)).toEqual(paths.map(() => 'bad_output_file'));
+      expect(requests).toEqual([]);
+    };
+  });
+
+  scene('images and text files reach the model, and hidden or missing ones are refused', () => {
+    const { kickoff, requests } = solo(['ok'], { task: { inputFiles: ['dot.png', '{notes}'] } });
+    return async () => {
+      await writeFile(join(folder, 'dot.png'), 'pixels');
+      await writeFile(join(folder, 'notes.txt'), Buffer.from('\uFEFFCafé notes', 'utf16le'));
+      await writeFile(join(folder, '.hidden'), 'private');
+      const results = await Promise.all(['notes.txt', '.hidden', 'gone.txt'].map((notes) => kickoff({ notes })));
+      expect(results.map(({ error }) => error?.code)).toEqual([undefined, 'bad_file', 'bad_file']);
+      expect(requests).toHaveLength(1);
+      expect(requests[0].body.messages[1].content[1].image_url.url).toBe(`data:image/png;base64,${btoa('pixels')}`);
+      expect(requests[0].prompt).toContain('Café notes');
+    };
+  });
+});
