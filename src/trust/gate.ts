@@ -61,11 +61,11 @@ async function review(bench: Bench, digest: string, finding: string, text: strin
   const settlement = await requireSettlement(bench, `${key}/review/${digest}@${epoch}`, async () => ({
     kind: 'feedback',
     digest,
-    options: ['approve', 'reject'],
+    options: ['pass', 'block'],
     ...(await display(bench.store, `${finding}. Pass it on, as untrusted content?\n\n${text}`)),
   }));
-  if (!settlement.expired && settlement.decision === 'approve')
+  if (!settlement.expired && settlement.decision === 'pass')
     return records.put('reviewed', `${run.key}/${digest}`, run.key, true);
   const comment = !settlement.expired && settlement.comment ? ` Their comment: ${clip(settlement.comment, 1500)}` : '';
-  fail('handoff_blocked', `${finding}, and a person rejected it.${comment}`);
+  fail('handoff_blocked', `${finding}, and a person blocked it.${comment}`);
 }
