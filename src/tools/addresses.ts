@@ -1,0 +1,78 @@
+import { lookup } from 'node:dns/promises';
+import { isIP } from 'node:net';
+import { domainToASCII } from 'node:url';
+import ipaddr from 'ipaddr.js';
+import { EvercrewError } from '../plan/failure.js';
+import { NonRetryableError } from '../define/context.js';
+import type { Awaitable } from '../define/options.js';
+import { clip } from '../plan/json.js';
+
+export interface AddressRules {
+  /** The only hosts that it may visit, such as `example.com` or `*.example.com`. Default: any. */
+  hosts?: readonly string[];
+  /** Hosts, addresses and CIDR ranges that it may visit although they are not public; `true` for all. Default: none. */
+  allowPrivate?: boolean | readonly string[];
+  /** Gives the addresses of a host. Default: the system's resolver. */
+  resolver?(host: string): Awaitable<readonly string[]>;
+}
+
+const GLOBAL_IPV6 = ipaddr.IPv6.parseCIDR('2000::/3');
+
+/** Whether an address is an ordinary one on the internet. Whatever is special, reserved or unreadable is not. */
+export function isPublic(address: string): boolean {
+  if (!isIP(address) || !ipaddr.isValid(address)) return false;
+  const parsed = ipaddr.process(address);
+  return parsed.range() === 'unicast' && (parsed.kind() === 'ipv4' || parsed.match(GLOBAL_IPV6));
+}
+
+export function isHostPattern(pattern: string): boolean {
+  return (
+    isIP(pattern) !== 0 || /^[\w-]+(\.[\w-]+)*\.?$/.test(domainToASCII(pattern.replace(/^\*\./, '').replace('/', ' ')))
+  );
+}
+
+export const isRange = (pattern: string): boolean => ipaddr.isValidCIDR(pattern);
+
+function hostMatches(pattern: string, host: string): boolean {
+  const plain = (name: string): string => (domainToASCII(name) || name).replace(/\.$/, '');
+  return pattern.startsWith('*.')
+    ? plain(host).endsWith(`.${plain(pattern.slice(2))}`)
+    : plain(host) === plain(pattern);
+}
+
+function addressMatches(pattern: string, address: string): boolean {
+  const parsed = ipaddr.process(address);
+  if (isIP(pattern)) return ipaddr.process(pattern).toString() === parsed.toString();
+  if (!isRange(pattern)) return false;
+  const [start, bits] = ipaddr.parseCIDR(pattern);
+  return start.kind() === parsed.kind() && parsed.match(start, bits);
+}
+
+export function mayConnect({ allowPrivate = false }: AddressRules, host: string, address: string): boolean {
+  if (!isIP(address)) return false;
+  if (allowPrivate === true || isPublic(address)) return true;
+  return (allowPrivate || []).some((pattern) => hostMatches(pattern, host) || addressMatches(pattern, address));
+}
+
+const systemResolver = async (host: string): Promise<string[]> =>
+  (await lookup(host, { all: true })).map(({ address }) => address);
+
+/** The addresses of a URL, if the rules allow all of them. Connect to these, and never look the name up again. */
+export async function checkedAddresses(rules: AddressRules, url: URL): Promise<readonly string[]> {
+  const refuse = (reason: string): never => {
+    const shown = clip(`${url.protocol}//${url.host}`, 200);
+    throw new NonRetryableError(`${shown} was not fetched: ${reason}.`, { code: 'address_refused' });
+  };
+  if (url.protocol !== 'http:' && url.protocol !== 'https:') refuse('only http and https are allowed');
+  if (url.username || url.password) refuse('the URL holds a user name or a password');
+  const host = url.hostname.replace(/^\[|\]$/g, '');
+  if (rules.hosts && !rules.hosts.some((pattern) => hostMatches(pattern, host)))
+    refuse(`this tool may visit only ${rules.hosts.join(', ')}`);
+
+  const resolve = async () => (rules.resolver ?? systemResolver)(host);
+  const addresses = isIP(host) ? [host] : await resolve().catch(() => []);
+  if (addresses.length === 0) throw new EvercrewError('unreachable', `No address was found for ${host}.`);
+  if (!addresses.every((address) => mayConnect(rules, host, address)))
+    refuse("its address is not public, and the tool's allowPrivate does not list it");
+  return addresses;
+}

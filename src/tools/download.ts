@@ -1,0 +1,96 @@
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { isIP, type LookupFunction } from 'node:net';
+import { pipeline, type Transform } from 'node:stream';
+import { createBrotliDecompress, createUnzip } from 'node:zlib';
+import { NonRetryableError } from '../define/context.js';
+import { EvercrewError } from '../plan/failure.js';
+import { clip, own } from '../plan/json.js';
+import { type AddressRules, checkedAddresses } from './addresses.js';
+import { type Body, readUpTo, statusError } from './response.js';
+
+const MOST_REDIRECTS = 5;
+const REDIRECTS = [301, 302, 303, 307, 308];
+const DECOMPRESSORS: Record<string, () => Transform> = {
+  gzip: createUnzip,
+  'x-gzip': createUnzip,
+  deflate: createUnzip,
+  br: createBrotliDecompress,
+};
+
+export interface Download extends Body {
+  /** After redirects. */
+  url: URL;
+  contentType: string;
+}
+
+/** Gets a URL, and holds it and each redirect to the rules. */
+export async function download(
+  start: URL,
+  rules: AddressRules,
+  maxBytes: number,
+  signal: AbortSignal,
+): Promise<Download> {
+  let url = start;
+  try {
+    for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
+      const response = await get(url, await checkedAddresses(rules, url), signal);
+      try {
+        const { statusCode = 0, headers } = response;
+        if (REDIRECTS.includes(statusCode) && headers.location && URL.canParse(headers.location, url.href)) {
+          // Node reads headers as Latin-1, and browsers read this one as UTF-8.
+          url = new URL(Buffer.from(headers.location, 'latin1').toString(), url);
+          continue;
+        }
+        if (statusCode >= 300) throw statusError(statusCode, clip(url.href, 200));
+        return { url, contentType: headers['content-type'] ?? '', ...(await readBody(response, maxBytes)) };
+      } finally {
+        response.destroy();
+      }
+    }
+  } catch (error) {
+    signal.throwIfAborted();
+    if (error instanceof EvercrewError) throw error;
+    const { message, code } = error as NodeJS.ErrnoException;
+    throw new EvercrewError('unreachable', `Could not get a page from ${url.origin}: ${message || code}.`);
+  }
+  const message = `${start.origin} redirected more than ${MOST_REDIRECTS} times.`;
+  throw new NonRetryableError(message, { code: 'too_many_redirects' });
+}
+
+function get(url: URL, addresses: readonly string[], signal: AbortSignal): Promise<IncomingMessage> {
+  const found = addresses.map((address) => ({ address, family: isIP(address) }));
+  const lookup: LookupFunction = (_host, { all }, answer) =>
+    setImmediate(() => answer(null, all ? found : (found[0]?.address ?? ''), found[0]?.family));
+  const headers = {
+    'user-agent': 'Evercrew',
+    accept: 'text/html, application/xhtml+xml, text/*;q=0.9, */*;q=0.5',
+    'accept-encoding': 'gzip, br',
+  };
+  return new Promise((resolve, reject) => {
+    // A pooled socket or a proxy would lead to an address that these rules have not seen.
+    (url.protocol === 'https:' ? https : http)
+      .get(url, { agent: false, lookup, headers, signal }, resolve)
+      .on('error', reject)
+      .on('close', () => reject(new Error('it closed the connection without an answer')));
+  });
+}
+
+async function readBody(response: IncomingMessage, maxBytes: number): Promise<Body> {
+  const encoding = response.headers['content-encoding']?.trim().toLowerCase() || 'identity';
+  if (encoding === 'identity') return readUpTo(response, maxBytes);
+  const decompressor = own(DECOMPRESSORS, encoding)?.();
+  if (!decompressor)
+    throw new NonRetryableError(`The page has the unknown encoding ${clip(encoding, 40)}.`, { code: 'not_text' });
+  // Compressed data can also go on for ever and yield nothing.
+  async function* limited(): AsyncGenerator<Buffer> {
+    let size = 0;
+    for await (const chunk of response as AsyncIterable<Buffer>) {
+      if (size > 2 * maxBytes + 65_536) throw new Error('its compressed data is too large');
+      size += chunk.length;
+      yield chunk;
+    }
+  }
+  pipeline(limited, decompressor, () => {});
+  return readUpTo(decompressor, maxBytes);
+}

@@ -1,0 +1,87 @@
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
+import { z } from 'zod';
+import { NonRetryableError } from '../define/context.js';
+import { is } from '../define/options.js';
+import { type Tool, tool } from '../define/tool.js';
+import { clip } from '../plan/json.js';
+import { type AddressRules, isHostPattern, isRange } from './addresses.js';
+import { decodePage } from './charset.js';
+import { download } from './download.js';
+import { type Excerpt, excerpt, offsetInput } from './excerpt.js';
+import { type UsualOptions, usualOptions } from './options.js';
+
+const input = z.object({
+  url: z
+    .string()
+    .max(4000)
+    .refine((url) => URL.canParse(url), 'expected a whole URL, beginning with https:// or http://')
+    .describe('The address of the page, beginning with https:// or http://.'),
+  offset: offsetInput,
+});
+
+export interface Page extends Excerpt {
+  /** After redirects. */
+  url: string;
+  /** The page is larger than `maxBytes`, and only its start was read. */
+  truncated?: true;
+}
+
+export interface FetchPageOptions extends AddressRules, UsualOptions<typeof input, Page> {
+  /** The most that is read of a page, once decompressed. Default: 2 MB. */
+  maxBytes?: number;
+  /** The most text in one result. Default: 20,000. */
+  maxCharacters?: number;
+}
+
+const host = z.string().refine(isHostPattern, "expected a host, such as 'example.com' or '*.example.com'");
+const hostOrRange = z.string().refine((pattern) => isHostPattern(pattern) || isRange(pattern));
+const ownOptions = {
+  hosts: z.array(host).min(1),
+  allowPrivate: z.custom(
+    (value) => z.union([is.flag, z.array(hostOrRange)]).safeParse(value).success,
+    'expected true, or a list of hosts, addresses and CIDR ranges, without ports',
+  ),
+  resolver: is.function,
+  maxBytes: is.count,
+  maxCharacters: is.count,
+};
+
+/** Fetches a page as readable text. */
+export function fetchPageTool(options: FetchPageOptions = {}): Tool<typeof input, Page> {
+  return tool({
+    name: 'fetch_page',
+    description: 'Fetches a web page and returns its text, with the target of each link in brackets.',
+    effect: 'read',
+    untrusted: true,
+    // A URL can carry anything that the agent knows to anyone.
+    whenTainted: 'ask',
+    timeout: '30s',
+    ...usualOptions('fetchPageTool', options, {}, ownOptions),
+    input,
+    run: async ({ url: asked, offset }, { signal }) => {
+      const { maxBytes = 2 * 1024 * 1024, maxCharacters } = options;
+      const { url, contentType, bytes, truncated } = await download(new URL(asked), options, maxBytes, signal);
+      const type = contentType.replace(/;.*/, '').trim().toLowerCase();
+      if (!/^$|^text\/|[/+](json|xml|yaml|javascript)$/.test(type))
+        throw new NonRetryableError(`The page is ${clip(type, 100)}, not text.`, { code: 'not_text' });
+      const source = decodePage(bytes, contentType);
+      const isHtml = type.includes('html') || (type === '' && /^\s*<(!doctype )?html/i.test(source));
+      const text = isHtml ? await readable(source, url, signal) : source;
+      return { url: url.href, ...excerpt(text, offset, maxCharacters), ...(truncated && { truncated }) };
+    },
+  });
+}
+
+async function readable(html: string, url: URL, signal: AbortSignal): Promise<string> {
+  const thread = new Worker(new URL('html-thread.js', import.meta.url), {
+    workerData: { html, url: url.href },
+    execArgv: [],
+    resourceLimits: { maxOldGenerationSizeMb: 512 },
+  });
+  try {
+    return ((await once(thread, 'message', { signal })) as [string])[0];
+  } finally {
+    await thread.terminate();
+  }
+}

@@ -1,0 +1,110 @@
+import { chmod, readdir, readFile, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { pathInside } from '../activities/paths.js';
+import { is } from '../define/options.js';
+import { type Tool, tool } from '../define/tool.js';
+import { writeAtomically } from '../files/atomic.js';
+import { decodeText, maxTextBytes } from '../files/text.js';
+import { type Excerpt, excerpt, offsetInput } from './excerpt.js';
+import { type UsualOptions, usualOptions } from './options.js';
+import { pathError, type RootOptions, rootOf, within } from './root.js';
+
+export type FileToolOptions<Schema extends z.ZodType = z.ZodType, Result = unknown> = RootOptions &
+  UsualOptions<Schema, Result>;
+
+const root = z.union([is.text, z.instanceof(URL), is.function], 'expected a folder, a file URL or a function');
+const path = z.string().min(1).max(1000).describe("A path from the top of the tool's folder, such as notes/plan.md.");
+
+const readInput = z.object({ path, offset: offsetInput });
+
+/** Reads text files inside a folder, `maxCharacters` (default 20,000) at a time. */
+export function readFileTool(
+  options: FileToolOptions<typeof readInput, Excerpt> & { maxCharacters?: number },
+): Tool<typeof readInput, Excerpt> {
+  return tool({
+    name: 'read_file',
+    description: 'Reads a text file.',
+    effect: 'read',
+    untrusted: true,
+    ...usualOptions('readFileTool', options, { root }, { hidden: is.flag, maxCharacters: is.count }),
+    input: readInput,
+    run: ({ path, offset }, { run, signal }) =>
+      within(options, run, path, async (location) => {
+        const found = await stat(location);
+        if (!found.isFile()) throw pathError('not_a_file', path, 'is not a file');
+        if (found.size > maxTextBytes) throw pathError('file_too_large', path, 'is over the limit of 16 MB');
+        const text = decodeText(await readFile(location, { signal }), JSON.stringify(path));
+        return excerpt(text, offset, options.maxCharacters);
+      }),
+  });
+}
+
+const listInput = z.object({ path: path.default('.'), offset: offsetInput });
+
+interface Listing {
+  /** In order of name. A folder's ends with a slash. */
+  names: string[];
+  nextOffset?: number;
+}
+
+/** Lists one level of a folder, `maxEntries` (default 500) names at a time. */
+export function listFilesTool(
+  options: FileToolOptions<typeof listInput, Listing> & { maxEntries?: number },
+): Tool<typeof listInput, Listing> {
+  return tool({
+    name: 'list_files',
+    description: 'Lists what is in a folder. Names that end with a slash are folders.',
+    effect: 'read',
+    untrusted: true,
+    ...usualOptions('listFilesTool', options, { root }, { hidden: is.flag, maxEntries: is.count }),
+    input: listInput,
+    run: ({ path, offset }, { run }) =>
+      within(options, run, path, async (location) => {
+        const { hidden = false, maxEntries = 500 } = options;
+        const names: string[] = [];
+        for (const entry of await readdir(location, { withFileTypes: true })) {
+          if (entry.name.startsWith('.') && !hidden) continue;
+          const found = entry.isSymbolicLink()
+            ? await pathInside(rootOf(options, run), join(location, entry.name), { hidden }).then((target) =>
+                target === undefined ? undefined : stat(target),
+              )
+            : entry;
+          if (found) names.push(found.isDirectory() ? `${entry.name}/` : entry.name);
+        }
+        const end = offset + maxEntries;
+        return { names: names.sort().slice(offset, end), ...(end < names.length && { nextOffset: end }) };
+      }),
+  });
+}
+
+const writeInput = z.object({ path, content: z.string().describe('The whole text of the file.') });
+
+interface Written {
+  path: string;
+  bytes: number;
+}
+
+/** Writes text files of up to `maxBytes` (default 1 MB) inside a folder. A crash leaves the old file or the new. */
+export function writeFileTool(
+  options: FileToolOptions<typeof writeInput, Written> & { maxBytes?: number },
+): Tool<typeof writeInput, Written> {
+  return tool({
+    name: 'write_file',
+    description: 'Writes a text file, and any folders above it. A file that is already there is replaced.',
+    effect: 'idempotent',
+    ...usualOptions('writeFileTool', options, { root }, { hidden: is.flag, maxBytes: is.count }),
+    input: writeInput,
+    run: ({ path, content }, { run }) =>
+      within(options, run, path, async (location) => {
+        const { maxBytes = 1024 * 1024 } = options;
+        const bytes = Buffer.byteLength(content);
+        if (bytes > maxBytes) throw pathError('file_too_large', path, `may hold ${maxBytes} bytes, not ${bytes}`);
+        const earlier = await stat(location).catch(() => undefined);
+        if (/[\\/]$/.test(path) || (earlier && !earlier.isFile())) throw pathError('not_a_file', path, 'is not a file');
+        await writeAtomically(location, content);
+        if (earlier) await chmod(location, earlier.mode & 0o777);
+        return { path, bytes };
+      }),
+  });
+}

@@ -1,0 +1,41 @@
+// Turns HTML into text, on a thread of its own: a large or tangled page would otherwise stop the worker's heartbeats.
+import { parentPort, workerData } from 'node:worker_threads';
+import { convert, type FormatCallback } from 'html-to-text';
+
+const { html, url } = workerData as { html: string; url: string };
+
+const link: FormatCallback = (element, walk, builder) => {
+  walk(element.children, builder);
+  const { href = '#' } = element.attribs as { href?: string };
+  const target = !href.startsWith('#') && URL.canParse(href, url) ? new URL(href, url) : undefined;
+  if (target && /^(https?|mailto):$/.test(target.protocol)) builder.addInline(` [${target.href}]`);
+};
+
+const cell: FormatCallback = (element, walk, builder) => {
+  walk(element.children, builder);
+  builder.addInline(' | ');
+};
+
+const text = convert(html, {
+  wordwrap: false,
+  // The whole document, so that the title comes first.
+  baseElements: { selectors: [], returnDomByDefault: true },
+  limits: { maxDepth: 200, maxInputLength: html.length + 1 },
+  formatters: { link, cell },
+  selectors: [
+    ...['script', 'style', 'template', 'svg', 'img', 'nav', 'iframe', 'select', '[hidden]'].map((selector) => ({
+      selector,
+      format: 'skip',
+    })),
+    ...['h1', 'h2', 'h3', 'h4', 'h5', 'h6'].map((selector) => ({ selector, options: { uppercase: false } })),
+    ...['title', 'tr', 'dt', 'dd', 'caption', 'figcaption', 'summary'].map((selector) => ({
+      selector,
+      format: 'block',
+      options: { leadingLineBreaks: 1, trailingLineBreaks: 1 },
+    })),
+    ...['td', 'th'].map((selector) => ({ selector, format: 'cell' })),
+    { selector: 'a', format: 'link' },
+  ],
+});
+
+parentPort?.postMessage(text.replace(/ \|$/gm, '').trim());

@@ -1,0 +1,150 @@
+import { z } from 'zod';
+import { type CallContext, NonRetryableError, OutcomeUnknownError, type RunFacts } from '../define/context.js';
+import { type Awaitable, DefinitionError, is, titled } from '../define/options.js';
+import { fill, placeholdersIn } from '../define/placeholders.js';
+import { jsonSchemaOf } from '../define/schemas.js';
+import { type Tool, tool } from '../define/tool.js';
+import { EvercrewError, quoted } from '../plan/failure.js';
+import { isRecord, type Json } from '../plan/json.js';
+import { type UsualOptions, usualOptions } from './options.js';
+import { neverSent, readUpTo, rootCause, statusError } from './response.js';
+import { completeSettings, isSettings, type SettingsOption, secretsIn, withoutSecrets } from './secrets.js';
+
+const LARGEST_REPLY_BYTES = 1024 * 1024;
+
+interface Reply {
+  status: number;
+  /** Parsed if it is JSON. */
+  body: Json;
+  /** The body is over 1 MB or was cut off, and this is only its start. */
+  truncated?: true;
+}
+
+export interface HttpActionOptions<Schema extends z.ZodType = z.ZodType> extends UsualOptions<Schema, Reply> {
+  name: string;
+  description: string;
+  input: Schema;
+  /** Its path and query may hold `{placeholders}`, which are filled from the arguments, escaped. */
+  url: string;
+  /** Default: `POST`. */
+  method?: 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  headers?: SettingsOption<[RunFacts]>;
+  /** What to send: JSON, or `URLSearchParams` for a form. Default: the arguments that the URL does not use. */
+  body?(args: z.output<Schema>, run: RunFacts): Awaitable<unknown>;
+  /** Say `idempotent` only if the service honours `Idempotency-Key`. Default: `once`. */
+  effect?: 'once' | 'idempotent';
+}
+
+/** A request to one endpoint, sent with the call's `Idempotency-Key`. */
+export function httpAction<Schema extends z.ZodType>(options: HttpActionOptions<Schema>): Tool<Schema, Reply> {
+  const what = titled('httpAction', options);
+  const usual = usualOptions(
+    what,
+    options,
+    {
+      input: is.schema,
+      url: z
+        .url({ protocol: /^https?$/, error: 'expected an http or https URL' })
+        .regex(/^\w+:\/\/[^/?#{}@]+([/?]|$)/, 'the host cannot hold a placeholder or a password'),
+    },
+    {
+      method: z.enum(['POST', 'PUT', 'PATCH', 'DELETE']),
+      headers: isSettings,
+      body: is.function,
+      effect: z.enum(['once', 'idempotent']),
+    },
+  );
+  const { name, description, input, url, effect = 'once' } = options;
+  const { properties } = jsonSchemaOf(input);
+  const unknown = placeholdersIn([url]).filter((field) => !isRecord(properties) || !Object.hasOwn(properties, field));
+  if (unknown.length > 0) throw new DefinitionError([`${what}: the url needs ${quoted(unknown)}, which input lacks.`]);
+  return tool({
+    untrusted: true,
+    timeout: '1m',
+    ...usual,
+    name,
+    description,
+    input,
+    effect,
+    run: (args, context) => send(options, args, context),
+  });
+}
+
+function fillUrl(url: string, args: Record<string, unknown>): string {
+  const escaped = placeholdersIn([url]).map((name) => {
+    const value = args[name];
+    const text = typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean' ? `${value}` : '';
+    // No escape keeps these from changing the path.
+    if (!/^\.{0,2}$/.test(text)) return [name, encodeURIComponent(text)] as const;
+    throw new NonRetryableError(`"${name}" goes into a URL, so it cannot be empty, "." or "..".`, {
+      code: 'bad_arguments',
+    });
+  });
+  return fill(url, Object.fromEntries(escaped));
+}
+
+async function prepare<Schema extends z.ZodType>(
+  options: HttpActionOptions<Schema>,
+  args: z.output<Schema>,
+  { run, idempotencyKey, signal }: CallContext,
+): Promise<{ request: Request; secrets: string[] }> {
+  const { url, method = 'POST' } = options;
+  const fields = args as Record<string, unknown>;
+  const inUrl = placeholdersIn([url]);
+  const rest = Object.entries(fields).filter(([name]) => !inUrl.includes(name));
+  const usualBody = method === 'DELETE' && rest.length === 0 ? undefined : Object.fromEntries(rest);
+  const content = options.body ? await options.body(args, run) : usualBody;
+  const body = content instanceof URLSearchParams ? content : (JSON.stringify(content) as string | undefined);
+
+  const given = completeSettings(
+    'headers',
+    typeof options.headers === 'function' ? await options.headers(run) : options.headers,
+  );
+  const headers = new Headers(given);
+  if (typeof body === 'string' && !headers.has('content-type')) headers.set('content-type', 'application/json');
+  headers.set('idempotency-key', idempotencyKey);
+  return {
+    // Following a redirect would send the effect, and the headers, to a second place.
+    request: new Request(fillUrl(url, fields), { method, headers, body, signal, redirect: 'manual' }),
+    secrets: secretsIn([...Object.entries(given), ...new URL(url).searchParams]),
+  };
+}
+
+async function send<Schema extends z.ZodType>(
+  options: HttpActionOptions<Schema>,
+  args: z.output<Schema>,
+  context: CallContext,
+): Promise<Reply> {
+  const { request, secrets } = await prepare(options, args, context);
+  const who = new URL(request.url).origin;
+  const unsure = (error: EvercrewError): EvercrewError =>
+    options.effect === 'idempotent' ? error : new OutcomeUnknownError(error.message);
+
+  const response = await fetch(request).catch((cause: unknown) => {
+    context.signal.throwIfAborted();
+    const error = new EvercrewError(
+      'unreachable',
+      `${who} did not answer: ${withoutSecrets(rootCause(cause), secrets)}.`,
+    );
+    throw neverSent(cause) ? error : unsure(error);
+  });
+  const { status } = response;
+  // The status has already told the outcome, so a body that breaks off does not put it in doubt.
+  const { bytes, truncated } = await readUpTo(response.body, LARGEST_REPLY_BYTES).catch(() => ({
+    bytes: '',
+    truncated: true,
+  }));
+  const text = withoutSecrets(bytes.toString(), secrets);
+  if (status < 300 || status === 303) return { status, body: parsed(text, response), ...(truncated && { truncated }) };
+  const error = statusError(status, who, text);
+  // A 302 may mean "done, look here" or "log in first".
+  throw status >= 500 || status === 302 ? unsure(error) : error;
+}
+
+function parsed(text: string, { headers }: Response): Json {
+  try {
+    return headers.get('content-type')?.includes('json') ? (JSON.parse(text) as Json) : text;
+  } catch {
+    return text;
+  }
+}

@@ -1,0 +1,42 @@
+import { NonRetryableError } from '../define/context.js';
+import { EvercrewError } from '../plan/failure.js';
+import { clip, isRecord } from '../plan/json.js';
+
+export interface Body {
+  bytes: Buffer;
+  /** There was more, and it was not read. */
+  truncated: boolean;
+}
+
+export async function readUpTo(stream: AsyncIterable<Uint8Array> | null, maxBytes: number): Promise<Body> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of stream ?? []) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > maxBytes) break;
+  }
+  return { bytes: Buffer.concat(chunks, Math.min(size, maxBytes)), truncated: size > maxBytes };
+}
+
+/** An error with a code such as `http_404`, which may be retried only if the status says that waiting can help. */
+export function statusError(status: number, who: string, detail = ''): EvercrewError {
+  const code = `http_${status}`;
+  const message = `${who} answered with HTTP ${status}. ${clip(detail, 500)}`.trim();
+  const passes = status >= 500 || [408, 409, 425, 429].includes(status);
+  return passes ? new EvercrewError(code, message) : new NonRetryableError(message, { code });
+}
+
+/** What lies beneath fetch's bare "fetch failed". */
+export function rootCause(error: unknown): string {
+  if (!isRecord(error)) return String(error);
+  return error.cause === undefined ? String(error.message || error.code) : rootCause(error.cause);
+}
+
+const BEFORE_SENDING =
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_SSL_WRONG_VERSION_NUMBER|ERR_TLS_CERT_ALTNAME_INVALID|CERT_HAS_EXPIRED|DEPTH_ZERO_SELF_SIGNED_CERT|SELF_SIGNED_CERT_IN_CHAIN|UNABLE_TO_VERIFY_LEAF_SIGNATURE)$/;
+
+/** Whether a failed request is sure not to have reached its service. */
+export function neverSent(error: unknown): boolean {
+  return isRecord(error) && (BEFORE_SENDING.test(String(error.code)) || neverSent(error.cause));
+}

@@ -1,0 +1,54 @@
+import { realpath } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { pathInside } from '../activities/paths.js';
+import { NonRetryableError, type RunFacts } from '../define/context.js';
+import { clip } from '../plan/json.js';
+
+export interface RootOptions {
+  /** The only folder that the tool can reach. A function can give each tenant or run its own. */
+  root: string | URL | ((run: RunFacts) => string | URL);
+  /** Also reaches names that begin with a dot, such as `.env` and `.git`. Default: false. */
+  hidden?: boolean;
+}
+
+const SYSTEM_ERRORS: Record<string, [code: string, what: string]> = {
+  ENOENT: ['file_not_found', 'does not exist'],
+  ENOTDIR: ['not_a_folder', 'treats a file as a folder'],
+  EEXIST: ['not_a_folder', 'treats a file as a folder'],
+  EACCES: ['file_forbidden', 'is closed to the worker'],
+  EPERM: ['file_forbidden', 'is closed to the worker'],
+  ENAMETOOLONG: ['bad_arguments', 'is too long'],
+};
+
+export function pathError(code: string, path: string, what: string): NonRetryableError {
+  return new NonRetryableError(`The path ${JSON.stringify(clip(path, 200))} ${what}.`, { code });
+}
+
+export function rootOf({ root }: RootOptions, run: RunFacts): string {
+  const folder = typeof root === 'function' ? root(run) : root;
+  if (folder instanceof URL) return fileURLToPath(folder);
+  // A blank would mean the current folder.
+  if (typeof folder === 'string' && folder.trim() !== '') return resolve(folder);
+  throw new NonRetryableError('The root function gave no folder for this run.', { code: 'bad_root' });
+}
+
+/** Works on where `path` really leads, if that is inside the root. Errors name the path as it was given. */
+export async function within<Result>(
+  options: RootOptions,
+  run: RunFacts,
+  path: string,
+  work: (location: string) => Promise<Result>,
+): Promise<Result> {
+  const root = rootOf(options, run);
+  const { hidden = false } = options;
+  try {
+    const location = resolve(root, path) === root ? await realpath(root) : await pathInside(root, path, { hidden });
+    if (location === undefined)
+      throw pathError('path_refused', path, `is outside this tool's folder${hidden ? '' : ', or hidden'}`);
+    return await work(location);
+  } catch (error) {
+    const known = SYSTEM_ERRORS[(error as NodeJS.ErrnoException).code ?? ''];
+    throw known ? pathError(known[0], path, known[1]) : error;
+  }
+}

@@ -1,0 +1,62 @@
+import { z } from 'zod';
+import type { JsonObject } from '../plan/json.js';
+
+export interface SearchResult {
+  title: string;
+  url: string;
+  snippet: string;
+}
+
+interface SearchProvider {
+  endpoint: string;
+  /** The environment variable that holds its key. */
+  variable: string;
+  /** A POST if it has a body, else a GET. */
+  request(
+    query: string,
+    count: number,
+    key: string,
+  ): { headers: Record<string, string>; parameters?: Record<string, string>; body?: JsonObject };
+  results: z.ZodType<SearchResult[]>;
+}
+
+const text = z.string().catch('');
+
+export const SEARCH_PROVIDERS: Record<'brave' | 'serper' | 'tavily', SearchProvider> = {
+  brave: {
+    endpoint: 'https://api.search.brave.com/res/v1/web/search',
+    variable: 'BRAVE_API_KEY',
+    request: (q, count, key) => ({
+      headers: { 'x-subscription-token': key },
+      parameters: { q, count: String(count), text_decorations: 'false' },
+    }),
+    // `web` is absent when nothing was found.
+    results: z
+      .object({
+        query: z.object({}),
+        web: z.object({ results: z.array(z.object({ title: text, url: z.string(), description: text })) }).nullish(),
+      })
+      .transform(({ web }) =>
+        (web?.results ?? []).map(({ description, ...page }) => ({ ...page, snippet: description })),
+      ),
+  },
+  serper: {
+    endpoint: 'https://google.serper.dev/search',
+    variable: 'SERPER_API_KEY',
+    request: (q, num, key) => ({ headers: { 'x-api-key': key }, body: { q, num } }),
+    results: z
+      .object({ organic: z.array(z.object({ title: text, link: z.string(), snippet: text })) })
+      .transform(({ organic }) => organic.map(({ link, ...page }) => ({ ...page, url: link }))),
+  },
+  tavily: {
+    endpoint: 'https://api.tavily.com/search',
+    variable: 'TAVILY_API_KEY',
+    request: (query, count, key) => ({
+      headers: { authorization: `Bearer ${key}` },
+      body: { query, max_results: count },
+    }),
+    results: z
+      .object({ results: z.array(z.object({ title: text, url: z.string(), content: text })) })
+      .transform(({ results }) => results.map(({ content, ...page }) => ({ ...page, snippet: content }))),
+  },
+};

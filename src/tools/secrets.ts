@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import { type Awaitable, is } from '../define/options.js';
+import { EvercrewError, quoted } from '../plan/failure.js';
+import { isRecord } from '../plan/json.js';
+
+/** Headers or environment variables. A value may be missing where a config is only loaded, but not on the worker. */
+export type Settings = Readonly<Record<string, string | undefined>>;
+export type SettingsOption<Context extends unknown[] = []> = Settings | ((...context: Context) => Awaitable<Settings>);
+
+export const isSettings = z.union(
+  [z.record(z.string(), z.string().optional()), is.function],
+  'expected an object of texts, or a function that returns one',
+);
+
+/** The values for this worker. Errors name a setting and never quote it. */
+export function completeSettings(kind: 'headers' | 'env', settings: Settings = {}): Record<string, string> {
+  const isUsable = (value: string): boolean =>
+    // A template makes "Bearer undefined" of a variable that is not set.
+    !/(^| )undefined$/.test(value) && (kind === 'env' ? !value.includes('\0') : /^[ -~]*$/.test(value));
+  const entries = Object.entries(settings).map(
+    ([name, value]) => [name, kind === 'env' ? value : value?.trim()] as const,
+  );
+  const faulty = entries.filter(([, value]) => value === undefined || !isUsable(value));
+  if (faulty.length === 0) return Object.fromEntries(entries) as Record<string, string>;
+  const names = quoted(faulty.map(([name]) => name));
+  throw new EvercrewError('missing_setting', `This worker has no usable value for ${names} in ${kind}. Set it there.`);
+}
+
+const SECRET_NAME = /key|token|secret|pass|auth|credential|cookie|signature|webhook/i;
+const SHORTEST_SECRET = 6;
+
+const looksRandom = (text: string): boolean =>
+  /^[\w+=~.-][\w+/=~.-]{15,}$/.test(text) && /\d/.test(text) && /[a-z]/i.test(text);
+
+/** The secrets among some settings. Hiding every value would also cut words such as "production" out of results. */
+export function secretsIn(settings: Iterable<readonly [string, string]>): string[] {
+  return [...settings]
+    .flatMap(([name, value]) => {
+      const secret = SECRET_NAME.test(name);
+      const parts = secret ? [value, value.replace(/^\w+ /, '')] : value.split(' ').filter(looksRandom);
+      if (!/^[\w+]+:\/\//.test(value) || !URL.canParse(value)) return parts;
+      const { password, pathname, searchParams } = new URL(value);
+      return [...parts, password, ...pathname.split('/').filter(looksRandom), ...secretsIn(searchParams)];
+    })
+    .filter((secret) => secret.length >= SHORTEST_SECRET);
+}
+
+/** A copy of a text or of JSON without the secrets, for what a service may have echoed. */
+export function withoutSecrets<Value>(value: Value, secrets: readonly string[]): Value {
+  const forms = secrets
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret)])
+    .sort((a, b) => b.length - a.length);
+  const hide = (inner: unknown): unknown => {
+    if (typeof inner === 'string') return forms.reduce((text, form) => text.replaceAll(form, '[hidden]'), inner);
+    if (Array.isArray(inner)) return inner.map(hide);
+    return isRecord(inner) ? Object.fromEntries(Object.entries(inner).map((entry) => entry.map(hide))) : inner;
+  };
+  return hide(value) as Value;
+}
