@@ -12,6 +12,7 @@ export type { AgentResult, Feedback, FlowResult, ItemError, StepContext } from '
 export { type Guardrail, type Task, type TaskOptions, task } from './define/task.js';
 export { type Tool, type ToolOptions, tool } from './define/tool.js';
 export { and, or } from './define/triggers.js';
+export { loadEnvFile } from './files/env.js';
 export type { Llm, Message, ModelSettings, Price } from './models/types.js';
 export type { RunEvent } from './plan/events.js';
 export { EvercrewError } from './plan/failure.js';
