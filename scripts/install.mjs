@@ -1,11 +1,16 @@
 // Installs the dependencies unless they are already as the lock file says.
 import { spawnSync } from 'node:child_process';
-import { statSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 
-const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const packagesIn = (path) => (existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')).packages : {});
+const installed = packagesIn('node_modules/.package-lock.json');
 
-if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json') - 2000) {
+// Versions are compared, not file times, which a checkout or a copy changes. Optional packages depend on the platform.
+const isMissing = ([path, { version, optional, devOptional }]) =>
+  path in installed ? installed[path].version !== version : path !== '' && !optional && !devOptional;
+
+if (Object.entries(packagesIn('package-lock.json')).some(isMissing)) {
   console.error('Installing dependencies...');
-  const { status } = spawnSync('npm ci --include=dev --ignore-scripts', { shell: true, stdio: ['ignore', 2, 2] });
-  process.exit(status ?? 1);
+  const command = 'npm ci --include=dev --ignore-scripts --no-audit --no-fund';
+  process.exit(spawnSync(command, { shell: true, stdio: ['ignore', 2, 2] }).status ?? 1);
 }
