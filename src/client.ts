@@ -1,3 +1,4 @@
+export { type ApproverKey, createApproverKey } from './authority/keys.js';
 export { type Client, connect, type Fork } from './client/client.js';
 export type { Delivery, DecisionOptions } from './client/decisions.js';
 export type { EventOptions } from './client/feeds.js';
@@ -12,3 +13,4 @@ export { EvercrewError } from './plan/failure.js';
 export type { ForkPreview, Receipt, Transcript } from './plan/reads.js';
 export type { PendingRequest } from './plan/requests.js';
 export type { Notice, RunResult, RunState, RunStatus, Usage } from './plan/run.js';
+export { createEncryptionKey } from './secrets/codec.js';

@@ -1,3 +1,4 @@
+export type { Approver } from './authority/policy.js';
 export { type Agent, type AgentOptions, agent } from './define/agent.js';
 export type { Budget, FlowBudget } from './define/budget.js';
 export { type CallContext, NonRetryableError, OutcomeUnknownError, type RunFacts } from './define/context.js';

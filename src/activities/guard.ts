@@ -26,6 +26,8 @@ export interface Guarded<Value> {
    * start by returning true, or throws.
    */
   whenLost?: (claim: Claim, lost: Standing<Value>) => Promise<boolean>;
+  /** The key is a business key, which other calls use too. `check` throws if their effect is not this one. */
+  shared?: { caller: string; check(effect: EffectNote | undefined): void };
   /** Errors that leave no trace in the receipt. */
   passes?: (error: unknown) => boolean;
   /** Writes that go with a result, even with one that lost the race to be recorded. */
@@ -47,7 +49,7 @@ export async function guard<Value>(
   work: (start: Start) => Promise<Value>,
 ): Promise<{ value: Value; recorded: boolean }> {
   const { receipts } = bench.store;
-  const { key, effect, whenLost } = guarded;
+  const { key, effect, whenLost, shared } = guarded;
   let overrule: number | undefined;
   for (;;) {
     bench.signals.interrupted.throwIfAborted();
@@ -55,7 +57,7 @@ export async function guard<Value>(
       key,
       run: bench.call.run.key,
       owner: randomUUID(),
-      try: bench.try,
+      try: shared ? `${bench.try}@${shared.caller}` : bench.try,
       repeatable: !whenLost,
       overrule,
       effect,
@@ -70,11 +72,13 @@ export async function guard<Value>(
 
     const standing = await receipts.find<Value>(key);
     overrule = undefined;
+    // Giving up on a lost call does not make it known not to have happened.
+    const isUnknown = standing?.state === 'lost' || standing?.givenUp;
+    if (standing && (standing.state !== 'failed' || isUnknown)) shared?.check(standing.effect);
     if (standing?.state === 'done') return { value: standing.value, recorded: true };
     if (standing?.state === 'failed' && standing.try === shortKey(claim.try)) throw new Failed(standing.failure);
-    if (standing?.state === 'lost' && whenLost)
-      overrule = (await whenLost(claim, standing)) ? standing.starts : undefined;
-    else if (standing?.state === 'lost' && !standing.repeatable) refuseUnrepeatable(guarded.what);
+    if (isUnknown && whenLost) overrule = (await whenLost(claim, standing)) ? standing.starts : undefined;
+    else if (isUnknown && !standing.repeatable) refuseUnrepeatable(guarded.what);
     else if (standing?.state === 'held') await sleep(100);
   }
 }
@@ -137,7 +141,7 @@ async function hold<Value>(
 }
 
 const UNSURE =
-  /^(outcome_unknown|timeout|TimeoutError|AbortError|ECONNRESET|ECONNABORTED|EPIPE|ETIMEDOUT|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$/;
+  /^(outcome_unknown|timeout|\w*TimeoutError|AbortError|ECONNRESET|ECONNABORTED|EPIPE|ETIMEDOUT|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$/;
 
 /** A timeout or a dropped connection says nothing about what the service did. */
 function mayHaveHappened(error: unknown, depth = 0): boolean {

@@ -1,3 +1,4 @@
+import { frozenPolicy } from '../authority/votes.js';
 import type { OperationName } from '../plan/operations.js';
 import { openConversation, screen, spoil } from './agent/open.js';
 import { adopt, turn } from './agent/turn.js';
@@ -15,7 +16,10 @@ import { openWait, question, settleWait } from './waits.js';
 
 /** Each may be run again at any point, so each is idempotent or stands behind a receipt. */
 export const OPERATIONS: { [Name in OperationName]: Operation<Name> } = {
-  load,
+  load: async (bench, request) => {
+    await frozenPolicy(bench);
+    return load(bench, request);
+  },
   record: async () => null,
   stow: ({ store }, { value }) => store.artifacts.stow(value, 0),
   fetch: async ({ store }, { stored }) => (await store.artifacts.fetch(stored)) ?? null,
@@ -28,6 +32,7 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Name> } = {
   collect,
   question,
   openWait,
+  findSettlement: async ({ store }, { key }) => (await store.records.get('settlement', key)) ?? null,
   settleWait,
   openConversation,
   screen,

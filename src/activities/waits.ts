@@ -1,9 +1,13 @@
+import { requestDigest } from '../authority/digest.js';
+import { signaturesNeeded } from '../authority/policy.js';
+import { castVote, countVotes, describeRequirement, requirementOf } from '../authority/votes.js';
 import { describeIssues } from '../define/schemas.js';
-import { canonical, clip, type Json } from '../plan/json.js';
+import { fail } from '../plan/failure.js';
+import { clip, type Json } from '../plan/json.js';
 import type { ResultOf } from '../plan/operations.js';
-import type { Decision, Message, MessageSpec, RequestSpec, Settlement } from '../plan/requests.js';
+import type { Decision, Message, MessageSpec, RequestSpec } from '../plan/requests.js';
 import { glimpse, tainted, taintOf } from '../plan/stored.js';
-import { digestOf } from '../store/digest.js';
+import { shortKey } from '../store/digest.js';
 import type { Store } from '../store/open.js';
 import type { Bench, Operation } from './bench.js';
 import { findStep } from './definitions.js';
@@ -29,7 +33,7 @@ export async function display(
 export const question: Operation<'question'> = async ({ store }, { text, options, freeText }) => {
   const message = await store.artifacts.fetchText(text);
   const taint = taintOf(text);
-  const digest = digestOf(canonical({ message, options }));
+  const digest = requestDigest({ kind: 'feedback', message, options });
   return {
     kind: 'feedback',
     digest,
@@ -41,35 +45,76 @@ export const question: Operation<'question'> = async ({ store }, { text, options
 };
 
 /** The first id and deadline stand, and so does a settlement: a reset can neither reopen a request nor extend it. */
-export const openWait: Operation<'openWait'> = async ({ store: { records }, call }, { spec, id, now }) => {
+export const openWait: Operation<'openWait'> = async (bench, { spec: given, nonce, now }) => {
+  const { records } = bench.store;
+  const run = bench.call.run.key;
+  const asked = await records.get('asked', given.key);
+  const spec = asked?.spec ?? given;
   const deadline = spec.expiresInMs === undefined ? undefined : now + spec.expiresInMs;
-  const opened = await records.putOnce('wait', spec.key, call.run.key, { id, deadline });
-  if (spec.kind !== 'message') {
-    const { key: _key, expiresInMs: _expiresInMs, ...shown } = spec;
-    const expiresAt = opened.deadline === undefined ? undefined : new Date(opened.deadline).toISOString();
-    await records.put('request', opened.id, call.run.key, { id: opened.id, ...shown, expiresAt });
-  }
-  return { ...opened, settlement: await records.get('settlement', spec.key) };
+  // A signature names the id, and so is good for this key alone.
+  const opened = await records.putOnce('wait', spec.key, run, { id: shortKey(spec.key, nonce).slice(0, 16), deadline });
+  const settlement = await records.get('settlement', spec.key);
+  if (spec.kind === 'message') return { ...opened, settlement };
+
+  const { key, expiresInMs: _expiresInMs, ...shown } = spec;
+  const requirement = await requirementOf(bench, asked?.rules ?? []);
+  const ballot = { key, request: opened.id, digest: spec.digest };
+  const votes = requirement ? await countVotes(bench, requirement, ballot, 'approve') : [];
+  const signatures =
+    requirement &&
+    describeRequirement(
+      requirement,
+      votes.map(({ name }) => name),
+    );
+  const expiresAt = opened.deadline === undefined ? undefined : new Date(opened.deadline).toISOString();
+  await records.put('request', opened.id, run, { id: opened.id, ...shown, signatures, expiresAt });
+  return { ...opened, settlement, signatures };
 };
 
-export const settleWait: Operation<'settleWait'> = async (bench, { spec, id, offer }) => {
+export const settleWait: Operation<'settleWait'> = async (bench, { spec, offer }) => {
+  const { records } = bench.store;
+  const wait = await records.get('wait', spec.key);
+  const settlement = await records.get('settlement', spec.key);
+  if (settlement) return { settlement };
+  if (!wait) return fail('store_damaged', 'The store has lost an open request. Restore it from a backup.');
+
   let proposed: ResultOf<'settleWait'> = { settlement: { expired: true } };
-  if ('decision' in offer) proposed = await weighDecision(bench, offer.decision);
+  if ('decision' in offer && spec.kind !== 'message')
+    proposed = await weighDecision(bench, spec, wait.id, offer.decision);
   if ('message' in offer && spec.kind === 'message') proposed = await weighMessage(bench, spec, offer.message);
+  if ('look' in offer) proposed = await lookAgain(bench, spec.key);
   if (!('settlement' in proposed)) return proposed;
-  return {
-    settlement: await bench.store.records.putOnce('settlement', spec.key, bench.call.run.key, {
-      ...proposed.settlement,
-      request: id,
-    }),
-  };
+  const settled = { ...proposed.settlement, request: wait.id };
+  return { settlement: await records.putOnce('settlement', spec.key, bench.call.run.key, settled) };
 };
 
 async function weighDecision(
-  { store }: Bench,
-  { decision, comment, data }: Decision,
-): Promise<{ settlement: Settlement }> {
-  return { settlement: { decision, comment, data: await store.artifacts.stow(data), at: Date.now(), by: [] } };
+  bench: Bench,
+  spec: RequestSpec,
+  request: string,
+  given: Decision,
+): Promise<ResultOf<'settleWait'>> {
+  const { decision, comment, data } = given;
+  const asked = await bench.store.records.get('asked', spec.key);
+  const requirement = await requirementOf(bench, asked?.rules ?? []);
+  let by: string[] = [];
+  if (requirement) {
+    const ballot = { key: spec.key, request, digest: (asked?.spec ?? spec).digest };
+    const ignored = await castVote(bench, requirement, ballot, given);
+    if (ignored !== undefined) return { ignored };
+    by = (await countVotes(bench, requirement, ballot, decision)).map(({ name }) => name);
+    if (by.length < signaturesNeeded(requirement, decision)) return { signedBy: by };
+  }
+  return { settlement: { decision, comment, data: await bench.store.artifacts.stow(data), at: Date.now(), by } };
+}
+
+/** A lost call may finish late, or another run may settle its business key. Then nobody need answer. */
+async function lookAgain({ store }: Bench, key: string): Promise<ResultOf<'settleWait'>> {
+  const lost = (await store.records.get('asked', key))?.receipt;
+  const now = lost && (await store.receipts.find(lost.key));
+  if (!now || (now.starts === lost.starts && now.state !== 'done' && (now.state !== 'failed' || now.givenUp)))
+    return { ignored: 'The outcome is still unknown.' };
+  return { settlement: { decision: 'moot', data: {}, at: Date.now(), by: [] } };
 }
 
 async function weighMessage(bench: Bench, spec: MessageSpec, message: Message): Promise<ResultOf<'settleWait'>> {

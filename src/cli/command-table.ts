@@ -47,7 +47,8 @@ const deciding = [
   option('--request <id>', 'which request, when several are pending'),
   option('--digest <digest>', 'refuse unless the request has this digest'),
   option('--comment <text>', 'a comment for the run'),
-  option('--signature <signature>', 'passed to the run as it is'),
+  option('--key <file>', 'sign with this private key (default: EVERCREW_APPROVER_KEY)'),
+  option('--signature <signature>', 'a signature that was made elsewhere').conflicts('key'),
 ];
 const forking = [...starting, option('--dry-run', 'only tell which effects would happen anew'), yes];
 
@@ -193,7 +194,7 @@ export const COMMANDS: CommandEntry[] = [
     },
     {
       usage: 'receipts <id>',
-      summary: 'List the effects that a run has started.',
+      summary: 'List the effects that a run has started, with their keys and approvers.',
       examples: ['receipts quote-42'],
       load: () => import('./commands/receipts.js'),
     },
@@ -240,6 +241,26 @@ export const COMMANDS: CommandEntry[] = [
       summary: 'Remove a schedule.',
       examples: ['unschedule digest'],
       load: () => import('./commands/unschedule.js'),
+    },
+  ]),
+  ...grouped('Secure:', [
+    {
+      usage: 'keys <kind>',
+      summary: 'Make an "approver" key, which signs decisions, or an "encryption" key.',
+      options: [option('--out <file>', "the approver's private key file (default: approver.key)")],
+      examples: ['keys approver --out ~/.config/evercrew/approver.key', 'keys encryption'],
+      load: () => import('./commands/keys.js'),
+    },
+    {
+      usage: 'codec',
+      summary: 'Let the Web UI of an outside server read encrypted runs, from this machine.',
+      options: [
+        option('--ui <url>', "the Web UI's address (default: TEMPORAL_UI_URL)"),
+        whole('--port <port>', 'the loopback port', 0, 65_535).default(8234),
+      ],
+      examples: ['codec --ui http://localhost:8080'],
+      serves: true,
+      load: () => import('./commands/codec.js'),
     },
   ]),
   ...grouped('Develop:', [

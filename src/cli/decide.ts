@@ -3,6 +3,7 @@ import { describeRun } from '../client/execution.js';
 import { EvercrewError, quoted } from '../plan/failure.js';
 import type { PendingRequest } from '../plan/requests.js';
 import { seeRunOff } from './aftermath.js';
+import { approverKey } from './approver-key.js';
 import { readJson } from './inputs.js';
 import type { Session } from './session.js';
 import { requestLines } from './views/request.js';
@@ -11,6 +12,7 @@ export interface DecideOptions {
   request?: string;
   digest?: string;
   comment?: string;
+  key?: string;
   signature?: string;
   data?: string;
   yes?: boolean;
@@ -22,6 +24,7 @@ type Verb = { verb: 'approve' | 'reject' } | { verb: 'answer'; answer: string };
 export async function decide(session: Session, id: string, choice: Verb, options: DecideOptions): Promise<number> {
   const { output } = session;
   const data = options.data === undefined ? undefined : await readJson('--data', options.data);
+  const key = await approverKey(options.key);
   const { run, link } = await session.find(id);
   const { ended } = await describeRun(link, id);
   if (ended)
@@ -34,6 +37,10 @@ export async function decide(session: Session, id: string, choice: Verb, options
   else if (request.kind !== 'feedback' && !request.options.includes(decision)) {
     throw new EvercrewError('bad_decision', `Request "${request.id}" takes ${choicesOf(request)}.`);
   }
+  if (request.signatures && key === undefined && options.signature === undefined) {
+    const message = `Request "${request.id}" takes only signed decisions. Give --key FILE, or set EVERCREW_APPROVER_KEY.`;
+    throw new EvercrewError('signature_needed', message);
+  }
   for (const line of requestLines(request)) output.note(...line);
   if (decision === 'approve' && !options.yes && output.interactive) {
     const { confirmed } = await import('./prompts.js');
@@ -44,10 +51,17 @@ export async function decide(session: Session, id: string, choice: Verb, options
   }
 
   const { comment, signature } = options;
-  const { confirmed } = await run.answer(request, decision, { comment, signature, data });
+  const { confirmed } = await run.answer(request, decision, { comment, data, key, signature });
   const done = { approve: 'Approved.', reject: 'Rejected.', answer: 'Answered.' }[choice.verb];
-  output.print(confirmed ? { green: done } : { yellow: 'Delivered, but not yet confirmed.' });
-  output.json({ id, request: request.id, decision, confirmed });
+  const signatures =
+    request.signatures && (await run.status()).pending.find((open) => open.id === request.id)?.signatures;
+  if (!confirmed) output.print({ yellow: 'Delivered, but not yet confirmed.' });
+  else if (signatures)
+    output.print({
+      yellow: `Signed. It has ${signatures.given.length} of the ${signatures.needed} signatures that it needs.`,
+    });
+  else output.print({ green: done });
+  output.json({ id, request: request.id, decision, confirmed, signatures });
   await seeRunOff(session, id);
   return 0;
 }

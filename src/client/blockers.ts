@@ -29,7 +29,9 @@ export async function findBlockers(link: Link, run: Execution): Promise<Notice[]
   const visit = async ({ raw, type }: WorkflowExecutionDescription): Promise<void> => {
     const reasons = (raw.pendingActivities ?? []).map((activity) => activityProblem(activity, run));
     if ((raw.pendingWorkflowTask?.attempt ?? 0) > 3) {
-      reasons.push('Its workflow task keeps failing. The Web UI and the log of the worker show why.');
+      reasons.push(
+        "Its workflow task keeps failing. The Web UI and the log of the worker show why; a common cause is a worker that lacks the run's encryption key.",
+      );
     }
     for (const reason of reasons) if (reason) notices.set(reason, { kind: 'blocked', source: type, reason });
 

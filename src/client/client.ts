@@ -144,6 +144,8 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
       namespace: is.text,
       taskQueue: is.text,
       dataConverter: z.object({}),
+      encryptionKeys: z.array(z.string()),
+      approverKey: is.text,
       store: is.text,
       project: is.made('project'),
       folder: is.text,

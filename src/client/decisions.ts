@@ -1,10 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { z } from 'zod';
+import { showsWhatItsDigestCovers } from '../authority/digest.js';
+import { readPrivateKey } from '../authority/keys.js';
+import { signStatement } from '../authority/signatures.js';
 import { toJson } from '../define/json-value.js';
 import { EvercrewError, quoted } from '../plan/failure.js';
 import { clip, isRecord } from '../plan/json.js';
 import type { Decision, Message, PendingRequest } from '../plan/requests.js';
+import { optionFor } from '../workflows/run/decisions.js';
 import { noWorker } from './blockers.js';
 import { describeRun, type Execution } from './execution.js';
 import { pollDelay } from './feeds.js';
@@ -16,7 +20,9 @@ export interface DecisionOptions {
   comment?: string;
   /** Any JSON. For an unknown outcome that is `done`, it stands in for the tool's result. */
   data?: unknown;
-  /** Passed to the run as it is. */
+  /** An approver's private key, in PEM form. Default: the client's `approverKey`. */
+  key?: string;
+  /** A signature that was made elsewhere, such as in a hardware token. */
   signature?: string;
 }
 
@@ -28,7 +34,9 @@ export interface Delivery {
 const VERDICT_MS = 20_000;
 /** To a sender who tries again, a message that the run already has is a success. */
 const DUPLICATE = /has already been received/;
-const isOptions = z.strictObject({ comment: z.string(), data: z.unknown(), signature: z.string() }).partial();
+const isOptions = z
+  .strictObject({ comment: z.string(), data: z.unknown(), key: z.string(), signature: z.string() })
+  .partial();
 
 /** Refuses to read `approve` or `reject` as free text, which would send the run somewhere unintended. */
 export function requireOption(request: PendingRequest, decision: 'approve' | 'reject'): void {
@@ -63,18 +71,21 @@ export async function decide(
     throw new EvercrewError('bad_decision', 'The answer is empty. Give one of the options of the request.');
   }
   if (!isOptions.safeParse(options).success) {
-    throw new EvercrewError('bad_decision', 'The options of a decision are { comment, data, signature }.');
+    throw new EvercrewError('bad_decision', 'The options of a decision are { comment, data, key, signature }.');
   }
-  const { comment, signature } = options;
+  const { comment, key = link.options.approverKey } = options;
   const data = options.data === undefined ? undefined : toJson(options.data, 'data');
   checkSize('comment', decision, 'answer');
   checkSize('comment', comment);
-  checkSize('comment', signature, 'signature');
+  checkSize('comment', options.signature, 'signature');
   checkSize('data', data);
 
   const nonce = randomUUID();
   const run = await describeRun(link, id);
-  const payload: Decision = { request: request.id, digest: request.digest, decision, comment, data, signature, nonce };
+  const chosen = optionFor(decision, request.options ?? []) ?? decision;
+  const said = { request: request.id, digest: request.digest, decision: chosen, comment, data };
+  const signature = options.signature ?? (key === undefined ? undefined : sign(run, request, said, key));
+  const payload: Decision = { ...said, signature, nonce };
   await signal(link, id, 'decide', payload);
 
   const deadline = performance.now() + VERDICT_MS;
@@ -89,6 +100,17 @@ export async function decide(
   }
   link.tell('The decision was delivered, but the run has not confirmed it yet. Its status will show the verdict.');
   return { confirmed: false };
+}
+
+/** A signature vouches for a digest, so the digest must be that of what the signer was shown. */
+function sign(run: Execution, request: PendingRequest, decision: Decision, key: string): string {
+  const privateKey = readPrivateKey(key);
+  if (showsWhatItsDigestCovers(request, run.memo?.tenant))
+    return signStatement({ run: run.id, ...decision }, privateKey);
+  throw new EvercrewError(
+    'digest_mismatch',
+    `Nothing was signed: what request "${request.id}" shows is not what its digest covers. Read it again while a worker runs, and pass it unchanged.`,
+  );
 }
 
 export async function send(

@@ -1,10 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Connection, type DataConverter, Client as TemporalClient } from '@temporalio/client';
+import { Connection, Client as TemporalClient } from '@temporalio/client';
 import type { Project } from '../define/project.js';
 import { EvercrewError } from '../plan/failure.js';
 import { DEFAULT_TASK_QUEUE } from '../plan/run.js';
+import { type EncryptionOptions, protectionOf } from '../secrets/encryption.js';
 import { connectionSettings } from '../server/connection.js';
 import { findRunningServer, type JoinedServer, joinOrStartServer } from '../server/embedded.js';
 import { homeFolder } from '../server/home.js';
@@ -13,15 +14,15 @@ import { OwnWorker } from './own-worker.js';
 import { Retries } from './retries.js';
 import { explain, isOutage, unreachable } from './server-errors.js';
 
-export interface ConnectOptions {
+export interface ConnectOptions extends EncryptionOptions {
   /** `host:port` of a Temporal server. Default: `TEMPORAL_ADDRESS`, else the embedded server. */
   address?: string;
   /** Default: `TEMPORAL_NAMESPACE`, else `default`. */
   namespace?: string;
   /** Default: `evercrew`. */
   taskQueue?: string;
-  /** The same one as the workers'. */
-  dataConverter?: DataConverter;
+  /** An approver's private key, in PEM form, which signs this client's decisions. */
+  approverKey?: string;
   /** The workers' store, if this machine has it. Default: `EVERCREW_STORE`, else the one in `.evercrew`. */
   store?: string;
   /** Lets input be checked by name. With no address, it also lets the client start the embedded server and a worker. */
@@ -60,8 +61,8 @@ export class Link {
     readonly uiUrl: string | undefined,
     readonly embedded: JoinedServer | undefined,
   ) {
-    const { namespace, dataConverter } = options;
-    this.temporal = new TemporalClient({ connection, namespace, ...(dataConverter && { dataConverter }) });
+    const { namespace } = options;
+    this.temporal = new TemporalClient({ connection, namespace, dataConverter: protectionOf(options).dataConverter });
     this.taskQueue = options.taskQueue ?? DEFAULT_TASK_QUEUE;
     this.store = new LocalStore(options);
     this.worker = new OwnWorker({ ...options, taskQueue: this.taskQueue }, (message) => this.tell(message));
@@ -70,6 +71,8 @@ export class Link {
 
   /** `mayStart`: start the embedded server if there is no other. */
   static async open(options: ConnectOptions, mayStart: boolean): Promise<Link> {
+    // A malformed key is reported as such, before anything is started.
+    protectionOf(options);
     const folder = resolve(options.folder ?? '.');
     const settings = connectionSettings({ address: options.address, namespace: options.namespace });
     const embedded = settings.address ? undefined : await joinEmbedded(homeFolder(folder), mayStart, options);

@@ -1,4 +1,4 @@
-import type { DataConverter } from '@temporalio/client';
+import { type EncryptionOptions, protectionOf } from '../secrets/encryption.js';
 import { openStore, type Store, storeLocation } from '../store/open.js';
 
 /** The store on this machine, opened when first needed and never created. */
@@ -6,15 +6,15 @@ export class LocalStore {
   #opening: Promise<Store | undefined> | undefined;
   #closed = false;
 
-  constructor(private readonly options: { store?: string; folder: string; dataConverter?: DataConverter }) {}
+  constructor(private readonly options: { store?: string; folder: string } & EncryptionOptions) {}
 
   /** The store, if it is the one with this identity. */
   async matching(id: string): Promise<Store | undefined> {
     if (this.#closed) return undefined;
-    const { store: location, folder, dataConverter } = this.options;
+    const { store: location, folder } = this.options;
     this.#opening ??= openStore(location ?? storeLocation(folder), {
       mustExist: true,
-      codecs: dataConverter?.payloadCodecs,
+      codecs: protectionOf(this.options).codecs,
       // Whatever keeps it from opening here, a worker can still read it.
     }).catch(() => (this.#opening = undefined));
     const store = await this.#opening;

@@ -1,17 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { DataConverter } from '@temporalio/client';
 import type { Project } from '../define/project.js';
 import { DEFAULT_TASK_QUEUE } from '../plan/run.js';
+import type { EncryptionOptions } from '../secrets/encryption.js';
 import { hasLiveDev } from '../server/embedded.js';
 import { homeFolder } from '../server/home.js';
 
-interface Place {
+interface Place extends EncryptionOptions {
   address: string;
   namespace: string;
   taskQueue: string;
   folder: string;
   store?: string;
-  dataConverter?: DataConverter;
 }
 
 /** A worker in the client's own process, for when nobody else brings one. */
@@ -56,8 +55,9 @@ export class OwnWorker {
   async #launch(project: Project): Promise<() => Promise<void>> {
     // The worker's native code is slow to load, and a plain client has no use for it.
     const { createWorker } = await import('../worker.js');
-    const { address, namespace, taskQueue, folder, store, dataConverter } = this.place;
-    const worker = await createWorker({ project, address, namespace, taskQueue, folder, store, dataConverter });
+    const { address, namespace, taskQueue, folder, store, dataConverter, encryptionKeys } = this.place;
+    const options = { project, address, namespace, taskQueue, folder, store, dataConverter, encryptionKeys };
+    const worker = await createWorker(options);
     const running = worker.run().catch((error: Error) => this.tell(`The worker stopped: ${error.message}`));
     return async () => {
       await worker.shutdown();

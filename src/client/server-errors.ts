@@ -27,6 +27,7 @@ export function unreachable(address: string, cause: unknown): EvercrewError {
 /** Puts a server's refusal into the user's terms. Temporal's typed errors pass through, for callers that expect them. */
 export function explain(error: unknown, { address, namespace }: { address: string; namespace: string }): unknown {
   if (error instanceof EvercrewError) return error;
+  if (error instanceof Error && error.cause instanceof EvercrewError) return error.cause;
   if (error instanceof NamespaceNotFoundError) {
     const message = `The server at ${address} has no namespace "${namespace}". Create it, or mend TEMPORAL_NAMESPACE.`;
     return new EvercrewError('unknown_namespace', message, { cause: error });

@@ -1,7 +1,9 @@
 import { z } from 'zod';
+import { approverOptions, checkApprovers } from '../authority/check.js';
+import type { Approver } from '../authority/policy.js';
 import type { Price } from '../models/types.js';
 import type { RunEvent } from '../plan/events.js';
-import type { PendingRequest } from '../plan/requests.js';
+import type { PendingRequest, SignerRule } from '../plan/requests.js';
 import type { Agent } from './agent.js';
 import { type Catalogue, catalogue } from './catalogue.js';
 import type { Crew } from './crew.js';
@@ -21,6 +23,10 @@ export interface ProjectOptions {
   listeners?: readonly ((event: RunEvent) => unknown)[];
   /** Called on a worker when a run asks a person something, at least once: the place to notify chat or mail. */
   onRequest?(announcement: { runId: string; request: PendingRequest }): unknown;
+  /** Who may decide. With this list, every decision must be signed by one of its keys. */
+  approvers?: readonly Approver[];
+  /** The roles and quorum of tools that set none of their own. */
+  approvalDefaults?: SignerRule;
   /** Prices by model string, for models that the built-in list lacks or gets wrong. */
   prices?: Readonly<Record<string, Price>>;
   /** The folder that holds every task's `outputFile`, relative to the project. Default: `output`. */
@@ -57,6 +63,7 @@ export function project(options: ProjectOptions): Project {
       agents: z.array(is.made('agent')),
       listeners: z.array(is.function),
       onRequest: is.function,
+      ...approverOptions,
       prices: z.record(z.string(), isPrice),
       outputFolder: is.text,
       gate: isGate,
@@ -65,5 +72,7 @@ export function project(options: ProjectOptions): Project {
     },
   );
   const { flows = [], crews = [], agents = [] } = options;
-  return Object.freeze({ ...options, kind: 'project', catalogue: catalogue([...flows, ...crews, ...agents]) });
+  const entries = catalogue([...flows, ...crews, ...agents]);
+  checkApprovers(options, entries);
+  return Object.freeze({ ...options, kind: 'project', catalogue: entries });
 }

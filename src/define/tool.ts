@@ -1,18 +1,15 @@
 import { z } from 'zod';
-import { DEFAULT_TIMEOUT_MS, type Effect, type ToolPlan } from '../plan/policy.js';
+import { DEFAULT_TIMEOUT_MS, type Effect } from '../plan/policy.js';
+import type { SignedToolPlan, SignerRule } from '../plan/requests.js';
 import type { CallContext, RunFacts } from './context.js';
 import { type Awaitable, checkOptions, DefinitionError, type Duration, is, titled, toMs } from './options.js';
 import { jsonSchemaOf } from './schemas.js';
 
-export interface Approval<Args = unknown> {
+export interface Approval<Args = unknown> extends SignerRule {
   /** Asks only for the calls for which this is true. Default: every call. */
   when?(args: Args, context: { run: RunFacts }): Awaitable<boolean>;
   /** How long the request stays open. Default: for ever. */
   expiresIn?: Duration;
-  /** Only approvers with one of these roles may decide. Default: any of the project's approvers. */
-  roles?: string[];
-  /** How many approvers must sign. Default: 1. */
-  quorum?: number;
 }
 
 export type Reconciled<Result = unknown> = { happened: true; result?: Result } | { happened: false };
@@ -64,6 +61,8 @@ export interface Tool<Schema extends z.ZodType = z.ZodType, Result = unknown> ex
   readonly kind: 'tool';
 }
 
+export const isSignerRule = { roles: z.array(is.text).min(1), quorum: is.count };
+
 /** Defines something that an agent or an `.action` step can call. */
 export function tool<Schema extends z.ZodType, Result>(options: ToolOptions<Schema, Result>): Tool<Schema, Result> {
   const what = titled('tool', options);
@@ -95,7 +94,7 @@ export function tool<Schema extends z.ZodType, Result>(options: ToolOptions<Sche
     },
   );
   if (options.approval !== undefined && typeof options.approval !== 'boolean') {
-    const optional = { when: is.function, expiresIn: is.duration, roles: z.array(is.text).min(1), quorum: is.count };
+    const optional = { when: is.function, expiresIn: is.duration, ...isSignerRule };
     checkOptions(`${what}, approval`, options.approval, {}, optional);
   }
   const reads = options.effect === 'read';
@@ -115,13 +114,14 @@ export function approvalOf({ approval }: Tool): Approval | undefined {
   return approval === true ? {} : approval || undefined;
 }
 
-export function planTool(definition: Tool): ToolPlan {
+export function planTool(definition: Tool): SignedToolPlan {
   const approval = approvalOf(definition);
   const { name, effect = 'once', untrusted, taskQueue, local, resultAsAnswer, maxUsageCount } = definition;
   return {
     name,
     effect,
     approval: approval && { asks: approval.when ? 'sometimes' : 'always', expiresInMs: toMs(approval.expiresIn) },
+    signers: approval && { roles: approval.roles, quorum: approval.quorum },
     guardsTaint: (definition.whenTainted ?? (effect === 'read' ? 'allow' : 'ask')) === 'ask',
     untrusted,
     timeoutMs: toMs(definition.timeout) ?? DEFAULT_TIMEOUT_MS,

@@ -4,7 +4,7 @@ import type { Failure } from './failure.js';
 import type { FlowPosition, FlowState } from './flow.js';
 import type { Json } from './json.js';
 import type { ToolPlan } from './policy.js';
-import type { Decision, Message, RequestSpec, Settlement, WaitSpec } from './requests.js';
+import type { Decision, Message, PendingRequest, RequestSpec, Settlement, WaitSpec } from './requests.js';
 import type { ForkRequest, Plan, RunInfo, RunReport, Spend, Usage } from './run.js';
 import type { Stored } from './stored.js';
 
@@ -112,9 +112,14 @@ export interface Operations {
 
   /** Turns text into a request for feedback. */
   question: [{ text: Stored; options: string[]; freeText: boolean }, Omit<RequestSpec, 'key' | 'source'>];
-  openWait: [{ spec: WaitSpec; id: string; now: number }, { id: string; deadline?: number; settlement?: Settlement }];
+  openWait: [
+    { spec: WaitSpec; nonce: string; now: number },
+    { id: string; deadline?: number; settlement?: Settlement } & Pick<PendingRequest, 'signatures'>,
+  ];
+  findSettlement: [{ key: string }, Settlement | null];
+  /** `look`: has an unknown outcome become known meanwhile? */
   settleWait: [
-    { spec: WaitSpec; id: string; offer: { decision: Decision } | { message: Message } | { expired: true } },
+    { spec: WaitSpec; offer: { decision: Decision } | { message: Message } | { expired: true } | { look: true } },
     { settlement: Settlement } | { ignored: string } | { signedBy: string[] },
   ];
 

@@ -19,7 +19,7 @@ export interface Receipt {
   args?: Json;
   resource?: string;
   /** `by` lists the signers; it is empty, and `verified` false, when the project lists no approvers. */
-  approval?: { request: string; verified: boolean; by: string[] };
+  approval?: { request: string; verified: boolean; by: string[]; signatures?: string[] };
   /** Set when something other than the tool's own return settled it. */
   settledBy?: 'reconcile' | 'person';
   error?: string;

@@ -1,4 +1,5 @@
 import type { Json } from './json.js';
+import type { ToolPlan } from './policy.js';
 import type { Stored } from './stored.js';
 
 export type RequestKind = 'approval' | 'feedback' | 'outcome_unknown';
@@ -32,9 +33,30 @@ export interface PendingRequest {
 }
 
 /** A request before it is opened. `key` is its logical identity: asking again finds the same request. */
-export interface RequestSpec extends Omit<PendingRequest, 'id' | 'expiresAt'> {
+export interface RequestSpec extends Omit<PendingRequest, 'id' | 'expiresAt' | 'signatures'> {
   key: string;
   expiresInMs?: number;
+}
+
+/** Put before the message of a request for feedback whose last reply chose nothing. */
+export const ASKED_AGAIN = 'The last reply did not clearly choose one of the options.\n\n';
+
+/** Which of the project's approvers may decide, and how many must agree. */
+export interface SignerRule {
+  /** Only approvers with one of these roles may decide. Default: any of them. */
+  roles?: readonly string[];
+  /** How many approvers must sign. Default: 1. */
+  quorum?: number;
+}
+
+export type SignedToolPlan = ToolPlan & { signers?: SignerRule };
+
+/** A request as the tool boundary put it, which outranks what any workflow says about it. */
+export interface Asked {
+  spec: RequestSpec;
+  rules: SignerRule[];
+  /** Of an unknown outcome: the start that was lost. */
+  receipt?: { key: string; starts: number };
 }
 
 /** A `.receive` step waiting for its data. */

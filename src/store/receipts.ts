@@ -30,6 +30,8 @@ export type Standing<Value> = (Ending<Value> | { state: 'held' } | { state: 'los
   starts: number;
   startedAt: number;
   repeatable: boolean;
+  /** It was lost, and a person marked it as failed. */
+  givenUp: boolean;
   try: string;
   effect?: EffectNote;
 };
@@ -66,11 +68,12 @@ export class Receipts {
          state = 'running', run = excluded.run, repeatable = excluded.repeatable, owner = excluded.owner,
          lease_until = excluded.lease_until, starts = receipts.starts + 1, started_at = excluded.started_at,
          try = excluded.try, effect = excluded.effect, body = NULL, settled_by = NULL
-       WHERE (receipts.state = 'failed' AND receipts.try <> excluded.try)
+       WHERE (receipts.state = 'failed' AND receipts.try <> excluded.try
+              AND (receipts.settled_by IS NULL OR receipts.starts = ?))
           OR (receipts.state = 'running' AND receipts.lease_until < excluded.started_at
               AND (receipts.repeatable + excluded.repeatable = 2 OR receipts.starts = ?))
        RETURNING starts`,
-      shortKey(claim.key),
+      this.#index(claim.key),
       claim.run,
       Number(claim.repeatable),
       claim.owner,
@@ -79,13 +82,14 @@ export class Receipts {
       shortKey(claim.try),
       effect,
       claim.overrule ?? 0,
+      claim.overrule ?? 0,
     ];
     const [granted] = await this.database.write<{ starts: number }>([statement], { lazy: claim.repeatable });
     return granted?.starts;
   }
 
   async find<Value>(key: string): Promise<Standing<Value> | undefined> {
-    const [row] = await this.database.read<Row>(`SELECT ${COLUMNS} FROM receipts WHERE key = ?`, shortKey(key));
+    const [row] = await this.database.read<Row>(`SELECT ${COLUMNS} FROM receipts WHERE key = ?`, this.#index(key));
     return row && this.#standing(row);
   }
 
@@ -100,16 +104,19 @@ export class Receipts {
 
   /**
    * Records how an owner's work ended, together with `alongside`. For repeatable work the first result wins, whoever
-   * holds the claim by now. Returns false if this ending was not the one recorded.
+   * holds the claim by now, and an owner's success corrects a person who gave up on it.
+   * Returns false if this ending was not the one recorded.
    */
   async finish<Value>(claim: Claim, ending: Ending<Value>, alongside: Statement[] = []): Promise<boolean> {
     const statement: Statement = [
-      `UPDATE receipts SET state = ?, body = ?
-       WHERE key = ? AND state <> 'done' AND ((state = 'running' AND owner = ?) OR repeatable + ? = 2) RETURNING key`,
+      `UPDATE receipts SET state = ?, body = ?, settled_by = NULL
+       WHERE key = ? AND state <> 'done' AND ((owner = ? AND (state = 'running' OR ? = 1)) OR repeatable + ? = 2)
+       RETURNING key`,
       ending.state,
       await this.#sealEnding(ending),
-      shortKey(claim.key),
+      this.#index(claim.key),
       claim.owner,
+      Number(ending.state === 'done'),
       Number(claim.repeatable && ending.state === 'done'),
     ];
     return (await this.database.write([statement, ...alongside])).length > 0;
@@ -119,12 +126,13 @@ export class Receipts {
   async settle<Value>(claim: Claim, starts: number, ending: Ending<Value>, by: 'reconcile' | 'person'): Promise<void> {
     await this.database.write([
       [
-        `UPDATE receipts SET state = ?, body = ?, settled_by = ?, try = ? WHERE key = ? AND state = 'running' AND starts = ?`,
+        `UPDATE receipts SET state = ?, body = ?, settled_by = ?, try = ?
+         WHERE key = ? AND starts = ? AND (state = 'running' OR (state = 'failed' AND settled_by IS NOT NULL))`,
         ending.state,
         await this.#sealEnding(ending),
         by,
         shortKey(claim.try),
-        shortKey(claim.key),
+        this.#index(claim.key),
         starts,
       ],
     ]);
@@ -149,9 +157,13 @@ export class Receipts {
     return receipts;
   }
 
+  #index(key: string): string {
+    return this.sealer.blind(shortKey(key));
+  }
+
   async #lease(key: string, owner: string, until: number): Promise<void> {
     const sql = `UPDATE receipts SET lease_until = ? WHERE key = ? AND owner = ? AND state = 'running'`;
-    await this.database.write([[sql, until, shortKey(key), owner]], { lazy: true });
+    await this.database.write([[sql, until, this.#index(key), owner]], { lazy: true });
   }
 
   #sealEnding<Value>(ending: Ending<Value>): Promise<string> {
@@ -164,6 +176,7 @@ export class Receipts {
       starts: row.starts,
       startedAt: row.started_at,
       repeatable: row.repeatable === 1,
+      givenUp: row.state === 'failed' && row.settled_by !== null,
       try: row.try,
       effect,
     };

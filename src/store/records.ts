@@ -1,8 +1,10 @@
+import type { Policy } from '../authority/policy.js';
+import type { Vote } from '../authority/votes.js';
 import type { CrewCheckpoint } from '../plan/crew.js';
 import type { Checkpoint } from '../plan/flow.js';
 import type { Json } from '../plan/json.js';
 import type { ItemRecord } from '../plan/operations.js';
-import type { PendingRequest, Settlement } from '../plan/requests.js';
+import type { Asked, PendingRequest, Settlement } from '../plan/requests.js';
 import type { Plan } from '../plan/run.js';
 import type { Stored } from '../plan/stored.js';
 import type { Database, Statement } from './database.js';
@@ -21,6 +23,13 @@ export interface RecordKinds {
   /** By the logical key of a wait. */
   wait: { id: string; deadline?: number };
   settlement: Settlement & { request: string };
+  asked: Asked;
+  /** By the key of a wait, decision and signer. */
+  vote: Vote;
+  /** By run key. */
+  policy: Policy;
+  /** By call and arguments: its business key. */
+  resource: string;
   /** By request id. */
   request: PendingRequest;
   /** By run key, name and id: the key of the wait that took the message. */

@@ -1,5 +1,7 @@
+import { createHmac, randomBytes } from 'node:crypto';
 import type { Payload, PayloadCodec } from '@temporalio/common';
 import { EvercrewError } from '../plan/failure.js';
+import type { Database } from './database.js';
 
 /** No JSON text starts with this. */
 const SEALED = '!';
@@ -13,7 +15,37 @@ function mapValues<From, To>(record: Record<string, From>, change: (value: From)
 
 /** Passes what the store holds through the same codecs as what history holds, so that one setting protects both. */
 export class Sealer {
+  #secret: string | null = null;
+
   constructor(private readonly codecs: readonly PayloadCodec[]) {}
+
+  /**
+   * Fails unless the codecs can read this store. Its first user decides for good whether row keys are blinded, since
+   * a receipt that could no longer be found would be an effect done twice. `writes`: this process is a worker.
+   */
+  async unlock(database: Database, writes: boolean): Promise<void> {
+    const find = async () => (await database.read<{ body: string }>('SELECT body FROM seal'))[0]?.body;
+    let body = await find().catch(() => undefined);
+    if (body === undefined) {
+      const secret = this.codecs.length > 0 ? randomBytes(32).toString('hex') : null;
+      await database.write([
+        ['CREATE TABLE IF NOT EXISTS seal (only_row INTEGER PRIMARY KEY, body TEXT NOT NULL)'],
+        ['INSERT INTO seal VALUES (1, ?) ON CONFLICT DO NOTHING', await this.seal(secret)],
+      ]);
+      body = (await find()) as string;
+    }
+    this.#secret = await this.open<string | null>(body);
+    // From now on, a worker that lacks the codecs is told so as it starts.
+    if (writes && this.codecs.length > 0 && !body.startsWith(SEALED))
+      await database.write([['UPDATE seal SET body = ?', await this.seal(this.#secret)]]);
+  }
+
+  /** A digest as a row's key. A bare one would let a reader of the file confirm a guess at the text. */
+  blind(digest: string): string {
+    return this.#secret === null
+      ? digest
+      : createHmac('sha256', this.#secret).update(digest).digest('hex').slice(0, 32);
+  }
 
   async seal(value: unknown): Promise<string> {
     return this.sealText(JSON.stringify(value ?? null));
@@ -33,11 +65,17 @@ export class Sealer {
   async openText(body: string): Promise<string> {
     if (!body.startsWith(SEALED)) return body;
     if (this.codecs.length === 0) {
-      throw new EvercrewError('store_sealed', 'The store was written through a codec. Give this process the same one.');
+      const message =
+        'The store is encrypted, or was written through a codec. Give this process the same EVERCREW_ENCRYPTION_KEYS or dataConverter.';
+      throw new EvercrewError('store_sealed', message);
     }
     const [metadata, data] = JSON.parse(body.slice(SEALED.length)) as [Record<string, string>, string];
     let payloads: Payload[] = [{ metadata: mapValues(metadata, fromBase64), data: fromBase64(data) }];
-    for (const codec of this.codecs.toReversed()) payloads = await codec.decode(payloads);
+    try {
+      for (const codec of this.codecs.toReversed()) payloads = await codec.decode(payloads);
+    } catch (cause) {
+      throw new EvercrewError('store_sealed', `The store cannot be read. ${(cause as Error).message}`, { cause });
+    }
     return Buffer.from(payloads[0]?.data ?? []).toString();
   }
 }

@@ -9,7 +9,10 @@ import type { Project } from '../define/project.js';
 import { type DevServer, startDevServer } from '../server/dev-server.js';
 
 export interface TestEnvironmentOptions
-  extends Pick<ConnectOptions, 'namespace' | 'dataConverter' | 'folder' | 'model' | 'onProgress'> {
+  extends Pick<
+    ConnectOptions,
+    'namespace' | 'dataConverter' | 'encryptionKeys' | 'approverKey' | 'folder' | 'model' | 'onProgress'
+  > {
   /** A Temporal server to share between tests. Default: a new one in a temporary folder. */
   address?: string;
 }

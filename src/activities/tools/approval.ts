@@ -1,10 +1,11 @@
+import { requestDigest } from '../../authority/digest.js';
+import { signaturesNeeded } from '../../authority/policy.js';
+import { countVotes, requirementOf, rulesFor } from '../../authority/votes.js';
 import { approvalOf, planTool, type Tool } from '../../define/tool.js';
 import { fail } from '../../plan/failure.js';
-import { canonical, clip } from '../../plan/json.js';
-import type { ToolPlan } from '../../plan/policy.js';
+import { clip } from '../../plan/json.js';
 import type { Receipt } from '../../plan/reads.js';
-import type { RequestSpec } from '../../plan/requests.js';
-import { digestOf } from '../../store/digest.js';
+import type { Asked, RequestSpec, SignedToolPlan } from '../../plan/requests.js';
 import type { RecordKinds } from '../../store/records.js';
 import { type Bench, Deferred } from '../bench.js';
 import { withTimeout } from '../user-code.js';
@@ -14,20 +15,51 @@ import type { Arguments } from './arguments.js';
 /** An approval that came in time is good for at least this long, so that an outage does not void it. */
 const SHORTEST_USE_MS = 3_600_000;
 
-/** How a request was settled, from the store: the workflow's word for it is never taken. If it is not, it is asked. */
+type Question = Omit<RequestSpec, 'key' | 'source' | 'digest'>;
+type Settled = RecordKinds['settlement'] & { signatures?: string[] };
+
+/**
+ * How a request was settled, from the store: the workflow's word for it is never taken. If it is not settled, or its
+ * signatures no longer suffice, it is asked.
+ */
 export async function requireSettlement(
-  { store, call }: Bench,
-  key: string,
-  describe: () => Promise<Omit<RequestSpec, 'key' | 'source'>>,
-): Promise<RecordKinds['settlement']> {
-  const settlement = await store.records.get('settlement', key);
-  if (settlement) return settlement;
-  throw new Deferred({ ask: { key, source: call.source, ...(await describe()) } });
+  bench: Bench,
+  firstKey: string,
+  describe: () => Promise<Question>,
+  { rules = [], receipt }: Partial<Omit<Asked, 'spec'>> = {},
+): Promise<Settled> {
+  const { store, call } = bench;
+  const requirement = await requirementOf(bench, rules);
+  for (let round = 1; ; round++) {
+    const key = round === 1 ? firstKey : `${firstKey}~${round}`;
+    const asked =
+      (await store.records.get('asked', key)) ??
+      (await store.records.putOnce('asked', key, call.run.key, {
+        spec: { key, source: call.source, ...(await withDigest(bench, await describe())) },
+        rules,
+        receipt,
+      }));
+    const settlement = await store.records.get('settlement', key);
+    if (!settlement) throw new Deferred({ ask: asked.spec });
+    if (settlement.expired || !requirement) return settlement;
+
+    const ballot = { key, request: settlement.request, digest: asked.spec.digest };
+    const votes = await countVotes(bench, requirement, ballot, settlement.decision);
+    if (votes.length >= signaturesNeeded(requirement, settlement.decision))
+      return { ...settlement, by: votes.map(({ name }) => name), signatures: votes.map(({ signature }) => signature) };
+  }
+}
+
+async function withDigest({ store, call }: Bench, question: Question): Promise<Question & { digest: string }> {
+  const whole = question.artifact
+    ? await store.artifacts.get<Pick<Question, 'message' | 'args'>>(question.artifact)
+    : {};
+  return { ...question, digest: requestDigest({ ...question, ...whole }, call.run.tenant) };
 }
 
 export interface Intent {
   tool: Tool;
-  frozen: ToolPlan;
+  frozen: SignedToolPlan;
   args: Arguments;
   callKey: string;
   resource?: string;
@@ -40,28 +72,25 @@ export interface Intent {
 export async function authorise(bench: Bench, intent: Intent): Promise<Receipt['approval']> {
   const { tool, frozen, args, callKey, resource, taint } = intent;
   const deployed = planTool(tool);
-  const digest = digestOf(canonical({ tool: tool.name, resource, args: args.normal, tenant: bench.call.run.tenant }));
+  const message = `Approve this call of ${tool.name}? ${tool.description}`;
+  const request = { kind: 'approval' as const, options: ['approve', 'reject'], tool: tool.name, resource };
+  const digest = requestDigest({ ...request, message, args: args.normal }, bench.call.run.tenant);
   const key = `${callKey}/approval/${digest}@${bench.call.epoch}`;
   const byTaint = taint.length > 0 && (frozen.guardsTaint || deployed.guardsTaint);
   // Once asked, the answer binds, even if a redeploy or a fickle `when` would no longer ask.
-  if (!byTaint && !(await policyAsks(bench, intent)) && !(await bench.store.records.get('wait', key))) return undefined;
+  if (!byTaint && !(await policyAsks(bench, intent)) && !(await bench.store.records.get('asked', key)))
+    return undefined;
 
   const limits = [frozen.approval?.expiresInMs, deployed.approval?.expiresInMs].filter((limit) => limit !== undefined);
   const expiresInMs = limits.length > 0 ? Math.min(...limits) : undefined;
-  const settlement = await requireSettlement(bench, key, async () => {
-    const shown = await display(bench.store, `Approve this call of ${tool.name}? ${tool.description}`, args.normal);
-    const sources = taint.length > 0 ? taint : undefined;
-    return {
-      kind: 'approval',
-      digest,
-      options: ['approve', 'reject'],
-      tool: tool.name,
-      resource,
-      taint: sources,
-      expiresInMs,
-      ...shown,
-    };
+  const describe = async () => ({
+    ...request,
+    taint: taint.length > 0 ? taint : undefined,
+    expiresInMs,
+    ...(await display(bench.store, message, args.normal)),
   });
+  const rules = await rulesFor(bench, frozen.signers, deployed.signers);
+  const settlement = await requireSettlement(bench, key, describe, { rules });
 
   if (settlement.expired) fail('expired', `Nobody approved the call of ${tool.name} in time, so it was not made.`);
   if (settlement.decision !== 'approve') {
@@ -75,7 +104,8 @@ export async function authorise(bench: Bench, intent: Intent): Promise<Receipt['
   ) {
     fail('expired', `The call of ${tool.name} was approved too long ago to be made now.`);
   }
-  return { request: settlement.request, verified: settlement.by.length > 0, by: settlement.by };
+  const { by, signatures } = settlement;
+  return { request: settlement.request, verified: signatures !== undefined, by, signatures };
 }
 
 /** The stricter of what the run froze and what is deployed. */

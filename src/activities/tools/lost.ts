@@ -1,6 +1,7 @@
+import { rulesFor } from '../../authority/votes.js';
 import type { Reconciled } from '../../define/tool.js';
-import { canonical, type Json } from '../../plan/json.js';
-import { digestOf } from '../../store/digest.js';
+import { isRecord, type Json } from '../../plan/json.js';
+import type { SignerRule } from '../../plan/requests.js';
 import type { EffectNote } from '../../store/receipts.js';
 import { type Bench, Deferred } from '../bench.js';
 import type { Guarded } from '../guard.js';
@@ -16,24 +17,26 @@ export interface Recovery<Value> {
   happened(result: Json | undefined): Promise<Value>;
   reconcile?(): Promise<Reconciled>;
   serviceDeadlineMs?: number;
+  signers?: { frozen?: SignerRule; deployed?: SignerRule };
 }
 
 /** What to do about a `once` call that started and was never seen to end. It is never simply run again. */
 export function resolveLost<Value>(bench: Bench, recovery: Recovery<Value>): NonNullable<Guarded<Value>['whenLost']> {
   const { receipts, artifacts, records } = bench.store;
-  const { callKey, note, happened, reconcile, serviceDeadlineMs } = recovery;
+  const { callKey, happened, reconcile, serviceDeadlineMs, signers } = recovery;
 
-  return async (claim, { starts, startedAt }) => {
-    const digest = digestOf(canonical({ key: note.key, starts }));
-    const key = `${callKey}/unknown/${digest}@${bench.call.epoch}`;
+  return async (claim, { starts, startedAt, effect: note = recovery.note }) => {
+    const key = `${callKey}/unknown/${note.key}-${starts}@${bench.call.epoch}`;
     let finding = '';
-    if (reconcile && !(await records.get('settlement', key))) {
+    // A fork may have changed the arguments, and then `reconcile` would look for a call that was never made.
+    if (reconcile && note.digest === recovery.note.digest && !(await records.get('settlement', key))) {
       const askedAt = Date.now();
-      const answer = await reconcile().catch((error: unknown) => {
+      const returned: unknown = await reconcile().catch((error: unknown) => {
         bench.signals.interrupted.throwIfAborted();
-        return toFailure(error);
+        return { error: toFailure(error).message };
       });
-      if (answer && 'happened' in answer && answer.happened) {
+      const answer = isRecord(returned) ? returned : {};
+      if (answer.happened === true) {
         await receipts.settle(
           claim,
           starts,
@@ -42,7 +45,7 @@ export function resolveLost<Value>(bench: Bench, recovery: Recovery<Value>): Non
         );
         return false;
       }
-      if (answer && 'happened' in answer && serviceDeadlineMs !== undefined) {
+      if (answer.happened === false && serviceDeadlineMs !== undefined) {
         // A frozen worker could still wake and make the call, until the service would turn it away.
         const pauseMs = startedAt + serviceDeadlineMs - askedAt;
         if (pauseMs < 0) return true;
@@ -52,24 +55,20 @@ export function resolveLost<Value>(bench: Bench, recovery: Recovery<Value>): Non
         });
       }
       finding =
-        answer && 'happened' in answer
+        answer.happened === false
           ? ' Its reconcile found no trace of it, but a worker that is only frozen could still make the call.'
-          : ` Its reconcile could not tell: ${answer?.message ?? 'it returned nothing'}`;
+          : ` Its reconcile could not tell: ${typeof answer.error === 'string' ? answer.error : 'it did not return { happened: true } or { happened: false }.'}`;
     }
 
-    const settlement = await requireSettlement(bench, key, async () => {
-      const message =
-        `${note.tool} started at ${new Date(startedAt).toISOString()} and was cut off, so it may or may not have taken effect.${finding}\n` +
-        'Check the service, then answer "done" (it took effect), "retry" (make the call again) or "fail".';
-      const shown = await display(bench.store, message, note.args);
-      return {
-        kind: 'outcome_unknown',
-        digest,
-        options: ['done', 'retry', 'fail'],
-        tool: note.tool,
-        resource: note.resource,
-        ...shown,
-      };
+    const message =
+      `${note.tool} started at ${new Date(startedAt).toISOString()} and was cut off, so it may or may not have taken effect.${finding}\n` +
+      'Check the service, then answer "done" (it took effect), "retry" (make the call again) or "fail".';
+    const { tool, resource, args } = note;
+    const request = { kind: 'outcome_unknown' as const, options: ['done', 'retry', 'fail'], tool, resource };
+    const describe = async () => ({ ...request, ...(await display(bench.store, message, args)) });
+    const settlement = await requireSettlement(bench, key, describe, {
+      rules: await rulesFor(bench, signers?.frozen, signers?.deployed),
+      receipt: { key: claim.key, starts },
     });
     if (!settlement.expired && settlement.decision === 'retry') return true;
     if (!settlement.expired && settlement.decision === 'done') {

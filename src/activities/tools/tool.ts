@@ -1,10 +1,11 @@
 import type { Hooks } from '../../define/hooks.js';
 import { toMs } from '../../define/options.js';
-import type { Tool } from '../../define/tool.js';
+import { approvalOf, type Tool } from '../../define/tool.js';
 import { Failed, fail } from '../../plan/failure.js';
 import { canonical, clip, type Json } from '../../plan/json.js';
 import type { ToolUse } from '../../plan/operations.js';
 import type { Effect } from '../../plan/policy.js';
+import type { SignedToolPlan } from '../../plan/requests.js';
 import { glimpse, joinTaint, type Stored, tainted, taintOf } from '../../plan/stored.js';
 import { shortKey } from '../../store/digest.js';
 import type { EffectNote } from '../../store/receipts.js';
@@ -17,6 +18,7 @@ import { looseJson, withTimeout } from '../user-code.js';
 import { authorise } from './approval.js';
 import { type Arguments, prepareArguments } from './arguments.js';
 import { resolveLost } from './lost.js';
+import { resourceOf } from './resource.js';
 
 const STRICTNESS: Effect[] = ['read', 'idempotent', 'once'];
 
@@ -99,11 +101,12 @@ async function makeCall(
   { use, tool, agent, effect, args }: Invocation,
 ): Promise<{ value: Stored; recorded: boolean } | undefined> {
   const { store, call } = bench;
-  const { name, timeoutMs } = use.tool;
+  const frozen: SignedToolPlan = use.tool;
+  const { name, timeoutMs } = frozen;
   const digest = shortKey(name, canonical(args.normal));
   // An action is one effect whatever its arguments become. For an agent, equal calls within a task are one effect.
   const callKey = effect === 'read' ? `${call.key}/${digest}` : use.visit ? `${use.visit}/effect/${digest}` : call.key;
-  const resource = effect === 'read' ? undefined : await businessKey(tool, args);
+  const resource = effect === 'read' ? undefined : await resourceOf(bench, { tool, args, callKey, digest });
   const key = resource === undefined ? callKey : JSON.stringify(['business', call.run.tenant ?? null, name, resource]);
 
   const earlier = await store.receipts.find<Stored>(key);
@@ -114,17 +117,17 @@ async function makeCall(
       `${name} has already been called for ${JSON.stringify(resource)}, with other arguments. It was not called again.`,
     );
   };
-  if (earlier && earlier.state !== 'failed') refuseOtherArguments(earlier.effect);
+  if (earlier && (earlier.state !== 'failed' || earlier.givenUp)) refuseOtherArguments(earlier.effect);
   if (earlier?.state === 'done') return use.authoriseOnly ? undefined : { value: earlier.value, recorded: true };
 
   const intent = {
     tool,
-    frozen: use.tool,
+    frozen,
     args,
     callKey,
     resource,
     taint: taintOf(use.args),
-    begun: earlier !== undefined,
+    begun: earlier !== undefined && earlier.state !== 'failed',
   };
   const approval = await authorise(bench, intent);
   if (use.authoriseOnly) return undefined;
@@ -159,10 +162,18 @@ async function makeCall(
           await bench.context(idempotencyKey, signal),
         ),
       ));
-  const whenLost =
-    effect === 'once' ? resolveLost(bench, { callKey, note, happened, reconcile, serviceDeadlineMs }) : undefined;
+  const signers = { frozen: frozen.signers, deployed: approvalOf(tool) };
+  const recovery = { callKey, note, happened, reconcile, serviceDeadlineMs, signers };
 
-  const guarded = { key, what: name, timeoutMs, effect: effect === 'read' ? undefined : note, whenLost };
+  const guarded = {
+    key,
+    what: name,
+    timeoutMs,
+    effect: effect === 'read' ? undefined : note,
+    whenLost: effect === 'once' ? resolveLost(bench, recovery) : undefined,
+    // Another run may claim the business key after the look above.
+    shared: resource === undefined ? undefined : { caller: callKey, check: refuseOtherArguments },
+  };
   const [parsed, run] = [await args.parsed(), await bench.facts()];
   if (!fresh) await bench.emit('tool.started', { tool: name, agent });
   const made = await guard<Stored>(bench, guarded, async ({ signal, at }) => {
@@ -170,18 +181,9 @@ async function makeCall(
     const deadline = serviceDeadlineMs === undefined ? undefined : new Date(at + serviceDeadlineMs);
     return keep(bench, effect, await tool.run(parsed, { run, idempotencyKey, signal, deadline }));
   });
-  // Another run may have claimed the business key since the look above.
-  if (made.recorded && resource !== undefined) refuseOtherArguments((await store.receipts.find(key))?.effect);
   if (cacheKey && !fresh)
     await store.records.put('cache', cacheKey, call.run.key, { result: made.value, at: Date.now() });
   return { value: made.value, recorded: made.recorded || Boolean(fresh) };
-}
-
-async function businessKey(tool: Tool, args: Arguments): Promise<string | undefined> {
-  if (!tool.key) return undefined;
-  const key: unknown = tool.key(await args.parsed());
-  if (typeof key === 'number' || (typeof key === 'string' && key !== '' && key.length <= 1000)) return String(key);
-  return fail('bad_key', `The key function of ${tool.name} must return text of 1 to 1,000 characters.`);
 }
 
 /** An effect that has happened is recorded as done even if its result is too large to keep. */

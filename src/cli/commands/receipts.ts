@@ -14,13 +14,14 @@ export default async function receipts(session: Session, [id]: [string]): Promis
     { [STYLES[receipt.state]]: receipt.state },
     moment(receipt.startedAt),
     receipt.source,
+    receipt.key,
     remarks(receipt),
   ]);
-  printTable(session.output, ['TOOL', 'EFFECT', 'STATE', 'STARTED', 'WHERE', 'NOTES'], rows);
+  printTable(session.output, ['TOOL', 'EFFECT', 'STATE', 'STARTED', 'WHERE', 'KEY', 'NOTES'], rows);
 }
 
 function remarks({ resource, approval, starts, settledBy, error }: Receipt): string {
-  const approved = approval && (approval.verified ? `approved by ${approval.by.join(', ')}` : 'approved (unsigned)');
+  const approved = approval && (approval.verified ? `approved by ${approval.by.join(', ')}` : 'approved (unverified)');
   return [resource, approved, starts > 1 && `started ${starts} times`, settledBy && `settled by ${settledBy}`, error]
     .filter(Boolean)
     .join('; ');

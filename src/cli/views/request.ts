@@ -20,8 +20,9 @@ export function requestLines(request: PendingRequest): Part[][] {
     ...(taint?.length ? [[{ red: `  It derives from untrusted content: ${oneLine(taint.join(', '))}` }]] : []),
     ...fact(
       'signed',
-      signatures && `${signatures.given.length} of ${signatures.needed} (${signatures.roles.join(', ')})`,
+      signatures && `${signatures.given.length} of ${signatures.needed} ${signatures.given.join(', ')}`,
     ),
+    ...fact('roles', signatures?.roles.join(', ')),
     ...fact('expires', expiresAt && moment(expiresAt)),
     ...fact('request', request.id),
   ];
@@ -48,5 +49,6 @@ export function decisionCommands(session: Session, runId: string, request: Pendi
           ['reject', runId],
         ]
       : answers.map((answer) => ['answer', runId, answer]);
-  return commands.map((words) => [{ cyan: `  ${session.commandLine(...words, '--request', request.id)}` }]);
+  const key = request.signatures && !process.env.EVERCREW_APPROVER_KEY ? ['--key', 'approver.key'] : [];
+  return commands.map((words) => [{ cyan: `  ${session.commandLine(...words, '--request', request.id, ...key)}` }]);
 }

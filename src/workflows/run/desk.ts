@@ -1,6 +1,6 @@
 import { CancellationScope, uuid4 } from '@temporalio/workflow';
 import { quoted } from '../../plan/failure.js';
-import type { RequestOf } from '../../plan/operations.js';
+import type { RequestOf, ResultOf } from '../../plan/operations.js';
 import type { Decision, PendingRequest, Settlement, Verdict, WaitSpec } from '../../plan/requests.js';
 import type { Notice } from '../../plan/run.js';
 import { objectionTo, optionFor, readDecision, readMessage, shown } from './decisions.js';
@@ -12,12 +12,15 @@ import { until } from './waiting.js';
 const VERDICTS_KEPT = 20;
 const CLOSED_KEPT = 100;
 const MOST_QUEUED_DECISIONS = 10;
+const FIRST_LOOK_MS = 2000;
 
 interface Wait {
   spec: WaitSpec;
   /** The workflow that waits: the root itself, or a child. */
   asker: string;
-  opened?: { id: string; deadline?: number };
+  opened?: { id: string; deadline?: number } & Pick<PendingRequest, 'signatures'>;
+  /** When it was first attended. */
+  since: number;
   /** Decisions that came while it was open, and have yet to be checked against the store. */
   decisions: Decision[];
   signedBy?: string[];
@@ -31,6 +34,13 @@ export interface DeskMemory {
 }
 
 type Offer = RequestOf<'settleWait'>['offer'];
+
+/** After a reset, the store may already hold another ending for a request that history shows as open. */
+function overruling({ decision }: Decision, answer: ResultOf<'settleWait'>): string | undefined {
+  if (!('settlement' in answer)) return undefined;
+  if (answer.settlement.expired) return 'The request has expired.';
+  return answer.settlement.decision === decision ? undefined : 'The request has already been decided.';
+}
 
 /**
  * The root's one place for everything that comes from outside. It opens the requests of the whole run, takes the
@@ -50,11 +60,12 @@ export class Desk {
   }
 
   get pending(): PendingRequest[] {
-    return this.memory.waits.flatMap(({ spec, opened, signedBy = [] }) => {
+    return this.memory.waits.flatMap(({ spec, opened, signedBy }) => {
       if (spec.kind === 'message' || !opened) return [];
-      const { key: _key, expiresInMs: _expiresInMs, signatures, ...request } = spec;
+      const { key: _key, expiresInMs: _expiresInMs, ...request } = spec;
+      const signatures = opened.signatures && { ...opened.signatures, given: signedBy ?? opened.signatures.given };
       const expiresAt = opened.deadline === undefined ? undefined : new Date(opened.deadline).toISOString();
-      return [{ id: opened.id, ...request, signatures: signatures && { ...signatures, given: signedBy }, expiresAt }];
+      return [{ id: opened.id, ...request, signatures, expiresAt }];
     });
   }
 
@@ -68,7 +79,7 @@ export class Desk {
 
   open(spec: WaitSpec, asker: string): void {
     if (this.memory.waits.some((wait) => wait.spec.key === spec.key)) return;
-    const wait: Wait = { spec, asker, decisions: [] };
+    const wait: Wait = { spec, asker, since: Date.now(), decisions: [] };
     this.memory.waits.push(wait);
     this.#attend(wait);
   }
@@ -155,7 +166,7 @@ export class Desk {
     const name = spec.kind === 'message' ? spec.name : spec.kind;
 
     if (!wait.opened) {
-      const request = { spec, id: uuid4().slice(0, 13), now: Date.now() };
+      const request = { spec, nonce: uuid4(), now: Date.now() };
       const { settlement, ...opened } = await perform(scope, 'openWait', request, { name: `${name}.open` });
       if (!isOpen()) return;
       if (settlement) return this.#settle(wait, settlement);
@@ -166,27 +177,33 @@ export class Desk {
       scope.run.touch();
     }
 
-    const { id, deadline } = wait.opened;
+    const { deadline } = wait.opened;
     const nextLetter = (): Letter | undefined =>
       spec.kind === 'message' ? this.#inbox.next(spec.name, spec.key) : undefined;
     for (;;) {
+      // Ever more rarely, so that a request that stays open for months adds a few dozen timers to history.
+      const nextLook =
+        spec.kind === 'outcome_unknown'
+          ? Date.now() + Math.max(FIRST_LOOK_MS, (Date.now() - wait.since) / 2)
+          : undefined;
       await until(
         () => !isOpen() || wait.decisions.length > 0 || nextLetter() !== undefined,
-        deadline,
-        `${name} expires`,
+        nextLook ?? deadline,
+        nextLook ? 'look for a late finish' : `${name} expires`,
       );
       if (!isOpen()) return;
       const [decision] = wait.decisions;
       const letter = nextLetter();
       if (letter) letter.takenBy = spec.key;
       // Another wait may have taken the letter that woke this one.
-      if (!decision && !letter && Date.now() < (deadline ?? Number.POSITIVE_INFINITY)) continue;
-      const offer: Offer = decision ? { decision } : letter ? { message: letter.message } : { expired: true };
+      if (!decision && !letter && !nextLook && Date.now() < (deadline ?? Number.POSITIVE_INFINITY)) continue;
+      const idle: Offer = nextLook ? { look: true } : { expired: true };
+      const offer: Offer = decision ? { decision } : letter ? { message: letter.message } : idle;
 
-      const answer = await perform(scope, 'settleWait', { spec, id, offer }, { name: `${name}.settle` });
+      const answer = await perform(scope, 'settleWait', { spec, offer }, { name: `${name}.settle` });
       if (!isOpen()) return;
       const reason = 'ignored' in answer ? answer.ignored : undefined;
-      if (decision) this.#judge('decide', wait.decisions.shift(), reason);
+      if (decision) this.#judge('decide', wait.decisions.shift(), reason ?? overruling(decision, answer));
       if (letter) this.#inbox.remove((one) => one === letter);
       if (letter && reason !== undefined) this.#judge('send', letter.message, reason);
       if ('signedBy' in answer) wait.signedBy = answer.signedBy;
@@ -199,7 +216,9 @@ export class Desk {
     if (spec.kind === 'message' && !settlement.expired) {
       this.#scopeOf(wait).emit('message.received', { name: spec.name, id: settlement.decision });
     } else if (spec.kind !== 'message' && opened) {
-      const decision = settlement.expired ? 'expired' : (optionFor(settlement.decision, spec.options) ?? 'text');
+      const decision = settlement.expired
+        ? 'expired'
+        : (optionFor(settlement.decision, spec.options) ?? (spec.freeText ? 'text' : 'moot'));
       const by = settlement.expired ? [] : settlement.by;
       this.#scopeOf(wait).emit('request.settled', { request: opened.id, kind: spec.kind, decision, by });
     }

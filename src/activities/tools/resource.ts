@@ -1,0 +1,21 @@
+import type { Tool } from '../../define/tool.js';
+import { fail } from '../../plan/failure.js';
+import type { Bench } from '../bench.js';
+import type { Arguments } from './arguments.js';
+
+/**
+ * A call's business key, under which its receipt is kept. A call stays with the one that it began with, or with none,
+ * so that a deploy that adds, changes or removes `key` cannot hide its receipt from it.
+ */
+export async function resourceOf(
+  { store, call }: Bench,
+  { tool, args, callKey, digest }: { tool: Tool; args: Arguments; callKey: string; digest: string },
+): Promise<string | undefined> {
+  const name = `${callKey}/${digest}`;
+  const known = await store.records.get('resource', name);
+  if (known !== undefined || !tool.key || (await store.receipts.find(callKey))) return known;
+  const key: unknown = tool.key(await args.parsed());
+  if (Number.isFinite(key) || (typeof key === 'string' && key !== '' && key.length <= 1000))
+    return store.records.putOnce('resource', name, call.run.key, String(key));
+  return fail('bad_key', `The key function of ${tool.name} must return text of 1 to 1,000 characters.`);
+}

@@ -1,0 +1,57 @@
+import { z } from 'zod';
+import type { Catalogue } from '../define/catalogue.js';
+import { DefinitionError, is, repeated } from '../define/options.js';
+import { membersOf } from '../define/plan-crew.js';
+import { approvalOf, isSignerRule, type Tool } from '../define/tool.js';
+import { quoted } from '../plan/failure.js';
+import type { SignerRule } from '../plan/requests.js';
+import { readPublicKey } from './keys.js';
+import { type Approver, fits, withDefaults } from './policy.js';
+
+const isPublicKey = z.custom(
+  (text) => readPublicKey(text) !== undefined,
+  'expected the public key that "evercrew keys approver" prints, which starts with "ed25519:"',
+);
+
+export const approverOptions = {
+  approvers: z
+    .array(z.strictObject({ name: is.text, publicKey: isPublicKey, roles: z.array(is.text).optional() }))
+    .min(1, 'expected at least one approver; leave the option out to take unsigned decisions'),
+  approvalDefaults: z.strictObject(isSignerRule).partial(),
+};
+
+function toolsOf(catalogue: Catalogue): Set<Tool> {
+  const tools = [...catalogue.values()].flatMap(({ kind, definition }) =>
+    kind === 'crew'
+      ? [...membersOf(definition), ...definition.tasks].flatMap((holder) => holder.tools ?? [])
+      : definition.steps.flatMap((step) =>
+          step.method === 'action' ? [step.tool] : step.method === 'agent' ? (step.agent.tools ?? []) : [],
+        ),
+  );
+  return new Set(tools);
+}
+
+/** Throws if the project could open a request that its approvers can never approve. */
+export function checkApprovers(
+  { approvers = [], approvalDefaults }: { approvers?: readonly Approver[]; approvalDefaults?: SignerRule },
+  catalogue: Catalogue,
+): void {
+  const problemWith = (what: string, own: SignerRule | undefined): string[] => {
+    if (own?.roles === undefined && own?.quorum === undefined) return [];
+    if (approvers.length === 0) return [`${what}: roles and quorum need project({ approvers }), which lists the keys.`];
+    const rule = withDefaults(own, approvalDefaults);
+    const { roles, quorum = 1 } = rule;
+    const able = approvers.filter((approver) => fits(approver, rule)).length;
+    const who = roles ? `approvers with one of the roles ${quoted(roles)}` : 'approvers';
+    return able < quorum ? [`${what}: the quorum is ${quorum}, and the number of ${who} is ${able}.`] : [];
+  };
+  const problems = [
+    ...repeated(approvers.map(({ name }) => name)).map((name) => `project: two approvers are named "${name}".`),
+    ...repeated(approvers.map(({ publicKey }) => publicKey)).map(
+      (key) => `project: two approvers have the key ${key}. Each needs a key of their own.`,
+    ),
+    ...problemWith('project, approvalDefaults', approvalDefaults),
+    ...[...toolsOf(catalogue)].flatMap((tool) => problemWith(`tool "${tool.name}", approval`, approvalOf(tool))),
+  ];
+  if (problems.length > 0) throw new DefinitionError(problems);
+}

@@ -1,0 +1,71 @@
+import type { Bench } from '../activities/bench.js';
+import type { Decision, PendingRequest, SignerRule } from '../plan/requests.js';
+import { judgeSignature, type Policy, quorumOf, type Requirement, withDefaults } from './policy.js';
+
+/** One request, by its logical key and by what a signature names. */
+export interface Ballot {
+  key: string;
+  request: string;
+  digest: string;
+}
+
+export type Vote = Pick<Decision, 'comment' | 'data'> & { signature: string };
+
+/** The first policy that a run meets is kept with it, so that a worker that lists nobody cannot lift it. */
+export async function frozenPolicy({ project, store, call }: Bench): Promise<Policy | undefined> {
+  const { approvers, approvalDefaults: defaults } = project;
+  const frozen = await store.records.get('policy', call.run.key);
+  return frozen ?? (approvers && store.records.putOnce('policy', call.run.key, call.run.key, { approvers, defaults }));
+}
+
+/** What the run froze about a tool's signers and what is deployed, each with the defaults of its time. */
+export async function rulesFor(bench: Bench, frozen?: SignerRule, deployed?: SignerRule): Promise<SignerRule[]> {
+  return [
+    withDefaults(frozen, (await frozenPolicy(bench))?.defaults),
+    withDefaults(deployed, bench.project.approvalDefaults),
+  ];
+}
+
+/** Nothing when decisions need no signature. The deployed list says which keys count, so that one can be revoked. */
+export async function requirementOf(bench: Bench, rules: SignerRule[]): Promise<Requirement | undefined> {
+  const frozen = await frozenPolicy(bench);
+  return frozen && { approvers: bench.project.approvers ?? frozen.approvers, rules };
+}
+
+const nameOf = (key: string, decision: string, publicKey: string): string => JSON.stringify([key, decision, publicKey]);
+
+/** Stores a signed decision, or says why it does not count. */
+export async function castVote(
+  { store, call }: Bench,
+  requirement: Requirement,
+  { key, request, digest }: Ballot,
+  { decision, comment, data, signature }: Decision,
+): Promise<string | undefined> {
+  const statement = { run: call.run.id, request, digest, decision, comment, data };
+  const approver = judgeSignature(requirement, statement, signature);
+  if (typeof approver === 'string') return approver;
+  const vote = { comment, data, signature: signature as string };
+  await store.records.putOnce('vote', nameOf(key, decision, approver.publicKey), call.run.key, vote);
+  return undefined;
+}
+
+/** The stored votes for a decision that count now, each verified anew. An approver has at most one. */
+export async function countVotes(
+  { store, call }: Bench,
+  requirement: Requirement,
+  { key, request, digest }: Ballot,
+  decision: string,
+): Promise<{ name: string; signature: string }[]> {
+  const counted: { name: string; signature: string }[] = [];
+  for (const approver of requirement.approvers) {
+    const vote = await store.records.get('vote', nameOf(key, decision, approver.publicKey));
+    const statement = { run: call.run.id, request, digest, decision, comment: vote?.comment, data: vote?.data };
+    if (vote && judgeSignature(requirement, statement, vote.signature) === approver)
+      counted.push({ name: approver.name, signature: vote.signature });
+  }
+  return counted;
+}
+
+export function describeRequirement({ rules }: Requirement, given: string[]): PendingRequest['signatures'] {
+  return { needed: quorumOf(rules), roles: [...new Set(rules.flatMap(({ roles = [] }) => roles))], given };
+}
