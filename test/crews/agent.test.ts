@@ -20,7 +20,8 @@ describe.concurrent('the loop', () => {
   });
 
   scene('an agent that repeats a call is stopped, unless the result keeps changing', () => {
-    const [stuck, polling] = [lookup(), lookup({ run: () => polling.calls.length })];
+    let progress = 0;
+    const [stuck, polling] = [lookup(), lookup({ run: () => ++progress })];
     const crews = [stuck, polling].map(({ tools }) =>
       solo(({ tools }) => (tools.length > 0 ? looksUp('a') : 'ok'), {
         agent: { tools, maxRepeatedCalls: 2, maxIter: 3 },
