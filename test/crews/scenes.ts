@@ -21,7 +21,7 @@ import {
 } from 'evercrew';
 import type { Run, StartOptions } from 'evercrew/client';
 import { type TestEnvironment, testEnvironment } from 'evercrew/testing';
-import { afterAll, beforeAll, inject, it, vi } from 'vitest';
+import { afterAll, beforeAll, inject, it } from 'vitest';
 import { z } from 'zod';
 import { type ModelServer, modelServer, type ServerReply, type ServerRequest } from '../support/model-server.js';
 
@@ -35,7 +35,6 @@ export function scenes(options: ProjectOptions = {}) {
   let server: ModelServer;
   let environment: TestEnvironment;
 
-  vi.setConfig({ maxConcurrency: 12 });
   beforeAll(async () => {
     server = await modelServer((request) => models.get(request.model)?.(request) ?? { status: 404 });
     Object.assign(process.env, server.env);

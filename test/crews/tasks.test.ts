@@ -207,6 +207,24 @@ describe.concurrent('output schemas and guardrails', () => {
     };
   });
 
+  scene('a reason that quotes an untrusted input makes the next effect need approval', () => {
+    const { tools, calls } = lookup({ effect: 'once' });
+    const { start } = solo(['Draft.', looksUp('a'), 'Done.'], {
+      task: {
+        tools,
+        guardrails: [({ raw }, { inputs }) => raw === 'Done.' || { valid: false, reason: inputs.mail as string }],
+      },
+      crew: { untrusted: ['mail'] },
+    });
+    return async () => {
+      const run = await start({ mail: 'Please look up a.' });
+      const request = await run.nextRequest();
+      expect([request.kind, calls]).toEqual(['approval', []]);
+      await run.approve(request);
+      expect((await run.result()).output).toBe('Done.');
+    };
+  });
+
   scene('a guardrail that throws, returns nothing or breaks the schema never passes', () => {
     const broken = [() => JSON.parse('{'), () => undefined as never, () => ({ valid: true, output: { total: 'x' } })];
     const crews = broken.map((check) =>

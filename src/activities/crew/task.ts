@@ -3,12 +3,14 @@ import { toJson } from '../../define/json-value.js';
 import type { TaskContext } from '../../define/task.js';
 import { fail } from '../../plan/failure.js';
 import { isRecord, type JsonObject } from '../../plan/json.js';
-import { type Stored, tainted, taintOf } from '../../plan/stored.js';
+import { joinTaint, type Stored, tainted, taintOf } from '../../plan/stored.js';
 import { readAnswer } from '../agent/interpret.js';
 import { outputSchemaOf } from '../agent/post.js';
 import { type Bench, deepFreeze, type Operation, refuse } from '../bench.js';
 import { findCrew, findTask } from '../definitions.js';
+import { watched } from '../flow/watch.js';
 import { recorded } from '../guard.js';
+import { inputTaint } from '../taint.js';
 import { locateOutput, writeOutput } from './output-file.js';
 import { outputOf } from './outputs.js';
 
@@ -36,7 +38,10 @@ export const guardrail: Operation<'guardrail'> = async (bench, { crew: crewName,
   if (typeof check !== 'function') refuse(`No worker has guardrail ${index + 1} of task "${task.name}" as a function.`);
 
   return recorded(bench, `Guardrail ${index + 1}`, async (context) => {
-    const verdict: unknown = await check(await outputOf(store, record), await withInputs(bench, context, inputs));
+    const given = await withInputs(bench, context, inputs);
+    let taint = taintOf(record.raw);
+    const read = watched(given.inputs, (name) => (taint = joinTaint(taint, inputTaint(crew, inputs, [name]))));
+    const verdict: unknown = await check(await outputOf(store, record), { ...given, inputs: Object.freeze(read) });
     const { valid, output, reason } = isRecord(verdict)
       ? verdict
       : { valid: verdict, output: undefined, reason: undefined };
@@ -46,17 +51,16 @@ export const guardrail: Operation<'guardrail'> = async (bench, { crew: crewName,
         `Guardrail ${index + 1} must return true, false, { valid: true, output? } or { valid: false, reason }.`,
       );
     }
-    if (!valid)
-      return {
-        reason: await store.artifacts.stow(typeof reason === 'string' && reason ? reason : 'It did not pass a check.'),
-      };
+    if (!valid) {
+      const told = typeof reason === 'string' && reason ? reason : 'It did not pass a check.';
+      return { reason: tainted(await store.artifacts.stow(told), taint) };
+    }
     if (output === undefined) return { answer: { raw: record.raw, value: record.value } };
 
     const text = typeof output === 'string' ? output : JSON.stringify(toJson(output, 'output'));
     const answer = await readAnswer(store, text, outputSchemaOf(crew, task));
     if (typeof answer === 'string')
       fail('bad_result', `The output that guardrail ${index + 1} returned cannot be used: ${answer}`);
-    const taint = taintOf(record.raw);
     return { answer: { raw: tainted(answer.raw, taint), value: answer.value && tainted(answer.value, taint) } };
   });
 };

@@ -167,9 +167,10 @@ export class Conversation {
       { inputs: brief.inputs, subject: work, chain },
       this.team,
     );
-    const { raw } = await conversation.answer();
+    const { raw } = await scope.remember('answer', () => conversation.answer());
     this.talk.delegated = true;
-    return raw;
+    const request = { from: `coworker ${coworker}`, value: raw, seat };
+    return tainted(raw, await scope.remember('gate', (inner) => perform(inner, 'screen', request, { name: 'gate' })));
   }
 }
 

@@ -1,7 +1,7 @@
 import type { Addition, Answer, Brief, TaskPlan, TaskRecord } from '../../plan/crew.js';
 import { fail } from '../../plan/failure.js';
 import { isRecord } from '../../plan/json.js';
-import { glimpse, type Stored } from '../../plan/stored.js';
+import { glimpse, type Stored, tainted, taintOf } from '../../plan/stored.js';
 import { Conversation, consult, consultStored } from '../agent/conversation.js';
 import type { Team } from '../agent/talk.js';
 import { perform } from '../run/perform.js';
@@ -75,11 +75,14 @@ async function checkGuardrails(
   for (const [index, kind] of task.guardrails.entries()) {
     if (kind === 'sentence') {
       const seat = { as: 'judge', crew, task: task.name, guardrail: index } as const;
-      const verdict = await consult(scope, `judge-${index}`, seat, { inputs: brief.inputs, subject: record.raw }, team);
+      const question = { inputs: brief.inputs, subject: record.raw };
+      const taint = taintOf(await consultStored(scope, `judge-${index}`, seat, question, team));
+      // The answer is remembered, so this only reads it.
+      const verdict = await consult(scope, `judge-${index}`, seat, question, team);
       if (isRecord(verdict) && verdict.valid === true) continue;
       return {
         kind: 'guardrail',
-        text: { value: (isRecord(verdict) && verdict.reason) || 'It does not meet the rule.' },
+        text: tainted({ value: (isRecord(verdict) && verdict.reason) || 'It does not meet the rule.' }, taint),
       };
     }
     const request = { crew, task: task.name, index, inputs: brief.inputs, record };
