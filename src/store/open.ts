@@ -8,6 +8,7 @@ import { Artifacts } from './artifacts.js';
 import type { Database } from './database.js';
 import { Events } from './events.js';
 import { Ledgers } from './ledgers.js';
+import { Memories } from './memories.js';
 import { Receipts } from './receipts.js';
 import { Records } from './records.js';
 import { prepare } from './schema.js';
@@ -23,6 +24,7 @@ export interface Store {
   records: Records;
   events: Events;
   ledgers: Ledgers;
+  memories: Memories;
   write: Database['write'];
   close(): void;
 }
@@ -55,6 +57,7 @@ export async function openStore(
       records: new Records(database, sealer),
       events: new Events(database, sealer),
       ledgers: new Ledgers(database),
+      memories: new Memories(database, sealer),
       write: (statements, options) => database.write(statements, options),
       close: () => database.close(),
     };

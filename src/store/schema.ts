@@ -27,6 +27,21 @@ const TABLES = [
   `CREATE TABLE IF NOT EXISTS chunks (
     position INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT NOT NULL, at BIGINT NOT NULL, body TEXT NOT NULL)`,
   'CREATE INDEX IF NOT EXISTS chunks_by_run ON chunks (run, position)',
+  `CREATE TABLE IF NOT EXISTS memories (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, shelf TEXT NOT NULL, document TEXT,
+    tenant TEXT NOT NULL, agent TEXT NOT NULL, run TEXT NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL)`,
+  'CREATE INDEX IF NOT EXISTS memories_by_shelf ON memories (shelf)',
+  'CREATE INDEX IF NOT EXISTS memories_by_run ON memories (run)',
+  'CREATE INDEX IF NOT EXISTS memories_by_document ON memories (document) WHERE document IS NOT NULL',
+  `CREATE VIRTUAL TABLE IF NOT EXISTS memory_terms USING fts5 (
+    terms, content = '', contentless_delete = 1, detail = none, tokenize = ascii)`,
+  'CREATE TABLE IF NOT EXISTS memory_keys (sealed INTEGER PRIMARY KEY, body TEXT NOT NULL)',
+  'CREATE TABLE IF NOT EXISTS memory_spaces (space TEXT PRIMARY KEY, model TEXT NOT NULL, probe TEXT NOT NULL)',
+  `CREATE TABLE IF NOT EXISTS memory_vectors (
+    position INTEGER PRIMARY KEY AUTOINCREMENT, entry INTEGER NOT NULL, shelf TEXT NOT NULL, space TEXT NOT NULL,
+    body TEXT NOT NULL, UNIQUE (entry, space))`,
+  'CREATE INDEX IF NOT EXISTS memory_vectors_by_shelf ON memory_vectors (shelf, space)',
+  'CREATE TABLE IF NOT EXISTS memory_removals (only_row INTEGER PRIMARY KEY, count INTEGER NOT NULL)',
 ];
 
 /** Creates the tables of a new store, and returns the store's identity. Safe when several processes start at once. */

@@ -1,0 +1,52 @@
+// How often recall finds the right memory, by words alone and with all-MiniLM-L6-v2. Build the package first.
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pipeline } from '@huggingface/transformers';
+import { isRelevant } from '../../dist/memory/choose.js';
+import { entitiesOf } from '../../dist/memory/entities.js';
+import { search } from '../../dist/memory/search.js';
+import { toVector } from '../../dist/memory/vector.js';
+import { openStore } from '../../dist/store/open.js';
+
+const set = JSON.parse(await readFile(new URL('set.json', import.meta.url), 'utf8'));
+const model = await pipeline('feature-extraction', 'Xenova/all-MiniLM-L6-v2', { dtype: 'fp32' });
+const embed = async (text) => toVector((await model(text, { pooling: 'mean', normalize: true })).tolist()[0]);
+
+const folder = await mkdtemp(join(tmpdir(), 'evercrew-recall-'));
+const store = await openStore(join(folder, 'store.db'));
+const { memories } = store;
+const [shelf, space] = ['shelf', 'minilm'];
+const entries = [...set.memories.map(([text]) => text), ...set.distractors].map((text) => ({
+  key: text,
+  shelf,
+  entry: { kind: 'result', agent: 'clerk', run: 'bench', about: '', text, entities: entitiesOf(text) },
+}));
+await store.write(await memories.adding(entries));
+for (const { id, text } of await memories.newest(shelf, entries.length)) {
+  await store.write([await memories.vectors.adding(space, id, await embed(text))]);
+}
+
+const rows = [];
+for (const [questions, column] of Object.entries({ 'same words': 1, paraphrase: 2 })) {
+  for (const hybrid of [false, true]) {
+    const ranks = [];
+    for (const memory of set.memories) {
+      const text = memory[column];
+      const meaning = hybrid ? { space, vector: await embed(text) } : undefined;
+      const found = (await search(memories, { shelves: [shelf], text, meaning })).filter(isRelevant);
+      ranks.push(found.findIndex(({ entry }) => entry.text === memory[0]) + 1);
+    }
+    const within = (most) => ranks.filter((rank) => rank > 0 && rank <= most).length;
+    rows.push({
+      questions,
+      search: hybrid ? 'hybrid' : 'full text',
+      first: within(1),
+      'in the first 5': within(5),
+      of: ranks.length,
+    });
+  }
+}
+console.table(rows);
+store.close();
+await rm(folder, { recursive: true });

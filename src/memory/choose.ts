@@ -1,0 +1,46 @@
+import { tokensIn } from './pieces.js';
+import type { Match } from './search.js';
+
+/** A match this far below the best is noise. */
+const LEAST_RELEVANCE = 0.3;
+/** For the tags around an entry. */
+const FRAME_TOKENS = 25;
+
+export interface Weights {
+  relevance: number;
+  recency: number;
+  importance: number;
+}
+
+export interface Blend {
+  weights: Weights;
+  halfLifeMs: number;
+  now: number;
+  /** What this run wrote is short-term memory: it is at hand even when it does not match. */
+  run: string;
+}
+
+export const isRelevant = ({ relevance }: Match): boolean => relevance >= LEAST_RELEVANCE;
+
+/** Orders memories by relevance, recency and importance together. */
+export function blend(matches: Match[], { weights, halfLifeMs, now, run }: Blend): Match[] {
+  const score = ({ entry, relevance }: Match): number =>
+    weights.relevance * relevance +
+    weights.recency * 0.5 ** (Math.max(0, now - Date.parse(entry.writtenAt)) / halfLifeMs) +
+    weights.importance * entry.importance;
+  return matches.filter((match) => isRelevant(match) || match.entry.run === run).sort((a, b) => score(b) - score(a));
+}
+
+/** Takes matches in order, each text once, for as long as they fit. */
+export function withinBudget(matches: Match[], maxTokens: number): Match[] {
+  const seen = new Set<string>();
+  let left = maxTokens;
+  return matches.filter(({ entry: { about, text } }) => {
+    const whole = `${about}\n${text}`;
+    const tokens = tokensIn(whole) + FRAME_TOKENS;
+    if (tokens > left || seen.has(whole)) return false;
+    seen.add(whole);
+    left -= tokens;
+    return true;
+  });
+}

@@ -1,0 +1,38 @@
+/** About 200 tokens: what small embedding models read whole. */
+export const PIECE_CHARACTERS = 800;
+
+/** Where to cut, best first: after a paragraph, a line, a sentence or a word. */
+const BREAKS = [/\n\s*\n/g, /[.!?]["')]?\s|[。！？]/g, /\n/g, /\s/g];
+
+export interface Piece {
+  text: string;
+  /** Where it starts in the whole text. */
+  offset: number;
+}
+
+/** Cuts text into pieces that can be recalled one by one. Nothing but white space is lost. */
+export function piecesOf(text: string): Piece[] {
+  const pieces: Piece[] = [];
+  for (let start = 0; start < text.length; ) {
+    const window = text.slice(start, start + PIECE_CHARACTERS);
+    const piece = start + window.length === text.length ? window : window.slice(0, lastBreak(window));
+    const trimmed = piece.trim();
+    if (trimmed !== '') pieces.push({ text: trimmed, offset: start + piece.length - piece.trimStart().length });
+    start += piece.length;
+  }
+  return pieces;
+}
+
+function lastBreak(window: string): number {
+  for (const pattern of BREAKS) {
+    const last = [...window.matchAll(pattern)].at(-1);
+    if (last && last.index > window.length / 3) return last.index + last[0].length;
+  }
+  return window.length - Number(/[\uD800-\uDBFF]$/.test(window));
+}
+
+/** Errs on the high side: four ASCII characters to a token, and a token for any other. */
+export function tokensIn(text: string): number {
+  const ascii = text.replace(/[^\p{ASCII}]/gu, '').length;
+  return Math.ceil(ascii / 4) + text.length - ascii;
+}

@@ -1,0 +1,76 @@
+import { createHmac, randomBytes } from 'node:crypto';
+import type { Database, Statement } from './database.js';
+import type { Sealer } from './sealing.js';
+
+const MOST_HASHES = 200_000;
+
+interface Key {
+  secret: string;
+  hashes: Map<string, string>;
+}
+
+/**
+ * The full-text index. It holds a keyed hash of each term behind the name of its shelf, so no text is ever query
+ * syntax, a search reads nothing of another shelf, and under a codec, which seals the key, no word is in the clear.
+ */
+export class TermIndex {
+  #keys: Key[] | undefined;
+
+  constructor(
+    private readonly database: Database,
+    private readonly sealer: Sealer,
+  ) {}
+
+  /** Indexes the entries that earlier statements of the same write have added under these keys. */
+  async adding(entries: { key: string; shelf: string; terms: string[] }[]): Promise<Statement> {
+    const [newest] = (await this.#open()) as [Key];
+    const tokens = entries.map(({ key, shelf, terms }) => [
+      key,
+      [...new Set(terms)].map((term) => token(newest, shelf, term)).join(' '),
+    ]);
+    const sql = `INSERT INTO memory_terms (rowid, terms)
+      SELECT memories.id, given.value FROM json_each(?) AS given JOIN memories ON memories.key = given.key
+      WHERE NOT EXISTS (SELECT 1 FROM memory_terms WHERE rowid = memories.id) ORDER BY memories.id`;
+    return [sql, JSON.stringify(Object.fromEntries(tokens))];
+  }
+
+  async count(shelves: string[], term: string): Promise<number> {
+    const sql = 'SELECT count(*) AS count FROM memory_terms WHERE memory_terms MATCH ?';
+    return (await this.database.read<{ count: number }>(sql, await this.#match(shelves, term)))[0]?.count ?? 0;
+  }
+
+  /** The ids of the entries that have the term. */
+  async find(shelves: string[], term: string): Promise<number[]> {
+    const sql = 'SELECT json_group_array(rowid) AS ids FROM memory_terms WHERE memory_terms MATCH ?';
+    const [row] = await this.database.read<{ ids: string }>(sql, await this.#match(shelves, term));
+    return JSON.parse(row?.ids ?? '[]') as number[];
+  }
+
+  async #match(shelves: string[], term: string): Promise<string> {
+    return (await this.#open()).flatMap((key) => shelves.map((shelf) => token(key, shelf, term))).join(' OR ');
+  }
+
+  /** The key to write with comes first. A store that got its codec later has an older key too, which is only read. */
+  async #open(): Promise<Key[]> {
+    if (this.#keys) return this.#keys;
+    const secret = randomBytes(32).toString('hex');
+    const body = await this.sealer.seal(secret);
+    const sealed = Number(body !== JSON.stringify(secret));
+    const read = () =>
+      this.database.read<{ sealed: number; body: string }>('SELECT * FROM memory_keys ORDER BY sealed DESC');
+    if (!(await read()).some((row) => row.sealed >= sealed)) {
+      await this.database.write([['INSERT INTO memory_keys VALUES (?, ?) ON CONFLICT DO NOTHING', sealed, body]]);
+    }
+    const secrets = await Promise.all((await read()).map((row) => this.sealer.open<string>(row.body)));
+    return (this.#keys = secrets.map((one) => ({ secret: one, hashes: new Map() })));
+  }
+}
+
+function token({ secret, hashes }: Key, shelf: string, term: string): string {
+  let hash = hashes.get(term);
+  if (hash === undefined) {
+    if (hashes.size >= MOST_HASHES) hashes.clear();
+    hashes.set(term, (hash = createHmac('sha256', secret).update(term).digest('hex').slice(0, 12)));
+  }
+  return shelf.slice(0, 16) + hash;
+}

@@ -1,0 +1,97 @@
+import { rmSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { findDocuments } from '../../src/memory/sources.js';
+import { folderOf, pdfOf } from './support.js';
+
+function place(files) {
+  const folder = folderOf(files);
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  return folder;
+}
+
+async function read(name: string, content: string | Buffer) {
+  const { documents } = await findDocuments([name], place({ [name]: content }), undefined);
+  return (await documents[0]?.read())?.map(({ place, heading, text }) => [place, heading, text]);
+}
+
+const utf16 = (text: string) => Buffer.from(`\uFEFF${text.replaceAll('\n', '\r\n')}`, 'utf16le');
+
+describe('reading a document', () => {
+  it('files Markdown under its headings, with line numbers, however it was saved', async () => {
+    const text = '# Returns\n\n## Time\n\nThirty days.\n```sh\n# no heading\n```\n## Café is closed\n';
+    const expected = [
+      ['lines 5-8', 'Returns > Time', 'Thirty days.\n```sh\n# no heading\n```'],
+      ['line 9', '', 'Returns > Café is closed'],
+    ];
+    for (const saved of [text, utf16(text), `\uFEFF${text}`, Buffer.from(text, 'latin1')])
+      expect(await read('a.MD', saved)).toEqual(expected);
+  });
+
+  it('names the columns in each row of a table', async () => {
+    const expected = [['row 1', '', 'sku: 007\nprice: 1,50']];
+    for (const saved of ['sku,price\n007,"1,50"\n', utf16('sku;price\n007;1,50\n')])
+      expect(await read('a.csv', saved)).toEqual(expected);
+  });
+
+  it('keeps the digits of JSON numbers, and splits a large value by its parts', async () => {
+    expect(await read('a.json', '{"id":12345678901234567890,"a":{"price":1.50,"tags":["x \\"1\\""]}}')).toEqual([
+      ['$', '', 'id: 12345678901234567890\na.price: 1.50\na.tags[0]: x "1"'],
+    ]);
+    const plans = Array.from({ length: 50 }, (_, number) => ({ name: `plan ${number}` }));
+    expect((await read('a.json', JSON.stringify({ plans })))?.[7]).toEqual(['$.plans[7]', 'plans[7]', 'name: plan 7']);
+    expect(await read('a.jsonl', '\n{"a":1}\n')).toEqual([['line 2', '', 'a: 1']]);
+  });
+
+  it('cites the pages of a PDF', async () => {
+    expect(await read('a.pdf', pdfOf('First page.', 'Second page.'))).toEqual([
+      ['page 1', '', 'First page.'],
+      ['page 2', '', 'Second page.'],
+    ]);
+  });
+
+  it.each([
+    ['scan.pdf', pdfOf(''), 'holds no text'],
+    ['fake.pdf', 'hello', 'cannot be read as a PDF'],
+    ['cut.json', '{"a":', 'is not JSON'],
+    ['word.docx', Buffer.from([0x50, 0x4b, 3, 4, 0, 0, 0, 0, 0xff]), 'is binary'],
+  ])('names %s as unreadable', async (name, content, cause) => {
+    const message = expect.stringContaining(`${name} ${cause}`);
+    await expect(read(name, content)).rejects.toMatchObject({ code: 'knowledge_unreadable', message });
+  });
+});
+
+describe('finding documents', () => {
+  const names = async (path: string, folder: string, tenant?: string) =>
+    (await findDocuments([path], folder, tenant)).documents.map(({ name }) => name);
+
+  it('walks a folder, and lists what it leaves out', async () => {
+    const folder = place({
+      'd/a.txt': 'a',
+      'd/sub/b.md': 'b',
+      'd/logo.png': 'x',
+      'd/.hidden.txt': 'x',
+      'out.txt': 'x',
+    });
+    symlinkSync(join(folder, 'out.txt'), join(folder, 'd/link.txt'));
+    expect(await findDocuments(['d'], folder, undefined)).toMatchObject({
+      documents: [{ name: 'd/a.txt' }, { name: 'd/sub/b.md' }],
+      skipped: ['d/link.txt', 'd/logo.png'],
+    });
+  });
+
+  it('says what to do about a missing path or a folder with nothing to read', async () => {
+    const folder = place({ 'images/logo.png': 'x' });
+    await expect(names('We open at nine.', folder)).rejects.toThrow("To give a text, write { text: '...' }");
+    await expect(names('images', folder)).rejects.toThrow('has no text, Markdown, PDF, CSV or JSON file');
+    await expect(names('misspelt/{tenant}', folder, 'acme')).rejects.toThrow('There is no file or folder');
+  });
+
+  it("gives a tenant its own files and no other's", async () => {
+    const folder = place({ 't/acme/a.txt': 'a', 't/zeta/z.txt': 'z', 't/of-acme.txt': 'a' });
+    expect(await names('t/{tenant}', folder, 'acme')).toEqual(['t/acme/a.txt']);
+    expect(await names('t/of-{tenant}.txt', folder, 'acme')).toEqual(['t/of-acme.txt']);
+    for (const tenant of [undefined, 'new', 'ACME', '.', '..', 'acme/../zeta', 'zeta/'])
+      expect(await names('t/{tenant}', folder, tenant)).toEqual([]);
+  });
+});

@@ -1,0 +1,181 @@
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import Sqlite from 'libsql';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { blend, withinBudget } from '../../src/memory/choose.js';
+import { entitiesOf } from '../../src/memory/entities.js';
+import { PIECE_CHARACTERS, piecesOf } from '../../src/memory/pieces.js';
+import { queryMemories } from '../../src/memory/query.js';
+import { search } from '../../src/memory/search.js';
+import { shelvesOf } from '../../src/memory/shelves.js';
+import { encodeVector, toVector } from '../../src/memory/vector.js';
+import { shortKey } from '../../src/store/digest.js';
+import { openStore } from '../../src/store/open.js';
+import { folderOf } from './support.js';
+
+const entryOf = (text: string, more = {}) => ({
+  kind: 'result' as const,
+  text,
+  about: '',
+  source: 'task',
+  entities: entitiesOf(text),
+  tenant: undefined as string | undefined,
+  namespace: 'crew',
+  agent: 'clerk',
+  run: 'run',
+  shared: false,
+  taint: [],
+  importance: 0.5,
+  writtenAt: new Date(0).toISOString(),
+  ...more,
+});
+const shelfOf = (tenant?: string) => shelvesOf(tenant, 'crew', 'clerk').own;
+const flip = async (payloads) => payloads.map((one) => ({ ...one, data: one.data.map((byte) => byte ^ 0x5a) }));
+const codec = { encode: flip, decode: flip };
+
+async function memory(codecs: (typeof codec)[] = [], folder = folderOf({})) {
+  const store = await openStore(join(folder, 'store.db'), { codecs });
+  onTestFinished(() => {
+    store.close();
+    rmSync(folder, { recursive: true, force: true });
+  });
+  const add = async (text: string, more = {}) => {
+    const entry = entryOf(text, more);
+    await store.write(
+      await store.memories.adding([{ key: shortKey(JSON.stringify(entry)), shelf: shelfOf(entry.tenant), entry }]),
+    );
+  };
+  const matches = (text: string, tenant?: string) => search(store.memories, { shelves: [shelfOf(tenant)], text });
+  const find = async (text: string, tenant?: string) => (await matches(text, tenant)).map(({ entry }) => entry.text);
+  return { store, folder, add, matches, find };
+}
+
+describe('full-text search', () => {
+  it('finds words in any script, whatever their case, accents or ending', async () => {
+    const { add, find } = await memory();
+    const cases = {
+      'shipped invoice': 'Invoices are shipping on Fridays.',
+      'CAFE strasse': 'Das Café liegt in der Straße.',
+      доставка: 'Доставка занимает три дня.',
+      退款: '客户要求全额退款。',
+      猫: '我的猫很好',
+      ホテル: '東京のﾎﾃﾙを予約した',
+      배송: '배송은 사흘 걸립니다',
+      สินค้า: 'ลูกค้าคืนสินค้าแล้ว',
+      भुगतान: 'भुगतान कल होगा',
+      كتاب: 'هذا كِتَاب جديد',
+    };
+    for (const text of Object.values(cases)) await add(text);
+    for (const [query, text] of Object.entries(cases)) expect(await find(query)).toEqual([text]);
+  });
+
+  it('never reads a query as syntax', async () => {
+    const { add, find } = await memory();
+    await add('red apples');
+    expect(await find('apples NOT red* "(terms: ^NEAR(')).toEqual(['red apples']);
+    expect(await find('* "" -')).toEqual([]);
+    const property = fc.asyncProperty(fc.string({ unit: 'binary' }), async (text) => {
+      expect(await find(`${text} apples`)).toEqual(['red apples']);
+    });
+    await fc.assert(property, { seed: 1, numRuns: 50 });
+  });
+
+  it('puts rare words and whole names first', async () => {
+    const { add, find, store } = await memory();
+    for (const text of ['We met Acme Labs.', 'We met Labs Acme.', 'order one', 'order two', 'a zebra']) await add(text);
+    expect((await find('order zebra'))[0]).toBe('a zebra');
+    expect((await find('news of Acme Labs'))[0]).toBe('We met Acme Labs.');
+    expect(await queryMemories(store.memories, { entity: 'acme labs', limit: 9 })).toMatchObject([{ id: 1 }]);
+  });
+
+  it("neither finds another tenant's entries nor lets them move a score", async () => {
+    const { add, find, matches } = await memory();
+    for (const text of ['red apples', 'green pears and plums']) await add(text);
+    const before = await matches('apples pears');
+    for (const tenant of ['acme', 'undefined', 'null', 'no tenant']) await add(`apples of ${tenant}`, { tenant });
+    expect(await matches('apples pears')).toEqual(before);
+    expect(await find('apples', 'acme')).toEqual(['apples of acme']);
+    expect(await find('apples', 'Acme')).toEqual([]);
+  });
+});
+
+describe('the store', () => {
+  it('writes a key once, and forgets terms and vectors with their entry', async () => {
+    const { add, find, store, folder } = await memory();
+    const { memories } = store;
+    for (const run of ['bad', 'bad', 'good']) await add(`apples ${run}`, { run });
+    for (const id of await memories.idsOn(shelfOf()))
+      await store.write([await memories.vectors.adding('space', id, toVector([1, 2]))]);
+    expect((await memories.vectors.on(shelfOf(), 'space')).size).toBe(2);
+
+    expect(await memories.forget({ run: 'bad', tenant: 'other' })).toBe(0);
+    expect(await memories.forget({ run: 'bad' })).toBe(1);
+    expect(await find('apples bad')).toEqual(['apples good']);
+    expect(await memories.terms.find([shelfOf()], 'bad')).toEqual([]);
+    expect((await memories.vectors.on(shelfOf(), 'space')).size).toBe(1);
+    const file = new Sqlite(join(folder, 'store.db'));
+    expect(file.prepare('SELECT count(*) AS count FROM memory_vectors').all()).toEqual([{ count: 1 }]);
+    file.close();
+  });
+
+  it('holds no word, name or vector in the clear under a codec, and still finds what was written before it', async () => {
+    const plain = await memory();
+    await plain.add('an old plum');
+    const { add, find, store, folder } = await memory([codec], plain.folder);
+    const vector = toVector(Array.from({ length: 30 }, (_, index) => index));
+    await add('a secret plum', { run: 'hushed' });
+    await store.write([await store.memories.vectors.adding('space', 2, vector)]);
+
+    expect((await find('plum')).sort()).toEqual(['a secret plum', 'an old plum']);
+    const bytes = readdirSync(folder).map((name) => readFileSync(join(folder, name), 'latin1'));
+    expect(bytes.join()).toContain('an old plum');
+    for (const secret of ['secret', 'hushed', encodeVector(vector)]) expect(bytes.join()).not.toContain(secret);
+    await expect((await memory([], folder)).find('plum')).rejects.toMatchObject({ code: 'store_sealed' });
+  });
+});
+
+describe('choosing what to recall', () => {
+  const match = (text: string, relevance: number, more = {}) => ({
+    entry: { ...entryOf(text, more), id: 1, document: null },
+    relevance,
+  });
+  const texts = (matches) => matches.map(({ entry }) => entry.text);
+
+  it('blends relevance, recency and importance, and drops noise unless this run wrote it', () => {
+    const now = 1e10;
+    const matches = [
+      match('plain', 0.8),
+      match('important', 0.8, { importance: 1 }),
+      match('recent', 0.8, { writtenAt: new Date(now).toISOString() }),
+      match('noise', 0.1, { importance: 1 }),
+      match('short-term', 0, { run: 'this' }),
+      match('relevant', 1),
+    ];
+    const weights = { relevance: 0.7, recency: 0.2, importance: 0.1 };
+    const order = texts(blend(matches, { weights, halfLifeMs: 1e6, now, run: 'this' }));
+    expect(order).toEqual(['recent', 'relevant', 'important', 'plain', 'short-term']);
+  });
+
+  it('keeps to the token budget and takes a text once', () => {
+    const matches = ['one', 'long '.repeat(100), 'one', 'two', 'three'].map((text) => match(text, 1));
+    expect(texts(withinBudget(matches, 60))).toEqual(['one', 'two']);
+  });
+
+  it('cuts text into pieces without losing any of it', () => {
+    const parts = fc.array(fc.constantFrom('word', ' ', '. ', '\n', '\n\n', '😀'.repeat(450), '語'), { maxLength: 60 });
+    const property = fc.property(parts, (given) => {
+      const whole = given.join('');
+      const pieces = piecesOf(whole);
+      expect(pieces.map(({ text }) => text.replace(/\s/g, '')).join('')).toBe(whole.replace(/\s/g, ''));
+      for (const { text, offset } of pieces)
+        expect(text.length <= PIECE_CHARACTERS && !/\p{Cs}/u.test(text) && whole.startsWith(text, offset)).toBe(true);
+    });
+    fc.assert(property, { seed: 1, numRuns: 50 });
+  });
+
+  it('tells names, addresses and codes from words that merely open a sentence', () => {
+    const text = 'Payment is late. The Acme Corp buyer, Zoë Müller (zoe@example.com), disputes INV-42 in Oslo.';
+    expect(entitiesOf(text)).toEqual(['Acme Corp', 'Zoë Müller', 'zoe@example.com', 'INV-42', 'Oslo']);
+  });
+});
