@@ -35,9 +35,8 @@ export function protectionOf({ encryptionKeys = keysFromEnvironment(), dataConve
   return { dataConverter: converter, codecs: payloadCodecs, encrypts: true };
 }
 
-/** The mark that `workflow-failures.ts` looks for shares the bundle's first line, which keeps the source map true. */
+/** Adds the mark that `workflow-failures.ts` looks for. The first line is Temporal's; a new one would shift the source map. */
 export function bundleFor({ encrypts }: Protection, codePath: string): { codePath: string } | { code: string } {
-  return encrypts
-    ? { code: `globalThis.evercrewHidesFailures = true;${readFileSync(codePath, 'utf8')}` }
-    : { codePath };
+  if (!encrypts) return { codePath };
+  return { code: readFileSync(codePath, 'utf8').replace('\n', '\nglobalThis.evercrewHidesFailures = true;') };
 }
