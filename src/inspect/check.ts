@@ -3,6 +3,7 @@ import { inputsOf } from '../define/plan-crew.js';
 import type { Project } from '../define/project.js';
 import { fieldsOf } from '../define/schemas.js';
 import { isRecord } from '../plan/json.js';
+import { type Exposure, exposuresOf } from './exposures.js';
 import { placeholdersOf, warningsOf } from './warnings.js';
 
 export interface CheckReport {
@@ -11,6 +12,8 @@ export interface CheckReport {
   errors: string[];
   warnings: string[];
   runnables: { name: string; kind: Entry['kind']; inputs: string[] }[];
+  /** Every way by which untrusted content may reach an effect. */
+  exposures: Exposure[];
 }
 
 /** Loads a project and reports what is wrong with its definitions. Any other failure to load is thrown. */
@@ -21,7 +24,7 @@ export async function checkProject(load: () => Promise<Project>): Promise<CheckR
   } catch (error) {
     // Told by its fields, since a config file may load its own copy of this package.
     if (!isRecord(error) || error.code !== 'bad_definition' || !Array.isArray(error.problems)) throw error;
-    return { ok: false, errors: error.problems.map(String), warnings: [], runnables: [] };
+    return { ok: false, errors: error.problems.map(String), warnings: [], runnables: [], exposures: [] };
   }
   const entries = [...project.catalogue.values()];
   return {
@@ -29,6 +32,7 @@ export async function checkProject(load: () => Promise<Project>): Promise<CheckR
     errors: [],
     warnings: entries.flatMap((entry) => warningsOf(entry, project)),
     runnables: entries.map((entry) => ({ name: entry.plan.name, kind: entry.kind, inputs: inputNames(entry) })),
+    exposures: entries.flatMap((entry) => exposuresOf(entry, project)),
   };
 }
 

@@ -11,10 +11,11 @@ import type { StepPlan } from '../plan/flow.js';
 
 /** What is allowed in a definition, but would fail a run or leave it waiting where its author hardly meant that. */
 export function warningsOf(entry: Entry, project: Project): string[] {
-  if (entry.kind === 'crew') return [];
+  if (entry.kind === 'crew') return unknownUntrusted(entry);
   const { definition, plan } = entry;
   const at = (step: { name: string }) => (warning: string) => `flow "${plan.name}": step "${step.name}" ${warning}`;
   return [
+    ...unknownUntrusted(entry),
     ...plan.steps.flatMap((step) => [...routeWarnings(step)].map(at(step))),
     ...definition.steps.flatMap((step) => [...inputWarnings(step, definition, project)].map(at(step))),
   ];
@@ -26,6 +27,16 @@ export function placeholdersOf(step: StepDefinition): string[] {
   return step.method === 'crew' && step.inputs === undefined ? inputsOf(step.crew) : [];
 }
 
+/** A misspelt name would leave the real input trusted, and nothing else would tell. */
+function unknownUntrusted({ kind, definition }: Entry): string[] {
+  const { name, untrusted } = definition;
+  const fields = kind === 'crew' ? undefined : fieldsOf(definition.input);
+  const known = kind === 'crew' ? inputsOf(definition) : fields && Object.keys(fields);
+  const unknown = known && typeof untrusted === 'object' ? untrusted.filter((field) => !known.includes(field)) : [];
+  if (unknown.length === 0) return [];
+  return [`${kind} "${name}": untrusted names ${quoted(unknown)}, but its inputs are ${quoted(known ?? [])}.`];
+}
+
 function* routeWarnings(step: StepPlan): Generator<string> {
   if (step.kind !== 'action' && step.kind !== 'humanFeedback' && step.kind !== 'receive') return;
   const approval = step.kind === 'action' ? step.tool.approval : undefined;
@@ -34,9 +45,10 @@ function* routeWarnings(step: StepPlan): Generator<string> {
     const lack = step.kind === 'action' ? `the tool "${step.tool.name}" has no approval.expiresIn` : 'no expiresIn';
     yield `has onExpired but ${lack}, so it never goes to "${step.onExpired}".`;
   }
-  if (step.onError.default !== undefined) return;
-  if (expires && step.onExpired === undefined) yield 'can expire, which would fail the run. Add onExpired.';
-  if (step.kind === 'action' && approval && step.onRejected === undefined) {
+  // A catch-all onError takes neither of these.
+  if (expires && (step.onExpired ?? step.onError.expired) === undefined)
+    yield 'can expire, which would fail the run. Add onExpired.';
+  if (step.kind === 'action' && approval && (step.onRejected ?? step.onError.rejected) === undefined) {
     yield 'asks for approval, and a rejection would fail the run. Add onRejected.';
   }
 }

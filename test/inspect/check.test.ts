@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { crew, flow, or, project, tool } from '../../src/index.js';
 import { checkProject } from '../../src/inspect/check.js';
@@ -14,6 +14,7 @@ test('a sound project lists what can run, with its inputs', async () => {
     ok: true,
     errors: [],
     warnings: [],
+    exposures: [],
     runnables: [
       { name: 'quote', kind: 'flow', inputs: ['customer', 'needs'] },
       { name: 'quoting', kind: 'crew', inputs: ['needs'] },
@@ -51,11 +52,13 @@ test("another copy's definition error is reported, and any other error is thrown
   await expect(checkProject(() => Promise.reject(new SyntaxError('oops')))).rejects.toThrow('oops');
 });
 
-test('an expiry or rejection with nowhere to go is a warning, unless onError takes it', async () => {
+test('an expiry or rejection with nowhere to go is a warning, which a catch-all onError does not mend', async () => {
   const pay = tool({ name: 'pay', description: 'd', input: z.object({}), run, approval: { expiresIn: '1d' } });
   const waiting = begin().action('pay', { tool: pay }).receive('reply', { expiresIn: '1h' });
   expect(await warningsOf(waiting)).toEqual(each('"pay" can expire', 'Add onRejected', '"reply" can expire'));
-  expect(await warningsOf(begin(['x']).action('pay', { tool: pay, onError: 'x' }).end('e', { on: 'x' }))).toEqual([]);
+  const routed = (onError) => begin(['x']).action('pay', { tool: pay, onError }).end('e', { on: 'x' });
+  expect(await warningsOf(routed('x'))).toEqual(each('Add onExpired', 'Add onRejected'));
+  expect(await warningsOf(routed({ expired: 'x', rejected: 'x' }))).toEqual([]);
 });
 
 test('onExpired on a wait that never expires is a warning', async () => {
@@ -71,4 +74,68 @@ test("a placeholder that the flow's input cannot supply is a warning", async () 
   expect(await warningsOf(strict.crew('b', { crew: team, inputs: run }))).toEqual([]);
   expect(await warningsOf(strict.crew('b', { crew: team }), { hooks: { beforeKickoff: run } })).toEqual([]);
   expect(await warningsOf(begin([], { input: z.looseObject({}) }).crew('b', { crew: team }))).toEqual([]);
+});
+
+test('an untrusted input that does not exist is a warning', async () => {
+  const team = crew({ name: 'c', untrusted: ['tpoic'], tasks: [job('t', { description: '{topic}' })] });
+  expect(await warningsOf(begin().crew('b', { crew: team }))).toEqual(each('"tpoic", but its inputs are "topic"'));
+});
+
+describe('paths from untrusted content to effects', () => {
+  const toolOf = (name, more = {}) => tool({ name, description: 'd', input: z.object({}), run, ...more });
+  const browse = toolOf('browse', { effect: 'read', untrusted: true });
+  const [wipe, log] = [toolOf('wipe'), toolOf('log', { whenTainted: 'allow' })];
+  const reader = member('Reader', { tools: [browse] });
+  const editor = member('Editor', { tools: [wipe, log] });
+  const pathsOf = async (options) =>
+    (await checkProject(async () => project(options))).exposures.map(
+      ({ source, path, effect, guarded }) => `${[source, ...path, effect].join(' > ')}${guarded ? '' : ' !'}`,
+    );
+
+  test('follow context, and tell guarded effects from unguarded ones', async () => {
+    const tasks = [
+      job('before', { agent: editor }),
+      job('read', { agent: reader }),
+      job('sum'),
+      job('edit', { agent: editor, context: ['sum'] }),
+      job('apart', { agent: editor, context: [] }),
+    ];
+    expect(await pathsOf({ crews: [crew({ name: 'c', tasks })] })).toEqual([
+      'tool browse > c/read > c/sum > c/edit > wipe',
+      'tool browse > c/read > c/sum > c/edit > log !',
+    ]);
+  });
+
+  test('follow delegation, and only the inputs that a task uses', async () => {
+    const lead = member('Lead', { allowDelegation: true, tools: [wipe] });
+    const tasks = [
+      job('a', { agent: lead, description: '{safe}' }),
+      job('b', { agent: lead, description: '{mail}', context: [] }),
+    ];
+    expect(await pathsOf({ crews: [crew({ name: 'c', agents: [reader], untrusted: ['mail'], tasks })] })).toEqual([
+      'tool browse > c/a > wipe',
+      'tool browse > c/b > wipe',
+      'input mail > c/b > wipe',
+    ]);
+  });
+
+  test('follow state into later steps and their crews, and never backwards', async () => {
+    const team = crew({ name: 'c', tasks: [job('edit', { agent: editor, description: '{text}', tools: [wipe] })] });
+    const definition = flow({ name: 'f' })
+      .action('early', { tool: wipe, args: run })
+      .receive('mail', { on: 'early', untrusted: true, save: run })
+      .action('fixed', { on: 'mail', tool: wipe })
+      .crew('team', { on: 'fixed', crew: team, inputs: run })
+      .listen('post', { on: 'team', effect: 'once', run });
+    expect(await pathsOf({ flows: [definition] })).toEqual([
+      'message mail > f/mail > f/team > f/team/edit > wipe',
+      'message mail > f/mail > f/post > post !',
+    ]);
+  });
+
+  test("begin at an action's result, which its own call comes before", async () => {
+    const order = toolOf('order', { untrusted: true });
+    const definition = flow({ name: 'f' }).action('a', { tool: order }).action('b', { on: 'a', tool: wipe, args: run });
+    expect(await pathsOf({ flows: [definition] })).toEqual(['tool order > f/a (result) > f/b > wipe']);
+  });
 });

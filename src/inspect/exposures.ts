@@ -1,0 +1,183 @@
+// Finds where untrusted content can reach an effect. It cannot see into functions, so each may read all that it is given.
+import type { Agent } from '../define/agent.js';
+import type { Entry } from '../define/catalogue.js';
+import type { Crew } from '../define/crew.js';
+import type { FlowDefinition } from '../define/flow-definition.js';
+import { placeholdersIn } from '../define/placeholders.js';
+import { membersOf, planCrew } from '../define/plan-crew.js';
+import { planFlow } from '../define/plan-flow.js';
+import type { Project } from '../define/project.js';
+import type { StepDefinition } from '../define/step-definition.js';
+import type { Task } from '../define/task.js';
+import { planTool, type Tool } from '../define/tool.js';
+import { edgesOf, reachable, triggersOf } from '../plan/graph.js';
+import { placeholdersOf } from './warnings.js';
+
+export interface Exposure {
+  /** Named as a request would name it, such as `tool fetch_page`. */
+  source: string;
+  /** The shortest way from where it enters to where the effect is, as steps and tasks. */
+  path: string[];
+  /** The tool, or the step that declares `effect: 'once'`. */
+  effect: string;
+  /** A person must approve the call. */
+  guarded: boolean;
+}
+
+/** A place that reads a flow's or crew's input. Without `names` it may read any field. */
+interface Reader {
+  place: string;
+  names?: string[];
+}
+
+/** How a flow, a crew or a step is joined to what surrounds it. */
+interface Ports {
+  readers: Reader[];
+  /** The places that its result derives from. */
+  outlets: string[];
+}
+
+export function exposuresOf(entry: Entry, project: Project): Exposure[] {
+  const map = new TaintMap(project);
+  if (entry.kind === 'crew') map.addCrew(entry.definition, entry.plan.name);
+  else map.addFlow(entry.definition, entry.plan.name);
+  return map.exposures();
+}
+
+class TaintMap {
+  readonly #edges = new Map<string, Set<string>>();
+  readonly #sources: { source: string; places: string[] }[] = [];
+  readonly #effects: { place: string; effect: string; guarded: boolean }[] = [];
+
+  constructor(private readonly project: Project) {}
+
+  exposures(): Exposure[] {
+    return this.#sources.flatMap(({ source, places }) => {
+      const paths = new Map(places.map((place) => [place, [place]]));
+      for (const [place, path] of paths)
+        for (const next of this.#edges.get(place) ?? []) if (!paths.has(next)) paths.set(next, [...path, next]);
+      return this.#effects.flatMap(({ place, ...effect }) => {
+        const path = paths.get(place);
+        return path ? [{ source, path, ...effect }] : [];
+      });
+    });
+  }
+
+  addCrew(crew: Crew, at: string): Ports {
+    for (const { name, context } of planCrew(crew).tasks)
+      for (const earlier of context) this.#join([`${at}/${earlier}`], [`${at}/${name}`]);
+    const mixesInputs = crew.planning || crew.hooks?.beforeKickoff || this.project.hooks?.beforeKickoff;
+    const readers = crew.tasks.map((task): Reader => {
+      const place = `${at}/${task.name}`;
+      const team = teamOf(crew, task);
+      const hasTaskTools = (agent: Agent): boolean => task.agent === undefined || agent === task.agent;
+      this.#addTools(
+        place,
+        team.flatMap((agent) => (hasTaskTools(agent) ? task.tools : undefined) ?? agent.tools ?? []),
+      );
+      if (mixesInputs || task.guardrails?.length) return { place };
+      const agents = [...team, ...(crew.managerAgent ? [crew.managerAgent] : [])];
+      const texts = agents.flatMap(({ role, goal, backstory }) => [role, goal, backstory]);
+      return {
+        place,
+        names: placeholdersIn([task.description, task.expectedOutput, ...(task.inputFiles ?? []), ...texts]),
+      };
+    });
+    this.#addInputs(crew, readers);
+    return { readers, outlets: readers.map(({ place }) => place) };
+  }
+
+  addFlow(flow: FlowDefinition, at: string): Ports {
+    const plan = planFlow(flow);
+    const edges = edgesOf(plan);
+    const restarts = plan.steps.some((step) => step.kind === 'end' && step.restart);
+    const steps = flow.steps.map((step) => ({
+      step,
+      ...this.#addStep(step, `${at}/${step.name}`),
+      later: reachable(edges, edges.get(step.name) ?? []),
+      triggers: triggersOf(plan.steps.find(({ name }) => name === step.name)?.on),
+    }));
+    for (const from of steps) {
+      const writesState = from.step.save !== undefined || ['start', 'listen'].includes(from.step.method);
+      for (const to of steps) {
+        const isAlwaysEarlier = !restarts && to.later.has(from.step.name) && !from.later.has(to.step.name);
+        const mayFollow = from === to ? restarts || from.later.has(to.step.name) : !isAlwaysEarlier;
+        const passes = hasFunction(to.step) && (to.triggers.includes(from.step.name) || (writesState && mayFollow));
+        const sharesThread =
+          mayFollow && threadOf(from.step) !== undefined && threadOf(from.step) === threadOf(to.step);
+        if (passes || sharesThread)
+          this.#join(
+            from.outlets,
+            to.readers.map(({ place }) => place),
+          );
+      }
+    }
+    const readers = steps.flatMap(({ readers }) => readers);
+    this.#addInputs(flow, readers);
+    return { readers, outlets: steps.flatMap(({ outlets }) => outlets) };
+  }
+
+  #addStep(step: StepDefinition, place: string): Ports {
+    if (step.method === 'crew' || step.method === 'flow') {
+      const inner = step.method === 'crew' ? this.addCrew(step.crew, place) : this.addFlow(step.flow.definition, place);
+      if (!hasFunction(step)) return inner;
+      const readers = inner.readers.filter(({ names }) => names?.length !== 0);
+      if (step.inputs !== undefined)
+        this.#join(
+          [place],
+          readers.map((reader) => reader.place),
+        );
+      return {
+        readers: [{ place }, ...(step.inputs === undefined ? readers : [])],
+        outlets: [place, ...inner.outlets],
+      };
+    }
+    if (step.method === 'router' || step.method === 'sleep') return { readers: [], outlets: [] };
+    if (step.method === 'agent') this.#addTools(place, step.agent.tools ?? []);
+    if (step.method === 'action') this.#addTools(place, [step.tool], false);
+    if (step.method === 'receive' && step.untrusted)
+      this.#sources.push({ source: `message ${step.name}`, places: [place] });
+    if ('effect' in step && step.effect === 'once') this.#effects.push({ place, effect: step.name, guarded: false });
+    const texts = typeof step.prompt === 'string' ? [step.prompt] : [];
+    const names = hasFunction(step) ? undefined : [...placeholdersOf(step), ...placeholdersIn(texts)];
+    return { readers: [{ place, names }], outlets: [place] };
+  }
+
+  /** An agent reads what its tools return and may then call them again; an action makes its one call first. */
+  #addTools(place: string, tools: readonly Tool[], readsResults = true): void {
+    for (const tool of new Set(tools)) {
+      const { name, effect, guardsTaint, approval, untrusted } = planTool(tool);
+      const places = readsResults ? [place] : [`${place} (result)`];
+      if (untrusted) this.#sources.push({ source: `tool ${name}`, places });
+      if (effect !== 'read')
+        this.#effects.push({ place, effect: name, guarded: guardsTaint || approval?.asks === 'always' });
+    }
+  }
+
+  #addInputs({ untrusted = false }: Pick<Crew, 'untrusted'>, readers: Reader[]): void {
+    for (const name of untrusted === true ? [undefined] : untrusted || []) {
+      const reading = readers.filter(({ names }) => !names || (name ? names.includes(name) : names.length > 0));
+      this.#sources.push({ source: name ? `input ${name}` : 'input', places: reading.map(({ place }) => place) });
+    }
+  }
+
+  #join(from: string[], to: string[]): void {
+    for (const place of from.flatMap((one) => [one, `${one} (result)`]))
+      this.#edges.set(place, new Set([...(this.#edges.get(place) ?? []), ...to]));
+  }
+}
+
+/** The agents that may work on a task. Delegation carries taint both ways, so they stand or fall together. */
+function teamOf(crew: Crew, { agent }: Task): Agent[] {
+  return agent && !agent.allowDelegation ? [agent] : membersOf(crew);
+}
+
+function hasFunction(step: StepDefinition): boolean {
+  const { run, each, inputs, prompt, args, message, save, output } = step;
+  return [run, each, inputs, prompt, args, message, save, output].some((option) => typeof option === 'function');
+}
+
+function threadOf(step: StepDefinition): string | undefined {
+  if (step.method !== 'agent') return undefined;
+  return step.thread === true ? step.name : step.thread;
+}
