@@ -1,0 +1,80 @@
+// Decides which fault comes next, and times how long the work that it hit stands still.
+import { once } from 'node:events';
+import type { Fleet } from './fleet.js';
+import type { Chance } from './random.js';
+import type { Service } from './service.js';
+
+export type FaultKind = 'kill' | 'freeze' | 'server' | 'provider';
+
+/** Kinds and targets take turns from a point that the seed decides, so that even a short run has them all. */
+const ROUND: FaultKind[] = ['kill', 'provider', 'freeze', 'kill', 'provider', 'freeze', 'kill', 'provider'];
+const SERVER_EVERY = 25;
+/** Longer than a lease and a heartbeat timeout, so that others take over the work before the worker wakes. */
+const FREEZE_MS = 4500;
+const TARGETS = ['model', 'reserve', 'notify', 'charge', 'ship'];
+const LONGEST_AIM_MS = 1500;
+
+export class Faults {
+  readonly made: Record<FaultKind, number> = { kill: 0, freeze: 0, server: 0, provider: 0 };
+  readonly resumeMs: Record<Exclude<FaultKind, 'provider'>, number[]> = { kill: [], freeze: [], server: [] };
+  readonly #stalled = new Map<string, { kind: Exclude<FaultKind, 'provider'>; at: number }>();
+  #aimed = 0;
+  readonly #healing = new Set<Promise<void>>();
+
+  constructor(
+    private readonly fleet: Fleet,
+    private readonly service: Service,
+    private readonly chance: Chance,
+  ) {
+    service.on('call', ({ order }) => this.progressed(order));
+  }
+
+  /** The run has made a call, asked a question or ended. */
+  progressed(order: string): void {
+    const stall = this.#stalled.get(order);
+    if (stall) this.resumeMs[stall.kind].push(Date.now() - stall.at);
+    this.#stalled.delete(order);
+  }
+
+  async inject(number: number): Promise<void> {
+    const kind = number % SERVER_EVERY === 4 ? 'server' : this.#inTurn(ROUND, number);
+    if (kind === 'provider') {
+      this.service.errorsDue++;
+      return;
+    }
+    // One worker is always left, and none is starting when the server goes.
+    if (kind === 'server') await this.healed();
+    while (this.fleet.healthy.size < 2 && this.#healing.size > 0) await Promise.race(this.#healing);
+    const hit = await this.#aim(this.#inTurn(TARGETS, this.#aimed++));
+    if (hit.order !== undefined) this.#stalled.set(hit.order, { kind, at: Date.now() });
+    this.made[kind]++;
+    if (kind === 'server') return this.fleet.killServer();
+    const healing = kind === 'kill' ? this.fleet.kill(hit.worker) : this.fleet.freeze(hit.worker, FREEZE_MS);
+    this.#healing.add(healing);
+    void healing.then(() => this.#healing.delete(healing));
+  }
+
+  async healed(): Promise<void> {
+    await Promise.all(this.#healing);
+  }
+
+  #inTurn<Choice>(choices: Choice[], turn: number): Choice {
+    return choices[
+      (turn + Math.floor(this.chance('first', choices.length) * choices.length)) % choices.length
+    ] as Choice;
+  }
+
+  /** Waits for the worst moment: the service has taken a call, and the worker has not yet heard so. */
+  async #aim(target: string): Promise<{ worker: number; order?: string }> {
+    const start = Date.now();
+    const signal = AbortSignal.timeout(2 * LONGEST_AIM_MS);
+    while (!signal.aborted) {
+      const [call] = await once(this.service, 'call', { signal }).catch(() => []);
+      const fits = call?.what === target || Date.now() - start > LONGEST_AIM_MS;
+      if (call && fits && this.fleet.healthy.has(call.worker)) return call;
+    }
+    const [worker] = this.fleet.healthy.keys();
+    if (worker === undefined) throw new Error('No worker is running. See workers.log.');
+    return { worker };
+  }
+}

@@ -1,0 +1,114 @@
+// The outside world of the chaos suite: a model provider and a shop. Its books owe nothing to Evercrew's own records.
+import { EventEmitter, once } from 'node:events';
+import { createServer, type IncomingMessage } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Chance } from './random.js';
+
+interface Chat {
+  messages: { role: string; content: unknown }[];
+}
+
+interface EffectCall {
+  tool: string;
+  order: string;
+  key: string;
+}
+
+export interface ModelCall {
+  order: string;
+  turn: number;
+  at: number;
+}
+
+/** Long enough for faults to catch calls in flight. */
+const LATENCY_MS = 150;
+/** What the clerk calls in each turn, before it answers. */
+const SCRIPT = ['reserve', 'notify'];
+
+export class Service extends EventEmitter<{ call: [{ order: string; worker: number; what: string }] }> {
+  /** How often each effect took place, by `order/tool`. */
+  readonly effects = new Map<string, number>();
+  /** The `order/tool` pairs that the operator has approved. */
+  readonly approved = new Set<string>();
+  readonly unapproved: string[] = [];
+  readonly modelCalls: ModelCall[] = [];
+  /** Model calls for a turn that their conversation had already gone past. */
+  readonly askedAgain: string[] = [];
+  deduplicated = 0;
+  providerErrors = 0;
+  /** How many of the next model calls get an error. */
+  errorsDue = 0;
+  readonly #keys = new Set<string>();
+  readonly #turnsSeen = new Map<string, number>();
+  readonly #server = createServer((request, response) => {
+    this.#serve(request).then(
+      ([status, body]) => response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body)),
+      () => response.destroy(),
+    );
+  });
+
+  constructor(private readonly chance: Chance) {
+    super();
+    // A frozen worker must not find its idle connection closed, which would be a fault that nobody counted.
+    this.#server.keepAliveTimeout = 600_000;
+  }
+
+  async listen(): Promise<string> {
+    await once(this.#server.listen(0, '127.0.0.1'), 'listening');
+    return `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
+  }
+
+  close(): void {
+    this.#server.close().closeAllConnections();
+  }
+
+  async #serve(request: IncomingMessage): Promise<[number, unknown]> {
+    const body = await json(request);
+    if (request.url === '/effect')
+      return [200, await this.#act(body as EffectCall, Number(request.headers['x-worker']))];
+    if (request.url === '/lookup') {
+      const { order, tool } = body as EffectCall;
+      return [200, { happened: this.effects.has(`${order}/${tool}`) }];
+    }
+    // Each worker's API key is its process id.
+    return this.#chat(body as Chat, Number(request.headers.authorization?.replace('Bearer ', '')));
+  }
+
+  /** Only `reserve` honours its key. Any other call that arrives takes effect, as at a service that cannot tell. */
+  async #act({ tool, order, key }: EffectCall, worker: number): Promise<object> {
+    const name = `${order}/${tool}`;
+    if (tool === 'reserve' && this.#keys.has(key)) this.deduplicated++;
+    else this.effects.set(name, (this.effects.get(name) ?? 0) + 1);
+    this.#keys.add(key);
+    if ((tool === 'notify' || tool === 'charge') && !this.approved.has(name)) this.unapproved.push(name);
+    this.emit('call', { order, worker, what: tool });
+    await sleep(LATENCY_MS);
+    return { done: true };
+  }
+
+  async #chat({ messages }: Chat, worker: number): Promise<[number, unknown]> {
+    const text = JSON.stringify(messages);
+    const order = /Prepare \[(.+?)\]/.exec(text)?.[1] ?? '';
+    const turn = messages.filter(({ role }) => role === 'assistant').length;
+    if (turn < (this.#turnsSeen.get(order) ?? 0)) this.askedAgain.push(`${order}/${turn}`);
+    else this.#turnsSeen.set(order, turn);
+
+    if (this.errorsDue > 0) {
+      this.errorsDue--;
+      const status = [429, 500, 503, 0][Math.floor(this.chance('status', this.providerErrors++) * 4)];
+      if (!status) throw new Error('The connection drops.');
+      return [status, { error: { message: 'The chaos suite refuses this call.' } }];
+    }
+    const mark = `reply-${this.modelCalls.length}`;
+    this.modelCalls.push({ order, turn, at: Date.now() });
+    this.emit('call', { order, worker, what: 'model' });
+    await sleep(LATENCY_MS);
+    const name = SCRIPT[turn];
+    const calls = name && [{ id: mark, type: 'function', function: { name, arguments: JSON.stringify({ order }) } }];
+    const message = { role: 'assistant', content: name ? null : `Prepared, in ${mark}.`, tool_calls: calls };
+    const choices = [{ index: 0, message, finish_reason: name ? 'tool_calls' : 'stop' }];
+    return [200, { id: mark, model: 'chaos', choices, usage: { prompt_tokens: 10, completion_tokens: 1 } }];
+  }
+}
