@@ -1,4 +1,5 @@
 import type { BudgetKind } from './policy.js';
+import { joinTaint } from './stored.js';
 
 /** Why something failed, as plain data that history and the store can hold. */
 export interface Failure {
@@ -7,6 +8,8 @@ export interface Failure {
   message: string;
   /** Trying again cannot help. */
   nonRetryable?: boolean;
+  /** The untrusted sources that the message may quote. */
+  taint?: string[];
   /** Whose budget ran out, and which. */
   budget?: { ledger: string; kind: BudgetKind };
 }
@@ -35,6 +38,12 @@ export class Failed extends Error {
 
 export function fail(code: string, message: string): never {
   throw new Failed({ code, message, nonRetryable: true });
+}
+
+/** Marks a failure as one that may quote untrusted content. Anything else that was thrown is returned as it is. */
+export function taintedFailure(error: unknown, taint: readonly string[]): unknown {
+  if (!(error instanceof Failed) || taint.length === 0) return error;
+  return new Failed({ ...error.failure, taint: joinTaint(error.failure.taint, taint) });
 }
 
 /** Lists names in a message: `"a", "b"`. */

@@ -1,7 +1,7 @@
 import type { Addition, ToolCall } from '../../plan/crew.js';
 import { Failed, quoted } from '../../plan/failure.js';
 import { own } from '../../plan/json.js';
-import { type Stored, tainted } from '../../plan/stored.js';
+import { joinTaint, type Stored, tainted } from '../../plan/stored.js';
 import { allFinished } from '../run/endings.js';
 import type { Scope } from '../run/scope.js';
 import type { Talk, Team } from './talk.js';
@@ -56,7 +56,10 @@ export function makeCalls(
     } catch (error) {
       if (!(error instanceof Failed) || (call.kind === 'delegation' && !COWORKER_FAULTS.includes(error.failure.code)))
         throw error;
-      return refusal(error.failure.message, tool?.untrusted ? [`tool ${tool.name}`] : []);
+      return refusal(
+        error.failure.message,
+        joinTaint(error.failure.taint, tool?.untrusted ? [`tool ${tool.name}`] : []),
+      );
     }
   };
   return allFinished(calls.map((call, index) => scope.remember(`call-${index}`, (inner) => makeCall(inner, call))));

@@ -1,5 +1,5 @@
 import type { Addition, Answer, Brief, Seat, ToolCall } from '../../plan/crew.js';
-import { Failed } from '../../plan/failure.js';
+import { Failed, taintedFailure } from '../../plan/failure.js';
 import type { Json } from '../../plan/json.js';
 import { joinTaint, type Stored, tainted, taintOf } from '../../plan/stored.js';
 import { perform } from '../run/perform.js';
@@ -81,7 +81,7 @@ export class Conversation {
   /** Fails the work on account of what the model said. A later try then starts afresh, and does not replay it. */
   async giveUp(code: string, message: string): Promise<never> {
     await perform(this.scope.within('spoil'), 'spoil', { conversation: this.talk.name });
-    throw new Failed({ code, message });
+    throw taintedFailure(new Failed({ code, message }), this.talk.taint);
   }
 
   async #loop(outer: Scope): Promise<Answer> {
