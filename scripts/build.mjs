@@ -16,7 +16,12 @@ if (!existsSync(bundle) || sources.some((path) => statSync(path).mtimeMs > statS
   if (existsSync('dist/workflows/index.js')) {
     const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
     const workflowsPath = resolve('dist/workflows/index.js');
-    const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger('WARN') });
+    const failureConverterPath = resolve('dist/secrets/workflow-failures.js');
+    const { code } = await bundleWorkflowCode({
+      workflowsPath,
+      failureConverterPath,
+      logger: new DefaultLogger('WARN'),
+    });
     writeFileSync(bundle, code);
   }
 }

@@ -1,18 +1,18 @@
 import { fileURLToPath } from 'node:url';
-import type { DataConverter } from '@temporalio/common';
 import { NativeConnection, Worker as TemporalWorker } from '@temporalio/worker';
 import { Host } from './activities/host.js';
 import { checkOptions, type Duration, is, toMs } from './define/options.js';
 import type { Project } from './define/project.js';
 import { EvercrewError } from './plan/failure.js';
 import { DEFAULT_TASK_QUEUE } from './plan/run.js';
+import { bundleFor, type EncryptionOptions, protectionOf } from './secrets/encryption.js';
 import { type ConnectionOverrides, connectionSettings } from './server/connection.js';
 import { findRunningServer } from './server/embedded.js';
 import { homeFolder } from './server/home.js';
 import { openStore, storeLocation } from './store/open.js';
 import { installRuntime } from './worker/runtime.js';
 
-export interface WorkerOptions extends ConnectionOverrides {
+export interface WorkerOptions extends ConnectionOverrides, EncryptionOptions {
   project: Project;
   /** The project's folder: the base of `.evercrew`, of the output folder and of input files. Default: the current one. */
   folder?: string;
@@ -22,8 +22,6 @@ export interface WorkerOptions extends ConnectionOverrides {
   store?: string;
   /** Overrides every agent's model. */
   model?: string;
-  /** Its payload codecs also cover the store. */
-  dataConverter?: DataConverter;
   /** How long `shutdown` waits before it aborts calls that can be made again. Default: `'30s'`. */
   drainFor?: Duration;
 }
@@ -38,22 +36,22 @@ export interface Worker {
 /** Connects a project to Temporal and to its store. */
 export async function createWorker(options: WorkerOptions): Promise<Worker> {
   checkOptions('createWorker', { project: options?.project }, { project: is.made('project') }, {});
-  const { project, dataConverter, model, folder = process.cwd() } = options;
+  const { project, model, folder = process.cwd() } = options;
+  const protection = protectionOf(options);
+  const { dataConverter, codecs } = protection;
   installRuntime();
   const { connection, namespace } = await connectWorker(options, folder);
-  const store = await openStore(options.store ?? storeLocation(folder), { codecs: dataConverter?.payloadCodecs }).catch(
-    async (error: unknown) => {
-      await connection.close();
-      throw error;
-    },
-  );
+  const store = await openStore(options.store ?? storeLocation(folder), { codecs }).catch(async (error: unknown) => {
+    await connection.close();
+    throw error;
+  });
   const host = new Host({ project, store, folder, model });
   const worker = await TemporalWorker.create({
     connection,
     namespace,
     dataConverter,
     taskQueue: options.taskQueue ?? DEFAULT_TASK_QUEUE,
-    workflowBundle: { codePath: fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url)) },
+    workflowBundle: bundleFor(protection, fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url))),
     activities: { default: host.activity },
     shutdownGraceTime: toMs(options.drainFor ?? '30s'),
     // These bound how long a killed worker holds up a run, and how soon a cancel reaches a call.

@@ -38,6 +38,8 @@ export interface RunInfo {
   id: string;
   /** The root's first execution id, which neither continue-as-new nor a reset changes. */
   key: string;
+  /** What the workflows of this run show each other with every signal. */
+  pass: string;
   /** The identity of the store that holds its receipts. */
   store: string;
   /** The digest of the root's input. */

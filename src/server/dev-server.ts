@@ -4,6 +4,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { writeAtomically } from '../files/atomic.js';
 import { waitForLock } from '../files/lock.js';
 import { EvercrewError } from '../plan/failure.js';
+import { EncryptionCodec } from '../secrets/codec.js';
+import { keysFromEnvironment } from '../secrets/encryption.js';
+import { serveCodec } from '../secrets/endpoint.js';
 import { findTemporalBinary } from './binary.js';
 import { ensureServerFiles, readRecord, type ServerFiles } from './files.js';
 import { describeNamespace, raiseRetention } from './namespace.js';
@@ -58,15 +61,20 @@ export async function startDevServer(options: DevServerOptions): Promise<DevServ
 async function launch(binary: string, files: ServerFiles, ports: Ports): Promise<DevServer> {
   // The server reports this limit back, so a few random bytes over the stock 2 MB tell our child from a stranger.
   const mark = String(2 ** 21 + randomInt(1, 2 ** 16));
+  const uiUrl = ports.uiPort ? `http://${loopback}:${ports.uiPort}` : undefined;
+  const keys = keysFromEnvironment();
+  const codec = uiUrl && keys.length > 0 ? await serveCodec(new EncryptionCodec(keys), uiUrl) : undefined;
   const args = [
     ['server', 'start-dev', '--db-filename', files.database, '--ip', loopback],
     ['--port', String(ports.port), '--http-port', String(ports.httpPort)],
     ports.uiPort ? ['--ui-port', String(ports.uiPort)] : ['--headless'],
     ['--dynamic-config-value', `limit.memoSize.error=${mark}`],
+    codec ? ['--ui-codec-endpoint', codec.url] : [],
     tuningArguments,
   ].flat();
   await rename(files.log, `${files.log}.previous`).catch(() => undefined);
   const child = spawnTethered(binary, args, files.log);
+  void child.exited.then(codec?.close);
   try {
     await untilReady(child, files.log, ports, mark);
     await writeAtomically(files.ports, JSON.stringify(ports));
@@ -82,7 +90,7 @@ async function launch(binary: string, files: ServerFiles, ports: Ports): Promise
   return {
     ...child,
     address: `${loopback}:${ports.port}`,
-    uiUrl: ports.uiPort ? `http://${loopback}:${ports.uiPort}` : undefined,
+    uiUrl,
   };
 }
 

@@ -27,7 +27,10 @@ export class Artifacts {
   async get<Value = Json>(digest: string): Promise<Value> {
     let text = this.#cache.get(digest);
     if (text === undefined) {
-      const [row] = await this.database.read<{ body: string }>('SELECT body FROM artifacts WHERE digest = ?', digest);
+      const [row] = await this.database.read<{ body: string }>(
+        'SELECT body FROM artifacts WHERE digest = ?',
+        this.sealer.blind(digest),
+      );
       if (!row)
         throw new EvercrewError('artifact_missing', `The store has no artifact ${digest}. Restore it from a backup.`);
       text = await this.sealer.openText(row.body);
@@ -72,7 +75,9 @@ export class Artifacts {
     const digest = digestOf(text);
     if (!this.#cache.has(digest)) {
       const body = await this.sealer.sealText(text);
-      await this.database.write([['INSERT INTO artifacts VALUES (?, ?) ON CONFLICT DO NOTHING', digest, body]]);
+      await this.database.write([
+        ['INSERT INTO artifacts VALUES (?, ?) ON CONFLICT DO NOTHING', this.sealer.blind(digest), body],
+      ]);
     }
     this.#remember(digest, text);
     return digest;

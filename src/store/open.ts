@@ -50,8 +50,10 @@ export async function openStore(
   const sealer = new Sealer(codecs);
   try {
     await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+    const id = await prepare(database, path);
+    await sealer.unlock(database, !mustExist);
     return {
-      id: await prepare(database, path),
+      id,
       artifacts: new Artifacts(database, sealer),
       receipts: new Receipts(database, sealer),
       records: new Records(database, sealer),

@@ -59,7 +59,7 @@ export class Records {
   async get<K extends Kind>(kind: K, name: string): Promise<RecordKinds[K] | undefined> {
     const [row] = await this.database.read<{ body: string }>(
       'SELECT body FROM records WHERE key = ?',
-      shortKey(kind, name),
+      this.sealer.blind(shortKey(kind, name)),
     );
     return row && this.sealer.open<RecordKinds[K]>(row.body);
   }
@@ -88,6 +88,6 @@ export class Records {
 
   async #insert(kind: Kind, name: string, run: string, json: string, onConflict: string): Promise<Statement> {
     const sql = `INSERT INTO records (key, run, kind, body) VALUES (?, ?, ?, ?) ON CONFLICT (key) ${onConflict}`;
-    return [sql, shortKey(kind, name), run, kind, await this.sealer.sealText(json)];
+    return [sql, this.sealer.blind(shortKey(kind, name)), run, kind, await this.sealer.sealText(json)];
   }
 }

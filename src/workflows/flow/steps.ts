@@ -2,7 +2,7 @@ import { Failed, type Failure, fail } from '../../plan/failure.js';
 import type { FlowPlan, FlowPosition, StepPlan, Visit } from '../../plan/flow.js';
 import { isRecord, own } from '../../plan/json.js';
 import type { StepCall } from '../../plan/operations.js';
-import type { Settlement } from '../../plan/requests.js';
+import { ASKED_AGAIN, type Settlement } from '../../plan/requests.js';
 import { type Stored, tainted } from '../../plan/stored.js';
 import { Conversation, consult } from '../agent/conversation.js';
 import { useTool } from '../agent/tools.js';
@@ -142,7 +142,7 @@ async function askForFeedback(scope: Scope, job: Job<StepPlan<'humanFeedback'>>)
 
   for (; ; scope.forget(`round-${asking.round++}`)) {
     const round = scope.within(`round-${asking.round}`);
-    const again = asking.round > 1 ? 'The last reply did not clearly choose one of the options.\n\n' : '';
+    const again = asking.round > 1 ? ASKED_AGAIN : '';
     const spec = {
       ...question,
       message: again + question.message,

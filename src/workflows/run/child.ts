@@ -66,7 +66,7 @@ async function supervise(scope: Scope, name: string, input: Stored, resume: Stor
     watching
       .run(() => condition(due))
       .then(
-        () => tell(gate, workflowId, order),
+        () => tell(scope.run, workflowId, order),
         () => {},
       );
   };

@@ -1,7 +1,7 @@
 import { CancellationScope, defineSignal, getExternalWorkflowHandle } from '@temporalio/workflow';
 import type { Settlement, WaitSpec } from '../../plan/requests.js';
 import type { Notice } from '../../plan/run.js';
-import type { Gate } from './gate.js';
+import type { Workplace } from './workplace.js';
 
 /** What a child tells the root. */
 export type Report = { ask: WaitSpec; asker: string } | { clear: string } | { key: string; notice?: Notice };
@@ -10,13 +10,13 @@ export type Report = { ask: WaitSpec; asker: string } | { clear: string } | { ke
 export type Order = { key: string; settlement: Settlement } | { halt: true } | { park: true };
 
 /**
- * Signals between the workflows of one run. They carry no authority: a tool's activity believes only the settlement
- * in the store.
+ * Signals between the workflows of one run. One without the run's pass is dropped. The pass is in history, so they
+ * carry no authority either: only a settlement in the store is believed.
  */
-export const familySignal = defineSignal<[Report | Order]>('evercrew:family');
+export const familySignal = defineSignal<[(Report | Order) & { pass: string }]>('evercrew:family');
 
-export function tell(gate: Gate, workflowId: string, word: Report | Order): void {
-  const send = () => getExternalWorkflowHandle(workflowId).signal(familySignal, word);
+export function tell({ gate, info }: Pick<Workplace, 'gate' | 'info'>, workflowId: string, word: Report | Order): void {
+  const send = () => getExternalWorkflowHandle(workflowId).signal(familySignal, { ...word, pass: info.pass });
   // A workflow that has ended needs no word, and one that was parked asks again when it resumes.
   CancellationScope.nonCancellable(() => gate.hold(send)).catch(() => {});
 }

@@ -6,9 +6,10 @@ import {
   setCurrentDetails,
   setHandler,
   upsertMemo,
+  uuid4,
   workflowInfo,
 } from '@temporalio/workflow';
-import { isRecord, type Json } from '../../plan/json.js';
+import type { Json } from '../../plan/json.js';
 import type { ResultOf } from '../../plan/operations.js';
 import type { Settlement, WaitSpec } from '../../plan/requests.js';
 import { NO_USAGE, type Notice, type RunInfo, type RunStatus, type Spend, type Start } from '../../plan/run.js';
@@ -60,7 +61,17 @@ export class Run implements Workplace {
   constructor(readonly start: Start) {
     const { workflowId, workflowType, firstExecutionRunId: key } = workflowInfo();
     const { parent, tenant, model, stream } = start;
-    this.info = parent?.run ?? { id: workflowId, key, store: '', input: '', tenant, model, stream, ledgers: [] };
+    this.info = parent?.run ?? {
+      id: workflowId,
+      key,
+      pass: uuid4(),
+      store: '',
+      input: '',
+      tenant,
+      model,
+      stream,
+      ledgers: [],
+    };
     const place = parent ?? { key, epoch: key, attempt: '1', source: workflowType };
     this.scope = new Scope(
       this,
@@ -89,7 +100,7 @@ export class Run implements Workplace {
         description: 'Gives data to a .receive step.',
       });
     }
-    setHandler(familySignal, (word) => this.#hear(word), { description: 'Used between the workflows of one run.' });
+    setHandler(familySignal, (word) => this.#overhear(word), { description: 'Used between the workflows of one run.' });
     setHandler(defineQuery<RunStatus>('status'), () => this.#status(), {
       description: 'The stage, open requests and usage.',
     });
@@ -128,10 +139,16 @@ export class Run implements Workplace {
     asking.askers++;
     try {
       await this.journal.flushed();
-      this.#tell(this.info.id, { ask: spec, asker: workflowInfo().workflowId });
-      await condition(() => asking.settlement !== undefined || (halt?.raised ?? false));
-      if (!asking.settlement) throw new Halted();
-      return asking.settlement;
+      for (;;) {
+        this.#tell(this.info.id, { ask: spec, asker: workflowInfo().workflowId });
+        await condition(() => asking.settlement !== undefined || (halt?.raised ?? false));
+        if (!asking.settlement) throw new Halted();
+        if (this.#desk) return asking.settlement;
+        // A child has only a signal's word for it.
+        const stored = await perform(this.scope, 'findSettlement', { key: spec.key }, { name: 'settlement' });
+        if (stored) return stored;
+        asking.settlement = undefined;
+      }
     } finally {
       if (--asking.askers === 0) this.#asking.delete(spec.key);
       if (asking.askers === 0 && !asking.settlement) this.clear(spec.key);
@@ -191,12 +208,15 @@ export class Run implements Workplace {
 
   #tell(workflowId: string, word: Report | Order): void {
     if (workflowId === workflowInfo().workflowId) this.#hear(word);
-    else tell(this.gate, workflowId, word);
+    else tell(this, workflowId, word);
+  }
+
+  /** Anyone can send this signal, with any payload. The root's own settlements come from its desk alone. */
+  #overhear(word: (Report | Order) & { pass: string }): void {
+    if (word?.pass === this.info.pass && !(this.#desk && 'settlement' in word)) this.#hear(word);
   }
 
   #hear(word: Report | Order): void {
-    // Anyone can send this signal from the Web UI's form, with any payload.
-    if (!isRecord(word as unknown)) return;
     if ('ask' in word) {
       if (typeof word.ask?.key === 'string') this.#desk?.open(word.ask, word.asker);
     } else if ('clear' in word) {
