@@ -8,6 +8,13 @@ export default async function check(session: Session): Promise<number> {
   output.json(report);
   const rows = report.runnables.map(({ name, kind, inputs }) => [name, kind, inputs.join(', ')]);
   if (rows.length > 0) printTable(output, ['NAME', 'KIND', 'INPUTS'], rows);
+  const paths = report.exposures.map(({ source, path, effect, guarded }) => [
+    source,
+    path.join(' → '),
+    effect,
+    guarded ? 'approval' : 'NONE',
+  ]);
+  if (paths.length > 0) printTable(output, ['UNTRUSTED SOURCE', 'PATH', 'EFFECT', 'GUARD'], paths);
   for (const warning of report.warnings) output.note({ yellow: 'warning: ' }, warning);
   for (const error of report.errors) output.note({ red: 'error: ' }, error);
   const warnings = report.warnings.length > 0 ? `, ${counted(report.warnings.length, 'warning')}` : '';
