@@ -42,9 +42,9 @@ export interface StepOptions<On, Label extends string> {
   onExhausted?: Label;
   /** Labels that renew `maxAttempts`. */
   resetOn?: Label | readonly Label[];
-  /** Tries within one visit. Default: 1, or 3 for an action whose tool is `read` or `idempotent`. */
+  /** Tries within one visit, or for each item. Default: 1, or 3 for an action whose tool is `read` or `idempotent`. */
   retry?: number | Retry;
-  /** The longest that one try may take. Default: `'10m'` for code, the tool's own for an action, else no limit. */
+  /** The longest that one try, or one item's, may take. Default: `'10m'` for code, the tool's own for an action, else no limit. */
   timeout?: Duration;
   /** Where to go on an error: one label, or labels by error code, with `default` for the rest. */
   onError?: Label | Readonly<Record<string, Label>>;

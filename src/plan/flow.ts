@@ -78,19 +78,29 @@ export interface Token {
   joined?: boolean;
 }
 
-export interface JoinMemory {
+export interface AndMemory {
   round: number;
-  /** By branch: an `and` keeps the token that arrived, an `or` only the fact. */
-  arrived: (Token | true | null)[];
+  /** By branch, the token that has arrived. */
+  arrived: (Token | null)[];
   /** The arrivals that a timeout gave up on. */
-  late?: { branch: number; round: number }[];
+  late: { branch: number; round: number }[];
+}
+
+export interface OrMemory {
+  round: number;
+  /** By branch, how often it has arrived in this round. */
+  arrivals: number[];
+  /** Earlier rounds that a later one overtook before any of their branches had arrived. */
+  overtaken: number[];
 }
 
 export interface Schedule {
   visits: Record<string, number>;
   /** Visits counted against `maxAttempts`. */
   attempts: Record<string, number>;
-  joins: Record<string, JoinMemory>;
+  /** By the path of the join: its step, and the branches that lead down to it. */
+  ands: Record<string, AndMemory>;
+  ors: Record<string, OrMemory>;
   /** When each half-met step gives up waiting. */
   joinDeadlines: Record<string, number>;
 }
@@ -126,8 +136,19 @@ export interface FlowPosition {
   errors: Record<string, { failure: Failure; count: number }>;
   /** The result of the last step to finish. */
   last?: Stored;
-  /** In a fork: steps whose visits up to `upTo` belong to the earlier run, and so use its receipts. */
-  inherited?: Record<string, { key: string; epoch: string; upTo: number }>;
+  /** In a fork: the visits that belong to earlier runs, and so use their receipts. The first match counts. */
+  inherited?: Inheritance[];
+  /** In a fork: the keys of the runs that it descends from, nearest first. */
+  ancestors?: string[];
+}
+
+/** The visits of a step from `first` to `last`, and the root of their keys. */
+export interface Inheritance {
+  step: string;
+  first: number;
+  last: number;
+  key: string;
+  epoch: string;
 }
 
 /** A position as the store keeps it, with the root of the keys that its visits had. */
@@ -135,4 +156,17 @@ export interface Checkpoint {
   position: FlowPosition;
   key: string;
   epoch: string;
+  /** An `end` was reached, so the visits that are still active were withdrawn. */
+  ended?: boolean;
+}
+
+/** Whose receipts and decisions a visit uses: an earlier run's if it is inherited, else those under `root`. */
+export function keysOf(
+  { step, number }: Pick<Visit, 'step' | 'number'>,
+  inherited: Inheritance[] | undefined,
+  root: Pick<Visit, 'key' | 'epoch'>,
+): Pick<Visit, 'key' | 'epoch'> {
+  const { key, epoch } =
+    inherited?.find((one) => one.step === step && one.first <= number && number <= one.last) ?? root;
+  return { key: `${key}/${step}#${number}`, epoch };
 }

@@ -1,6 +1,6 @@
 import type { CrewCheckpoint } from '../plan/crew.js';
 import { EvercrewError, quoted } from '../plan/failure.js';
-import type { Checkpoint, FlowPlan, FlowPosition } from '../plan/flow.js';
+import { type Checkpoint, type FlowPlan, type FlowPosition, type Inheritance, keysOf } from '../plan/flow.js';
 import { edgesOf, reachable } from '../plan/graph.js';
 import { own } from '../plan/json.js';
 import type { ForkPreview } from '../plan/reads.js';
@@ -21,42 +21,69 @@ export async function forkPosition(
   plan: FlowPlan,
   key: string,
 ): Promise<FlowPosition> {
-  const stopped = await store.records.get('checkpoint', `${fork.key}//stopped`);
-  const names = plan.steps.map(({ name }) => name);
-  if (fork.from === undefined) {
-    if (!stopped?.position.active.length) {
-      refuse(`Run "${fork.of}" did not stop in the middle of a step. Name the step to go on from: ${quoted(names)}.`);
-    }
-    return {
-      ...stopped.position,
-      errors: {},
-      active: stopped.position.active.map((visit) => ({ ...visit, epoch: key })),
-    };
-  }
   const { from } = fork;
-  if (!names.includes(from)) refuse(`Flow "${plan.name}" has no step "${from}". Its steps are ${quoted(names)}.`);
-  const checkpoint = await store.records.get('checkpoint', `${fork.key}/${from}`);
-  if (!checkpoint) refuse(`Run "${fork.of}" never reached step "${from}", so there is no snapshot to start from.`);
-  const { position } = checkpoint;
-  const anew = reachable(edgesOf(plan), [from]);
-  const inherited = Object.entries(await visitsMade(store, fork.key)).flatMap(([step, upTo]) =>
-    anew.has(step)
-      ? []
-      : [[step, own(position.inherited, step) ?? { key: checkpoint.key, epoch: checkpoint.epoch, upTo }] as const],
+  const names = plan.steps.map(({ name }) => name);
+  const checkpoints = await store.records.list('checkpoint', fork.key);
+  const stopped = await store.records.get('checkpoint', `${fork.key}//stopped`);
+  const elders = checkpoints.find(({ position }) => position.ancestors)?.position.ancestors ?? [];
+
+  let start = stopped?.position.active.length && !stopped.ended ? stopped : undefined;
+  if (from !== undefined) {
+    if (!names.includes(from)) refuse(`Flow "${plan.name}" has no step "${from}". Its steps are ${quoted(names)}.`);
+    start =
+      (await store.records.get('checkpoint', `${fork.key}/${from}`)) ??
+      (await borrow(store, fork.key, elders, from, checkpoints));
+    if (!start) refuse(`Run "${fork.of}" never reached step "${from}", so there is no snapshot to start from.`);
+  }
+  if (!start)
+    refuse(`Run "${fork.of}" did not stop in the middle of a step. Name the step to go on from: ${quoted(names)}.`);
+
+  const { position, key: life } = start;
+  const unfinished = (stopped?.key === life ? stopped.position.active : []).map(
+    // Under a new epoch, a visit that failed is tried again, and a request that was withdrawn is asked again.
+    ({ step, number, key: old }): Inheritance => ({
+      step,
+      first: number,
+      last: number,
+      key: old.slice(0, old.lastIndexOf('/')),
+      epoch: key,
+    }),
   );
-  const active = position.active.map((visit) =>
-    visit.step === from ? { ...visit, key: `${key}/${from}#${visit.number}`, epoch: key } : visit,
-  );
-  return { ...position, errors: {}, active, inherited: Object.fromEntries(inherited) };
+  const anew = reachable(edgesOf(plan), from === undefined ? [] : [from]);
+  const inherited = [...unfinished, ...visitsMade(checkpoints, life)].flatMap((visits) => {
+    const before = (own(position.schedule.visits, visits.step) ?? 0) - Number(visits.step === from);
+    const last = anew.has(visits.step) ? Math.min(visits.last, before) : visits.last;
+    return last < visits.first ? [] : [{ ...visits, last }];
+  });
+  const active = position.active.map((visit) => ({ ...visit, ...keysOf(visit, inherited, { key, epoch: key }) }));
+  return { ...position, errors: {}, active, inherited, ancestors: [fork.key, ...elders] };
 }
 
-async function visitsMade(store: Store, run: string): Promise<Record<string, number>> {
-  const most = new Map<string, number>();
-  for (const { position } of (await store.records.list('checkpoint', run)) satisfies Checkpoint[]) {
-    for (const [step, count] of Object.entries(position.schedule.visits))
-      most.set(step, Math.max(count, most.get(step) ?? 0));
+/** The snapshot of a step that ran before this run was itself forked, if that visit is still the step's latest. */
+async function borrow(
+  store: Store,
+  run: string,
+  elders: string[],
+  step: string,
+  checkpoints: Checkpoint[],
+): Promise<Checkpoint | undefined> {
+  const visits = own(checkpoints.find(({ key }) => key === run)?.position.schedule.visits ?? {}, step);
+  for (const elder of elders) {
+    const position = (await store.records.get('checkpoint', `${elder}/${step}`))?.position;
+    if (position && own(position.schedule.visits, step) === visits) return { position, key: run, epoch: run };
   }
-  return Object.fromEntries(most);
+  return undefined;
+}
+
+/** Every visit of one life of a run, with the keys that it had. A `restart` begins another life. */
+function visitsMade(checkpoints: Checkpoint[], life: string): Inheritance[] {
+  const within = checkpoints.filter(({ key }) => key === life);
+  const made = new Map<string, Inheritance>();
+  for (const { position, key, epoch } of within) {
+    for (const [step, count] of Object.entries(position.schedule.visits))
+      made.set(step, { step, first: 1, last: Math.max(count, made.get(step)?.last ?? 0), key, epoch });
+  }
+  return [...(within[0]?.position.inherited ?? []), ...made.values()];
 }
 
 /** The outputs that a replay of a crew keeps. Tasks are matched by name, never by position. */
@@ -88,8 +115,10 @@ export async function previewFork(store: Store, fork: ForkRequest): Promise<Fork
   if (!plan) refuse(`The store holds nothing of run "${fork.of}" to start from.`);
   let from: string[];
   let anew: Set<string>;
+  let runs = [fork.key];
   if (plan.kind === 'flow') {
-    const { active } = await forkPosition(store, fork, plan, '');
+    const { active, ancestors = runs } = await forkPosition(store, fork, plan, '');
+    runs = ancestors;
     from = fork.from === undefined ? active.map(({ step }) => step) : [fork.from];
     const edges = edgesOf(plan);
     // An unfinished visit keeps its receipts, unless changed state gives it other work.
@@ -104,9 +133,12 @@ export async function previewFork(store: Store, fork: ForkRequest): Promise<Fork
     if (fork.from === undefined || order.includes(fork.from)) await replayedTasks(store, fork, order);
     anew = new Set(fork.from === undefined ? [] : order.slice(Math.max(0, order.indexOf(fork.from))));
   }
-  const repeats = (await store.receipts.effects(fork.key)).filter(
-    ({ source, state, resource }) =>
-      state !== 'failed' && resource === undefined && anew.has(source.split(/[/[]/)[1] ?? ''),
-  );
+  const effects = await Promise.all(runs.toReversed().map((run) => store.receipts.effects(run)));
+  const repeats = effects
+    .flat()
+    .filter(
+      ({ source, state, resource }) =>
+        state !== 'failed' && resource === undefined && anew.has(source.split(/[/[]/)[1] ?? ''),
+    );
   return { from: [...new Set(from)], repeats };
 }

@@ -1,6 +1,14 @@
 import { CancellationScope, isCancellation } from '@temporalio/workflow';
 import { Failed, type Failure, quoted } from '../../plan/failure.js';
-import type { Checkpoint, FlowPlan, FlowPosition, StepPlan, Token, Visit } from '../../plan/flow.js';
+import {
+  type Checkpoint,
+  type FlowPlan,
+  type FlowPosition,
+  keysOf,
+  type StepPlan,
+  type Token,
+  type Visit,
+} from '../../plan/flow.js';
 import { own } from '../../plan/json.js';
 import type { BudgetKind } from '../../plan/policy.js';
 import { glimpse, type Stored } from '../../plan/stored.js';
@@ -22,16 +30,19 @@ interface Progress {
   begun: boolean;
   /** The keys of the active visits that have been launched. The others wait their turn, or for a fork. */
   running: string[];
-  /** The visits that were at work when a budget's label was emitted. That one label speaks for them all. */
-  overBudget: string[];
+  /** For each budget label emitted in this life: the count of it that every token which follows from it has. */
+  overBudget: Record<string, number>;
   timeIsUp?: boolean;
   stop?: { failure: Failure } | Reached;
 }
 
-/** The time budget, which a restart does not renew. */
-export interface Clock {
+/** The standing of the budgets, which a restart does not renew. */
+export interface Allowance {
   deadline?: number;
+  /** The failure beyond the deadline. */
   failure: Failure;
+  /** The budgets whose labels have been emitted. */
+  spent: BudgetKind[];
 }
 
 /** Runs one plan from a position to its end: launches visits, takes in how each ended, and asks what follows. */
@@ -46,9 +57,9 @@ export class Engine {
     private readonly scope: Scope,
     private readonly plan: FlowPlan,
     private readonly position: FlowPosition,
-    private readonly clock: Clock,
+    private readonly allowance: Allowance,
   ) {
-    this.#progress = scope.note<Progress>('progress', () => ({ begun: false, running: [], overBudget: [] }));
+    this.#progress = scope.note<Progress>('progress', () => ({ begun: false, running: [], overBudget: {} }));
     this.#state = new StateKeeper(plan, position);
     this.#halt = new Halt(scope.place.halt);
     scope.run.showing = {
@@ -59,7 +70,7 @@ export class Engine {
   }
 
   async run(): Promise<Reached> {
-    const { position, clock, plan } = this;
+    const { position, allowance, plan } = this;
     const progress = this.#progress;
     if (progress.stop) this.#halt.raise();
     if (progress.timeIsUp) this.#work.cancel();
@@ -71,7 +82,7 @@ export class Engine {
     }
 
     const nextDeadline = (): number | undefined =>
-      this.#isStopping ? undefined : least(clock.deadline, ...Object.values(position.schedule.joinDeadlines));
+      this.#isStopping ? undefined : least(allowance.deadline, ...Object.values(position.schedule.joinDeadlines));
     const isIdle = (): boolean =>
       progress.running.length === 0 && (this.#isStopping || Object.keys(position.schedule.joinDeadlines).length === 0);
     try {
@@ -80,7 +91,7 @@ export class Engine {
         const deadline = nextDeadline();
         await until(() => isIdle() || nextDeadline() !== deadline, deadline, 'join timeout or time budget');
         if (this.#isStopping) continue;
-        if (Date.now() >= (clock.deadline ?? Number.POSITIVE_INFINITY)) this.#timeUp();
+        if (Date.now() >= (allowance.deadline ?? Number.POSITIVE_INFINITY)) this.#timeUp();
         else this.#take(expireJoins(plan, position.schedule, Date.now()));
       }
     } catch (error) {
@@ -95,6 +106,10 @@ export class Engine {
 
   get #isStopping(): boolean {
     return this.#halt.raised || this.#outer.consideredCancelled || this.#progress.timeIsUp === true;
+  }
+
+  get #hasEnded(): boolean {
+    return this.#progress.stop !== undefined && 'output' in this.#progress.stop;
   }
 
   #conclude(): Reached {
@@ -119,16 +134,8 @@ export class Engine {
     for (const action of actions) {
       if ('start' in action) {
         const { start, number, attempt, token } = action;
-        const inherited = own(position.inherited, start.name);
-        const { key, epoch } = inherited && number <= inherited.upTo ? inherited : scope.place;
-        position.active.push({
-          step: start.name,
-          number,
-          attempt,
-          token,
-          key: `${key}/${start.name}#${number}`,
-          epoch,
-        });
+        const visit = { step: start.name, number, attempt, token };
+        position.active.push({ ...visit, ...keysOf(visit, position.inherited, scope.place) });
       } else if ('exhausted' in action) {
         const { name, maxAttempts, onExhausted: label } = action.exhausted;
         this.#tellOf(name).emit('step.exhausted', { step: name, label }, JSON.stringify(position.schedule.visits));
@@ -205,24 +212,35 @@ export class Engine {
   }
 
   #failed(scope: Scope, visit: Visit, failure: Failure, routed?: string): void {
-    const { budget, code, message } = failure;
-    const { overBudget } = this.#progress;
-    const isOwnBudget = budget !== undefined && budget.ledger === scope.run.info.ledgers.at(-1)?.key;
-    const budgetLabel = isOwnBudget ? this.plan.budget?.onExceeded[budget.kind] : undefined;
-    const label = budgetLabel ?? routed;
+    const { code, message } = failure;
+    const budget = this.#budgetRoute(visit, failure);
+    const label = budget?.label ?? routed;
     scope.emit('step.failed', { step: visit.step, label, code, message });
     // The visit stays active, so that a fork can go on from it.
     if (label === undefined) return this.#fail({ ...failure, message: `Step "${visit.step}" failed: ${message}` });
-    if (budgetLabel === undefined || budget === undefined) return this.#leave(visit, [{ label }]);
-    if (overBudget.includes(visit.key)) return this.#leave(visit, []);
-    this.#progress.overBudget = [...this.#progress.running];
-    this.#announceBudget(scope, budget.kind, label);
+    if (budget?.emitted) return this.#leave(visit, []);
+    if (budget) this.#announceBudget(budget.kind, label, visit.token);
     return this.#leave(visit, [{ label }]);
+  }
+
+  /**
+   * One label speaks for every branch that runs into a spent budget. Work that follows from that label cannot take it
+   * again, since that would be a loop with no end.
+   */
+  #budgetRoute(visit: Visit, { budget }: Failure): { kind: BudgetKind; label: string; emitted: boolean } | undefined {
+    if (budget === undefined || budget.ledger !== this.scope.run.info.ledgers.at(-1)?.key) return undefined;
+    const { kind } = budget;
+    const label = this.plan.budget?.onExceeded[kind];
+    if (label === undefined) return undefined;
+    const count = own(this.#progress.overBudget, label);
+    if (count === undefined) return this.allowance.spent.includes(kind) ? undefined : { kind, label, emitted: false };
+    return (own(visit.token.labels, label) ?? 0) < count ? { kind, label, emitted: true } : undefined;
   }
 
   #leave(visit: Visit, arrivals: Arrival[]): void {
     const { active, schedule } = this.position;
     active.splice(active.indexOf(visit), 1);
+    if (this.#hasEnded) return;
     this.#take(arrivals.flatMap((arrival) => advance(this.plan, schedule, arrival, visit.token, Date.now())));
   }
 
@@ -235,7 +253,7 @@ export class Engine {
 
   #timeUp(): void {
     this.#progress.timeIsUp = true;
-    this.clock.deadline = undefined;
+    this.allowance.deadline = undefined;
     this.#work.cancel();
   }
 
@@ -246,15 +264,18 @@ export class Engine {
     this.#progress.timeIsUp = false;
     this.#work = new CancellationScope({ parent: this.#outer, cancellable: true });
     if (this.#progress.stop) return;
-    if (label === undefined) return this.#fail(this.clock.failure);
+    if (label === undefined) return this.#fail(this.allowance.failure);
     active.length = 0;
-    Object.assign(schedule, { joins: {}, joinDeadlines: {} });
-    this.#announceBudget(this.scope, 'time', label);
-    this.#take(advance(this.plan, schedule, { label }, this.#freshToken(), Date.now()));
+    Object.assign(schedule, { ands: {}, joinDeadlines: {} });
+    const token = this.#freshToken();
+    this.#announceBudget('time', label, token);
+    this.#take(advance(this.plan, schedule, { label }, token, Date.now()));
   }
 
-  #announceBudget(scope: Scope, budget: BudgetKind, label: string): void {
-    scope.with({ source: this.scope.source }).emit('flow.overBudget', { flow: this.plan.name, budget, label });
+  #announceBudget(budget: BudgetKind, label: string, from: Token): void {
+    this.allowance.spent.push(budget);
+    this.#progress.overBudget[label] = (own(from.labels, label) ?? 0) + 1;
+    this.scope.emit('flow.overBudget', { flow: this.plan.name, budget, label }, budget);
   }
 
   /** A token that comes after everything so far. */
@@ -265,7 +286,12 @@ export class Engine {
 
   #checkpoint(name: string): void {
     const { run, place } = this.scope;
-    const checkpoint: Checkpoint = { position: this.position, key: place.key, epoch: place.epoch };
+    const checkpoint: Checkpoint = {
+      position: this.position,
+      key: place.key,
+      epoch: place.epoch,
+      ended: this.#hasEnded,
+    };
     if (!run.start.parent) run.journal.keep('checkpoint', `${run.info.key}/${name}`, checkpoint);
   }
 

@@ -6,7 +6,7 @@ import type { Result } from '../run/endings.js';
 import type { Loaded } from '../run/load.js';
 import { perform } from '../run/perform.js';
 import type { Scope } from '../run/scope.js';
-import { type Clock, Engine } from './engine.js';
+import { type Allowance, Engine } from './engine.js';
 import { emptySchedule } from './scheduler.js';
 
 /** A run has one life, and one more for each `restart`. */
@@ -23,9 +23,9 @@ export async function runFlow(scope: Scope, loaded: Loaded, firstPlan: FlowPlan)
     scope.emit('flow.started', { flow });
     return { number: 1, plan: firstPlan, position: loaded.position ?? beginning(loaded.input, loaded.state, {}) };
   });
-  const clock = scope.note<Clock>('clock', () => {
+  const allowance = scope.note<Allowance>('allowance', () => {
     const { limitMs, failure } = timeBudget(scope, firstPlan.budget);
-    return { deadline: limitMs && Date.now() + limitMs, failure };
+    return { deadline: limitMs && Date.now() + limitMs, failure, spent: [] };
   });
 
   try {
@@ -33,7 +33,7 @@ export async function runFlow(scope: Scope, loaded: Loaded, firstPlan: FlowPlan)
       const name = `life-${life.number}`;
       const living = scope.within(name, life.number === 1 ? { key: scope.key } : {});
       const { end, output } = await living.remember('end', (inner) =>
-        new Engine(inner.with({ key: living.key }), life.plan, life.position, clock).run(),
+        new Engine(inner.with({ key: living.key }), life.plan, life.position, allowance).run(),
       );
       if (!end?.restart) return conclude(scope, flow, end, output);
 

@@ -13,6 +13,7 @@ import { perform } from '../run/perform.js';
 import type { Scope } from '../run/scope.js';
 import { pause, spoken } from '../run/waiting.js';
 import type { StateKeeper } from './state.js';
+import { withTries } from './tries.js';
 
 /** One visit of a step, and the flow that it is part of. */
 export interface Job<Step extends StepPlan = StepPlan> {
@@ -77,7 +78,7 @@ async function runWork(scope: Scope, job: Job<WorkStep>): Promise<StepEnding> {
     count,
     concurrency,
     stopsOnError: onItemError === 'fail',
-    work: (inner, _item, index) => workOnce(inner, job, { items, index }),
+    work: (inner, _item, index) => withTries(inner, step, (attempt) => workOnce(attempt, job, { items, index })),
   });
   const collected = await scope.remember('collect', (inner) => perform(inner, 'collect', { key: scope.key, items }));
   await save(scope, job, collected);

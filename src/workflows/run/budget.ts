@@ -14,3 +14,8 @@ export function timeBudget({ run }: Scope, budget: BudgetPlan | undefined): { li
     failure: { code: 'budget_exceeded', message, nonRetryable: true, budget: { ledger, kind: 'time' } },
   };
 }
+
+/** Whether the budget that ran out is this workflow's or an enclosing one's, and not just that of a child. */
+export function isOutOfBudget({ run }: Scope, { budget }: Failure): boolean {
+  return run.info.ledgers.some(({ key }) => key === budget?.ledger);
+}

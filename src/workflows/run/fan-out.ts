@@ -1,6 +1,7 @@
 import { Failed, type Failure } from '../../plan/failure.js';
 import type { ItemRecord } from '../../plan/operations.js';
 import type { Stored } from '../../plan/stored.js';
+import { isOutOfBudget } from './budget.js';
 import { allFinished, Halt, Halted } from './endings.js';
 import { perform } from './perform.js';
 import type { Scope } from './scope.js';
@@ -40,10 +41,9 @@ export async function fanOut(
     } catch (error) {
       if (!(error instanceof Failed)) throw error;
       const { failure } = error;
-      const outOfBudget = outer.run.info.ledgers.some(({ key }) => key === failure.budget?.ledger);
       const named = { ...failure, message: `Item ${index}: ${failure.message}` };
       cursor.firstError ??= named;
-      if (stopsOnError || outOfBudget) {
+      if (stopsOnError || isOutOfBudget(outer, failure)) {
         cursor.stoppedBy ??= named;
         halt.raise();
       }

@@ -7,25 +7,32 @@ const HISTORY_EVENTS = 3000;
 const HISTORY_BYTES = 10_000_000;
 const LARGEST_SNAPSHOT = 1_900_000;
 const LAST_CHANCE_EVENTS = 45_000;
+/** Taking up a child or a wait again costs history. Without room for that, a wide run would do nothing but continue. */
+const EVENTS_TO_RESUME = 12;
+const MOST_EVENTS_TO_RESUME = 30_000;
 
 /** Waits until history is long, or the parent asks for it; then brings the work to rest and returns its progress. */
 export async function untilReadyToContinue(run: Run): Promise<Snapshot> {
   const { gate, journal } = run;
   let limit = { events: run.start.historyLimit ?? HISTORY_EVENTS, bytes: HISTORY_BYTES };
   const isAtRest = (): boolean => gate.busy === 0 && journal.isEmpty;
+  const isLong = (): boolean => {
+    const { historyLength, historySize } = workflowInfo();
+    const width = gate.busy + (run.snapshot().desk?.waits.length ?? 0);
+    const room = Math.min(width * EVENTS_TO_RESUME, MOST_EVENTS_TO_RESUME);
+    return historyLength > Math.min(limit.events + room, LAST_CHANCE_EVENTS) || historySize > limit.bytes;
+  };
   for (;;) {
-    await condition(
-      () => run.parking || workflowInfo().historyLength > limit.events || workflowInfo().historySize > limit.bytes,
-    );
+    await condition(() => run.parking || isLong());
     gate.closed = true;
+    let text: string;
     try {
-      do await condition(isAtRest);
+      do text = await whenSettled(isAtRest, () => JSON.stringify(run.snapshot()));
       while (!isAtRest());
     } catch (error) {
       gate.closed = false;
       throw error;
     }
-    const text = JSON.stringify(run.snapshot());
     // A parked child's progress goes to the store, so its size is no matter.
     if (run.parking || new TextEncoder().encode(text).length <= LARGEST_SNAPSHOT) return JSON.parse(text) as Snapshot;
 
@@ -39,4 +46,15 @@ export async function untilReadyToContinue(run: Run): Promise<Snapshot> {
     }
     limit = { events: historyLength + HISTORY_EVENTS / 3, bytes: historySize + HISTORY_BYTES / 5 };
   }
+}
+
+/**
+ * Reads something at a moment when `ready` holds and no promise is half way through its chain. `condition` tests first
+ * at once, when a result may have arrived and not yet been noted, and from then on only when all code has run.
+ */
+async function whenSettled(ready: () => boolean, read: () => string): Promise<string> {
+  let tests = 0;
+  let value: string | undefined;
+  await condition(() => ++tests > 1 && ready() && (value = read()) !== undefined);
+  return value as string;
 }

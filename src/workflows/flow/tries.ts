@@ -1,0 +1,39 @@
+import { Failed, type Failure } from '../../plan/failure.js';
+import type { StepPlan } from '../../plan/flow.js';
+import type { Scope } from '../run/scope.js';
+import { pause, spoken, withTimeLimit } from '../run/waiting.js';
+
+/** The worker times these itself, so that waiting for a worker or an approval does not count. */
+const TIMED_BY_WORKER: StepPlan['kind'][] = ['code', 'router', 'action', 'end'];
+
+/** Does work under a step's `retry` and `timeout`. `review` sees each failure, and may put another in its place. */
+export async function withTries<Result>(
+  scope: Scope,
+  step: Pick<StepPlan, 'name' | 'kind' | 'retry' | 'timeoutMs'>,
+  work: (attempt: Scope) => Promise<Result>,
+  review = (failure: Failure): Failure => failure,
+): Promise<Result> {
+  const { attempts, delayMs, maxDelayMs, except } = step.retry;
+  const tries = scope.note<{ made: number; next?: { at: number; reason: string } }>('tries', () => ({ made: 0 }));
+  const limitMs = TIMED_BY_WORKER.includes(step.kind) ? undefined : step.timeoutMs;
+  const timeout = { code: 'timeout', message: `It took longer than its timeout of ${spoken(limitMs ?? 0)}.` };
+
+  for (;;) {
+    if (tries.next) await pause(scope, tries.next.at, 'retrying', tries.next.reason);
+    tries.next = undefined;
+    // Every try has the same key, so it reuses whatever an earlier try finished. The number sets their failures apart.
+    const attempt = scope.within('try', { key: scope.key, attempt: `${scope.place.attempt}.${tries.made + 1}` });
+    try {
+      return await withTimeLimit(attempt, limitMs, timeout, () => work(attempt));
+    } catch (error) {
+      if (!(error instanceof Failed)) throw error;
+      scope.forget('try');
+      const failure = review(error.failure);
+      const { code, message, nonRetryable } = failure;
+      if (++tries.made >= attempts || nonRetryable || except.includes(code)) throw new Failed(failure);
+      const waitMs = Math.min(delayMs * 2 ** (tries.made - 1), maxDelayMs);
+      attempt.emit('step.retrying', { step: step.name, delayMs: waitMs, code, message });
+      tries.next = { at: Date.now() + waitMs, reason: `${step.name} will be tried again after: ${message}` };
+    }
+  }
+}
