@@ -94,16 +94,23 @@ async function workOnce(scope: Scope, job: Job<WorkStep>, item?: StepCall['item'
     return useTool(scope, { by: { flow: plan.name, step: step.name }, tool: step.tool, args }, step.name);
   }
   if (step.kind === 'agent') {
-    return promptAgent(scope, { ...job, step }, (await state.call(scope, step, visit, 'prompt', { item })).result);
+    const { result: prompt } = await state.call(scope, step, visit, 'prompt', { item });
+    return screened(scope, step, await scope.remember('answer', () => promptAgent(scope, { ...job, step }, prompt)));
   }
   const { result: input, digest } = await state.call(scope, step, visit, 'inputs', { item });
   // Receipts made for one input must not serve a fork that has another.
-  const { output, outcome } = await runChild(
-    scope.within(`with-${digest}`),
-    step.kind === 'crew' ? step.crew : step.flow,
-    input,
+  const { output, outcome } = await scope.remember('child', () =>
+    runChild(scope.within(`with-${digest}`), step.kind === 'crew' ? step.crew : step.flow, input),
   );
-  return step.kind === 'crew' ? output : { fields: { outcome: { value: outcome }, output } };
+  return step.kind === 'crew' ? screened(scope, step, output) : { fields: { outcome: { value: outcome }, output } };
+}
+
+/** What a model wrote passes the gate on its way into the flow. */
+async function screened(scope: Scope, { name }: StepPlan, value: Stored): Promise<Stored> {
+  return tainted(
+    value,
+    await perform(scope.within('gate'), 'screen', { from: `step ${name}`, value }, { name: `${name}.gate` }),
+  );
 }
 
 async function promptAgent(

@@ -82,7 +82,9 @@ async function supervise(scope: Scope, name: string, input: Stored, resume: Stor
 /** Readable, and the same whenever the same work is started again. The hash keeps it apart from every other id. */
 function childId({ run, key, source }: Scope): string {
   let hash = 0xcbf29ce484222325n;
-  for (const character of `${run.info.key}|${key}`) {
+  // Ids are never encrypted, and a digest of an input or an item would let their reader confirm a guess at it.
+  const place = key.replace(/(\/with|\/item-\d+)-[\da-f]{12}/g, '$1');
+  for (const character of `${run.info.key}|${place}`) {
     hash = BigInt.asUintN(64, (hash ^ BigInt(character.codePointAt(0) ?? 0)) * 0x100000001b3n);
   }
   const path = Array.from(source.slice(source.search(/[/[]/)).replace(/^\//, ''))
