@@ -1,0 +1,81 @@
+import { type AnyFlow, flow, project } from 'evercrew';
+import { connect, type Run } from 'evercrew/client';
+import { scriptedModel } from 'evercrew/testing';
+import { createWorker, type Worker } from 'evercrew/worker';
+import { expect, it, onTestFinished } from 'vitest';
+import { z } from 'zod';
+import { eventually, newPlace } from '../support/harness.js';
+import { nothing, payloadsOf, seen, trailOf, worker } from './workshop.js';
+
+/** Each deploy is a new worker with an empty cache, so every run's history is replayed. */
+async function site() {
+  const place = await newPlace();
+  const client = await connect({ ...place, onProgress: nothing });
+  let current: Worker | undefined;
+  onTestFinished(async () => {
+    await client.close();
+    await current?.shutdown();
+  });
+  async function deploy(...flows: AnyFlow[]) {
+    await current?.shutdown();
+    current = await createWorker({ ...place, project: project({ flows }) });
+    void current.run();
+  }
+  return { client, deploy };
+}
+
+const blockedBy = (run: Run, reason: string) =>
+  eventually(async () =>
+    (await run.status()).notices.some((notice) => notice.kind === 'blocked' && notice.reason.includes(reason)),
+  );
+
+it('keeps the graph that a run began with, takes new prompts, and waits for what no worker has', async () => {
+  const agent = worker(scriptedModel(({ prompt }) => /old|new/.exec(prompt)?.[0] ?? ''));
+  const step = { run: nothing };
+  const letter = flow({ name: 'letter' }).receive('go');
+  const before = letter
+    .agent('write', { on: 'go', agent, prompt: 'old' })
+    .listen('file', { on: 'write', run: ({ payload }) => payload.raw });
+  const reordered = letter
+    .listen('added', { on: 'go', ...step })
+    .listen('file', { on: 'added', run: ({ payload }) => (payload as { raw: string } | undefined)?.raw })
+    .agent('write', { on: 'file', agent, prompt: 'new' });
+  const removed = letter.agent('write', { on: 'go', agent, prompt: 'new' });
+
+  const account = flow({ name: 'account', state: z.object({ name: z.string().default('Ada Lovelace') }) }).receive(
+    'go',
+  );
+  const first = account.end('done', { on: 'go', output: ({ state }) => state });
+  const second = (migrations = {}) =>
+    flow({ name: 'account', state: z.object({ names: z.array(z.string()).default([]) }), stateVersion: 2, migrations })
+      .receive('go')
+      .end('done', { on: 'go', output: ({ state }) => state });
+
+  const poller = flow({ name: 'poller' }).receive('go', { save: ({ state, data }) => (state.kept = data) });
+  const polling = poller.end('anew', { on: 'go', restart: true });
+  const retiring = poller
+    .end('anew', { on: 'go', restart: true })
+    .end('retired', { output: ({ state }) => state.kept });
+
+  const { client, deploy } = await site();
+  await deploy(before, first, polling);
+  const runs = await Promise.all([client.start('letter'), client.start('account'), client.start('poller')]);
+  const [writing, migrating, restarting] = runs;
+  await Promise.all(runs.map((run) => seen(run, 'step.started', 'go')));
+
+  await deploy(removed, second(), retiring);
+  await Promise.all(runs.map((run) => run.send('go', 'carried')));
+  await blockedBy(writing, 'No worker has the step "file" of flow "letter"');
+  await blockedBy(migrating, 'Deploy the flow with migrations[2]');
+  expect(await restarting.result()).toMatchObject({ outcome: 'retired', output: 'carried' });
+
+  await deploy(reordered, second({ 2: ({ name }: { name: string }) => ({ names: name.split(' ') }) }));
+  expect((await writing.result()).output).toBe('new');
+  expect(await trailOf(writing)).toEqual(['go', 'write', 'file']);
+  expect((await migrating.result()).output).toEqual({ names: ['Ada', 'Lovelace'] });
+  expect(await payloadsOf(migrating, 'flow.migrated')).toEqual([{ flow: 'account', from: 1, to: 2 }]);
+
+  const fresh = await client.start('letter');
+  await fresh.send('go');
+  expect(await trailOf(fresh)).toEqual(['go', 'added', 'file', 'write']);
+});

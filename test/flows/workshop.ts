@@ -1,0 +1,107 @@
+import { randomUUID } from 'node:crypto';
+import { Client as Temporal, Connection } from '@temporalio/client';
+import { type AnyFlow, agent, crew, type Llm, type ProjectOptions, project, type RunEvent, task, tool } from 'evercrew';
+import type { Run } from 'evercrew/client';
+import { type TestEnvironment, testEnvironment } from 'evercrew/testing';
+import { afterAll, beforeAll, inject } from 'vitest';
+import { z } from 'zod';
+import { eventually } from '../support/harness.js';
+
+/** One worker for a whole file. `add` each flow beside the test that runs it. */
+export function workshop(options: Omit<ProjectOptions, 'flows'> = {}) {
+  const flows: AnyFlow[] = [];
+  let environment: TestEnvironment;
+  let connection: Connection;
+  beforeAll(async () => {
+    const address = inject('temporalAddress');
+    environment = await testEnvironment(project({ ...options, flows }), { address, onProgress: () => {} });
+    connection = Connection.lazy({ address });
+  });
+  afterAll(async () => {
+    await connection.close();
+    await environment.close();
+  });
+  return {
+    add<Flow extends AnyFlow>(flow: Flow) {
+      flows.push(flow);
+      return flow;
+    },
+    get client() {
+      return environment.client;
+    },
+    get temporal() {
+      return new Temporal({ connection });
+    },
+    /** Starts a run that continues as new after a few history events. */
+    async startRestless(flow: AnyFlow, input = {}, historyLimit = 30) {
+      const workflowId = `${flow.name}-${randomUUID()}`;
+      const args = [input, { version: 1, historyLimit }];
+      await this.temporal.workflow.start(flow.name, { workflowId, taskQueue: environment.taskQueue, args });
+      return environment.client.get(workflowId);
+    },
+  };
+}
+
+export async function eventsOf(run: Run, follow = true) {
+  const events: RunEvent[] = [];
+  for await (const event of run.events({ follow })) events.push(event);
+  return events;
+}
+
+export async function payloadsOf<Type extends RunEvent['type']>(run: Run, type: Type) {
+  const events = (await eventsOf(run)).filter((event) => event.type === type);
+  return events.map(({ payload }) => payload) as Extract<RunEvent, { type: Type }>['payload'][];
+}
+
+/** The steps that a run started, in order, once it has ended. */
+export async function trailOf(run: Run) {
+  return (await payloadsOf(run, 'step.started')).map(({ step }) => step);
+}
+
+/** Waits for an event of this type from a step or item whose path ends so. */
+export function seen(run: Run, type: RunEvent['type'], source = '') {
+  return eventually(async () =>
+    (await eventsOf(run, false)).find((one) => one.type === type && one.source.endsWith(source)),
+  );
+}
+
+export function requestsOf(run: Run, count: number) {
+  return eventually(async () => {
+    const { pending } = await run.status();
+    return pending.length === count && pending;
+  });
+}
+
+export const nothing = () => {};
+
+export function raise(message: string, code?: string): never {
+  throw Object.assign(new Error(message), { code });
+}
+
+/** Never finishes by itself. */
+export const hang = ({ signal }: { signal: AbortSignal }) =>
+  new Promise<never>((_resolve, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
+
+export const worker = (llm: Llm, role = 'Worker') => agent({ role, goal: 'Help.', backstory: 'Tireless.', llm });
+
+export const soloCrew = (name: string, llm: Llm) =>
+  crew({
+    name,
+    tasks: [task({ name: 'work', description: 'Work on {topic}.', expectedOutput: 'Text.', agent: worker(llm) })],
+  });
+
+/** A tool that cannot be repeated, and the calls that it got. */
+export function payment(options: { approval?: true | { expiresIn: `${number}ms` } } = {}) {
+  const calls: { run: string; to: string; key: string }[] = [];
+  const pay = tool({
+    name: 'pay',
+    description: 'Pays someone.',
+    input: z.object({ to: z.string() }),
+    ...options,
+    run({ to }, { run, idempotencyKey }) {
+      calls.push({ run: run.id, to, key: idempotencyKey });
+      return `paid ${to}`;
+    },
+  });
+  return { pay, calls, paidBy: ({ id }: { id: string }) => calls.filter(({ run }) => run === id).map(({ to }) => to) };
+}
