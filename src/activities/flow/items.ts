@@ -41,6 +41,7 @@ export const collect: Operation<'collect'> = async ({ store }, { key, items, row
   const results: Json[] = [];
   const errors: Json[] = [];
   let taint = taintOf(items);
+  let errorTaint: string[] = [];
   for (const [index, item] of (await listOf(store, items)).entries()) {
     const record = await store.records.get('item', keyOf(key, index, item));
     if (record && 'result' in record) {
@@ -56,12 +57,13 @@ export const collect: Operation<'collect'> = async ({ store }, { key, items, row
         code: 'internal',
         message: 'The store has no record of this item.',
       };
+      errorTaint = joinTaint(errorTaint, record?.failure.taint);
       if (rows) results.push({ index, status: 'failed', error: { code, message } });
       else errors.push({ index, item, code, message });
     }
   }
   return {
     results: tainted(await store.artifacts.stow(results), taint),
-    errors: tainted(await store.artifacts.stow(errors), taint),
+    errors: tainted(await store.artifacts.stow(errors), joinTaint(taint, errorTaint)),
   };
 };

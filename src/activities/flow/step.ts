@@ -4,7 +4,7 @@ import { toMs } from '../../define/options.js';
 import { fill } from '../../define/placeholders.js';
 import type { StepDefinition } from '../../define/step-definition.js';
 import type { EventDraft } from '../../plan/events.js';
-import { fail, quoted } from '../../plan/failure.js';
+import { Failed, fail, quoted } from '../../plan/failure.js';
 import { shapeOf } from '../../plan/graph.js';
 import { canonical, clip, isRecord, type Json, type JsonObject, own } from '../../plan/json.js';
 import type { StepCall, StepResult } from '../../plan/operations.js';
@@ -13,8 +13,9 @@ import { shortKey } from '../../store/digest.js';
 import { type Bench, deepFreeze, type Operation, refuse } from '../bench.js';
 import { findFlow, findStep } from '../definitions.js';
 import { guard } from '../guard.js';
-import { inputTaint } from '../taint.js';
+import { inputTaint, runInputTaint } from '../taint.js';
 import { resolveLost } from '../tools/lost.js';
+import { isInterruption, toFailure } from '../user-code.js';
 import { itemAt } from './items.js';
 import { fetchState, fitState, requireFit, stowFields } from './state.js';
 import { watched } from './watch.js';
@@ -91,10 +92,11 @@ async function invoke(
   const touch = (sources: string[]): void => {
     taint = joinTaint(taint, sources);
   };
+  let hasReturned = false;
   const assigned = new Set<string>();
   const state = watched(
     structuredClone(before),
-    (name) => touch(taintOf(own(fields, name))),
+    (name) => hasReturned || touch(taintOf(own(fields, name))),
     (name) => assigned.add(name),
   );
 
@@ -129,7 +131,9 @@ async function invoke(
       input,
       state,
       attempt: request.attempt,
-      run: Object.freeze(watched({ ...run }, (name) => name === 'input' && fromInput(Object.keys(run.input)))),
+      run: Object.freeze(
+        watched({ ...run }, (name) => name === 'input' && touch(runInputTaint(bench, Object.keys(run.input)))),
+      ),
       idempotencyKey,
       signal,
       publish,
@@ -140,10 +144,17 @@ async function invoke(
   );
 
   const option = definition[request.function];
-  const returned: unknown = typeof option === 'function' ? await option(context) : standIn(request, option, input);
+  let returned: unknown;
+  try {
+    returned = typeof option === 'function' ? await option(context) : standIn(request, option, input);
+  } catch (error) {
+    if (taint.length === 0 || isInterruption(error)) throw error;
+    throw Object.assign(new Failed({ ...toFailure(error), taint }), { cause: error });
+  }
   const result = checkResult(request, returned);
-  const resultTaint = taint;
 
+  // Reading the state back is not the function's doing, but it does read any `input` or `run` that was put there whole.
+  hasReturned = true;
   const after = toJson(state, 'state') as JsonObject;
   const written = [...new Set([...Object.keys(before), ...Object.keys(after)])].filter(
     (name) =>
@@ -161,10 +172,10 @@ async function invoke(
     store,
     after,
     written.filter((name) => Object.hasOwn(after, name)),
-    resultTaint,
+    taint,
   );
   return {
-    result: tainted(await store.artifacts.stow(result), request.emit ? [] : resultTaint),
+    result: tainted(await store.artifacts.stow(result), request.emit ? [] : taint),
     version,
     writes: Object.fromEntries(written.map((name) => [name, own(stowed, name) ?? null])),
     bases: Object.fromEntries(written.map((name) => [name, own(fields, name) ?? { value: own(before, name) }])),
