@@ -58,6 +58,10 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     stickyQueueScheduleToStartTimeout: '1s',
     maxHeartbeatThrottleInterval: '500ms',
     maxConcurrentActivityTaskExecutions: 500,
+    // A workflow task's timeout runs from the moment it is taken. A busy worker must leave its backlog on the server,
+    // or tasks time out unread, and each timeout costs a replay that makes it busier still.
+    maxConcurrentWorkflowTaskExecutions: 12,
+    maxConcurrentWorkflowTaskPolls: 6,
   });
 
   let running: Promise<void> | undefined;

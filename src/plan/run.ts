@@ -10,7 +10,7 @@ export const DEFAULT_TASK_QUEUE = 'evercrew';
 /** The workflow through which a client without the store reads from it. No flow can have this name. */
 export const READER_TYPE = 'evercrew:read';
 /** How long a killed worker can hold up a workflow. */
-export const WORKFLOW_TASK_TIMEOUT = '5s';
+export const WORKFLOW_TASK_TIMEOUT = '10s';
 
 export type Plan = FlowPlan | CrewPlan;
 
