@@ -101,7 +101,14 @@ async function hold<Value>(
   const { receipts } = bench.store;
   const { cancelled, interrupted } = bench.signals;
   const stop = claim.repeatable ? interrupted : cancelled;
-  const renewing = setInterval(() => receipts.renew(claim.key, claim.owner).catch(() => {}), LEASE_MS / 4);
+  let renewedAt = Date.now();
+  let lapsed = false;
+  // A worker that was frozen learns only from the clock that others have taken its call for lost.
+  const hasLapsed = (): boolean => (lapsed ||= Date.now() - renewedAt > LEASE_MS);
+  const renewing = setInterval(() => {
+    if (!hasLapsed()) renewedAt = Date.now();
+    receipts.renew(claim.key, claim.owner).catch(() => {});
+  }, LEASE_MS / 4);
   const record = async (value: Value, late: boolean): Promise<boolean> => {
     const kept = await receipts.finish(claim, { state: 'done', value }, guarded.alongside?.(value));
     if (guarded.effect && (late || !kept)) await bench.emit('tool.late', { tool: guarded.effect.tool }, number);
@@ -134,7 +141,7 @@ async function hold<Value>(
     throw error;
   }
   try {
-    return (await record(value, false)) ? { value } : undefined;
+    return (await record(value, hasLapsed())) ? { value } : undefined;
   } finally {
     clearInterval(renewing);
   }

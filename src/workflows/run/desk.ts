@@ -169,7 +169,7 @@ export class Desk {
       const request = { spec, nonce: uuid4(), now: Date.now() };
       const { settlement, ...opened } = await perform(scope, 'openWait', request, { name: `${name}.open` });
       if (!isOpen()) return;
-      if (settlement) return this.#settle(wait, settlement);
+      if (settlement) return this.#settle(wait, settlement, opened.id);
       wait.opened = opened;
       const expiresAt = opened.deadline === undefined ? undefined : new Date(opened.deadline).toISOString();
       if (spec.kind !== 'message')
@@ -211,7 +211,7 @@ export class Desk {
     }
   }
 
-  #settle(wait: Wait, settlement: Settlement): void {
+  #settle(wait: Wait, settlement: Settlement, id = wait.opened?.id): void {
     const { spec, opened } = wait;
     if (spec.kind === 'message' && !settlement.expired) {
       this.#scopeOf(wait).emit('message.received', { name: spec.name, id: settlement.decision });
@@ -222,14 +222,14 @@ export class Desk {
       const by = settlement.expired ? [] : settlement.by;
       this.#scopeOf(wait).emit('request.settled', { request: opened.id, kind: spec.kind, decision, by });
     }
-    this.#close(wait, settlement.expired ? 'has expired' : 'has already been decided');
+    this.#close(wait, settlement.expired ? 'has expired' : 'has already been decided', id);
     this.hand(wait.asker, spec.key, settlement);
   }
 
-  #close(wait: Wait, how: string): void {
+  #close(wait: Wait, how: string, id = wait.opened?.id): void {
     const { waits, closed } = this.memory;
     waits.splice(waits.indexOf(wait), 1);
-    if (wait.opened && wait.spec.kind !== 'message') closed.push({ id: wait.opened.id, how });
+    if (id !== undefined && wait.spec.kind !== 'message') closed.push({ id, how });
     closed.splice(0, closed.length - CLOSED_KEPT);
     for (const decision of wait.decisions.splice(0)) this.#judge('decide', decision, `The request ${how}.`);
     for (const letter of this.#inbox.letters) if (letter.takenBy === wait.spec.key) letter.takenBy = undefined;
