@@ -1,7 +1,7 @@
 import type { Hooks } from '../../define/hooks.js';
 import { toMs } from '../../define/options.js';
 import { approvalOf, type Tool } from '../../define/tool.js';
-import { Failed, fail } from '../../plan/failure.js';
+import { Failed, fail, taintedFailure } from '../../plan/failure.js';
 import { canonical, clip, type Json } from '../../plan/json.js';
 import type { ToolUse } from '../../plan/operations.js';
 import type { Effect } from '../../plan/policy.js';
@@ -37,6 +37,7 @@ export const tool: Operation<'tool'> = async (bench, use) => {
   const effect =
     STRICTNESS[Math.max(STRICTNESS.indexOf(use.tool.effect), STRICTNESS.indexOf(definition.effect ?? 'once'))] ??
     'once';
+  const taint = joinTaint(taintOf(use.args), use.tool.untrusted || definition.untrusted ? [`tool ${name}`] : []);
   try {
     const fixed =
       effect !== 'read' || Boolean(use.tool.approval || definition.approval) || taintOf(use.args).length > 0;
@@ -66,10 +67,7 @@ export const tool: Operation<'tool'> = async (bench, use) => {
       );
     }
     await bench.emit('tool.finished', { tool: name, agent, recorded: made.recorded || undefined });
-    return tainted(
-      result,
-      joinTaint(taintOf(use.args), use.tool.untrusted || definition.untrusted ? [`tool ${name}`] : []),
-    );
+    return tainted(result, taint);
   } catch (error) {
     if (error instanceof Failed)
       await bench.emit('tool.failed', {
@@ -78,7 +76,7 @@ export const tool: Operation<'tool'> = async (bench, use) => {
         code: error.failure.code,
         message: clip(error.message, 500),
       });
-    throw error;
+    throw taintedFailure(error, taint);
   }
 };
 
