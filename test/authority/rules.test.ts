@@ -1,4 +1,4 @@
-import { agent, crew, flow, OutcomeUnknownError, project, task, tool } from 'evercrew';
+import { agent, crew, flow, OutcomeUnknownError, type PendingRequest, project, task, tool } from 'evercrew';
 import { scriptedModel, testEnvironment } from 'evercrew/testing';
 import { afterAll, describe, expect, inject, it } from 'vitest';
 import { z } from 'zod';
@@ -8,7 +8,7 @@ import { plainTemporal } from './temporal.js';
 const made: { run: string; tool: string; order: string }[] = [];
 const madeBy = (run: { id: string }) => made.filter((call) => call.run === run.id).map((call) => call.tool);
 const input = z.object({ order: z.string().default('A'), amount: z.number().default(1) });
-const effect = (name, { before = () => {}, ...options }: any = {}) =>
+const effect = (name, { before = () => {}, ...options } = {}) =>
   tool({
     name,
     description: 'Does it.',
@@ -43,7 +43,7 @@ const asking = flow({ name: 'asking', labels: ['yes', 'no'] })
   .end('refused', { on: 'no' });
 
 const refunding = latch();
-const announced: any[] = [];
+const announced: { runId: string; request: PendingRequest }[] = [];
 let flakes = 0;
 const flaky = effect('flaky', {
   key: ({ order }) => order,

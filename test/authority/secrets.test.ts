@@ -123,7 +123,7 @@ it('shows that text without a key, and keeps its receipts when encryption is swi
 
 it('refuses ciphertext of which any byte was changed', async () => {
   const codec = new EncryptionCodec([newKey]);
-  const [{ metadata, data }] = (await codec.encode([{ metadata: {}, data: Buffer.from('text') }])) as any;
+  const [{ metadata, data }] = await codec.encode([{ metadata: {}, data: Buffer.from('text') }]);
   for (let index = 0; index < data.length; index++) {
     const changed = { metadata, data: data.map((byte, at) => (at === index ? byte ^ 1 : byte)) };
     await expect(codec.decode([changed])).rejects.toMatchObject({ code: 'ciphertext_damaged' });
