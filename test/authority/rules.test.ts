@@ -8,7 +8,7 @@ import { plainTemporal } from './temporal.js';
 const made: { run: string; tool: string; order: string }[] = [];
 const madeBy = (run: { id: string }) => made.filter((call) => call.run === run.id).map((call) => call.tool);
 const input = z.object({ order: z.string().default('A'), amount: z.number().default(1) });
-const effect = (name, { before = () => {}, ...options } = {}) =>
+const effect = (name, { before = async () => {}, ...options } = {}) =>
   tool({
     name,
     description: 'Does it.',
