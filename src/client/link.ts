@@ -143,6 +143,8 @@ export class Link {
   async #abortable<Result>(given: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<Result>) {
     const sources = given ? [given, this.#closing.signal] : [this.#closing.signal];
     const either = new AbortController();
+    // The SDK adds a listener for each request, and one wait makes a request for each execution of a long run.
+    setMaxListeners(0, either.signal);
     const stopped = new Promise<never>((_resolve, reject) => {
       either.signal.addEventListener('abort', () => reject(either.signal.reason));
     });
