@@ -1,0 +1,83 @@
+// Records the histories that test/histories replays. `npm run record-histories`
+// A history that no longer replays stands for runs in flight that an upgrade would break: record anew only on purpose.
+import assert from 'node:assert/strict';
+import { writeFile } from 'node:fs/promises';
+import { hostname, tmpdir } from 'node:os';
+import { Client, Connection } from '@temporalio/client';
+import { historyToJSON } from '@temporalio/common/lib/proto-utils';
+import { agent, and, crew, flow, project, task, tool } from 'evercrew';
+import { scriptedModel, testEnvironment } from 'evercrew/testing';
+import { z } from 'zod';
+
+const input = z.object({ item: z.string() });
+const price = tool({ name: 'price', description: 'Prices an item.', input, effect: 'read', run: () => 3 });
+const buy = tool({
+  name: 'buy',
+  description: 'Buys an item.',
+  input,
+  approval: { expiresIn: '3d' },
+  run: () => 'bought',
+});
+const llm = scriptedModel(({ turn }) =>
+  turn === 0 ? { toolCalls: [{ name: 'price', args: { item: 'tea' } }] } : 'Three.',
+);
+const clerk = agent({ role: 'Clerk', goal: 'Price things.', backstory: 'Exact.', tools: [price], llm });
+const pricing = crew({
+  name: 'pricing',
+  tasks: [task({ name: 'ask', description: 'Price tea.', expectedOutput: 'A number.', agent: clerk })],
+});
+const order = flow({ name: 'order', labels: ['fine'] })
+  .crew('quote', { crew: pricing })
+  .action('prices', { each: () => ['tea', 'jam'], tool: price, args: ({ item }) => ({ item }) })
+  .sleep('pause', { for: '100ms' })
+  .action('purchase', { on: and('quote', 'prices', 'pause'), tool: buy, args: () => ({ item: 'tea' }) })
+  .receive('delivered', { on: 'purchase', save: ({ state, data }) => (state.delivered = data) })
+  .router('check', { on: 'delivered', emit: ['fine'], run: () => 'fine' })
+  .end('done', { on: 'fine' });
+
+const { client, address, taskQueue, close } = await testEnvironment(project({ flows: [order], crews: [pricing] }));
+const connection = await Connection.connect({ address });
+const temporal = new Client({ connection });
+
+async function record(name: string, id: string, execution?: string) {
+  const history = JSON.parse(historyToJSON(await temporal.workflow.getHandle(id, execution).fetchHistory())) as {
+    events: unknown[];
+  };
+  const anonymous = (_key: string, value: unknown) =>
+    typeof value === 'string' && value.includes(`@${hostname()}`) ? 'recorder' : value;
+  const text = `{"events":[\n${history.events.map((event) => JSON.stringify(event, anonymous)).join(',\n')}\n]}\n`;
+  const payloads = [...text.matchAll(/"data":"([^"]*)"/g)].map(([, data = '']) =>
+    Buffer.from(data, 'base64').toString(),
+  );
+  for (const place of [`@${hostname()}`, `${tmpdir()}/`, process.cwd()])
+    assert.ok(![text, ...payloads].some((part) => part.includes(place)), `The history "${name}" mentions ${place}.`);
+  await writeFile(new URL(`../test/histories/${name}.json`, import.meta.url), text);
+  console.log(`${name}: ${history.events.length} events`);
+}
+
+async function complete(id: string) {
+  const run = await client.get(id);
+  await run.send('delivered', true);
+  await run.approve(await run.nextRequest());
+  assert.equal((await run.result()).outcome, 'done');
+}
+
+try {
+  await client.kickoff(pricing, {}, { id: 'crew' });
+  await record('crew', 'crew');
+
+  await (await client.start(order, {}, { id: 'flow' })).nextRequest();
+  await record('flow-waiting', 'flow');
+  await complete('flow');
+  await record('flow-finished', 'flow');
+
+  const args = [{}, { version: 1, historyLimit: 25 }];
+  const { firstExecutionRunId } = await temporal.workflow.start('order', { workflowId: 'continued', taskQueue, args });
+  await complete('continued');
+  assert.notEqual((await temporal.workflow.getHandle('continued').describe()).runId, firstExecutionRunId);
+  await record('continued-first', 'continued', firstExecutionRunId);
+  await record('continued-last', 'continued');
+} finally {
+  await connection.close();
+  await close();
+}
