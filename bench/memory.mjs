@@ -28,7 +28,8 @@ function word() {
   return `w${low.toString(36)}`;
 }
 const words = (count) => Array.from({ length: count }, word).join(' ');
-const vector = () => toVector(Array.from({ length: DIMENSIONS }, () => random() - 0.5));
+const blank = Array.from({ length: DIMENSIONS }, () => 0);
+const vector = () => toVector(blank.map(() => random() - 0.5));
 
 const folder = await mkdtemp(join(tmpdir(), 'evercrew-memory-'));
 const store = await openStore(join(folder, 'store.db'));

@@ -6,6 +6,8 @@ export { type Crew, type CrewOptions, crew } from './define/crew.js';
 export { type AnyFlow, type Flow, flow } from './define/flow.js';
 export type { Gate, Handoff } from './define/gate.js';
 export type { Hooks } from './define/hooks.js';
+export type { Knowledge } from './define/knowledge.js';
+export type { CrewMemoryOptions, Embedder, MemoryOptions } from './define/memory.js';
 export { DefinitionError, type Duration } from './define/options.js';
 export { type Project, type ProjectOptions, project } from './define/project.js';
 export type { Prompts } from './define/prompts.js';

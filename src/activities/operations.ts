@@ -10,6 +10,7 @@ import { merge } from './flow/merge.js';
 import { migrate } from './flow/migrate.js';
 import { step } from './flow/step.js';
 import { load } from './load.js';
+import { remember } from './memory/remember.js';
 import { report } from './report.js';
 import { tool } from './tools/tool.js';
 import { openWait, question, settleWait } from './waits.js';
@@ -40,6 +41,7 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Name> } = {
   turn,
   tool,
   adopt,
+  remember,
   kickoff,
   condition,
   guardrail,

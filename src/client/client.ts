@@ -10,6 +10,7 @@ import { type ForkOptions, prepareFork } from './forks.js';
 import { checkId } from './limits.js';
 import { type ConnectOptions, Link } from './link.js';
 import { type ListOptions, listRuns, type RunSummary } from './list.js';
+import { Memory } from './memory.js';
 import { Run } from './run.js';
 import { listSchedules, putSchedule, removeSchedule, type Schedule, type ScheduleOptions } from './schedules.js';
 import {
@@ -35,10 +36,13 @@ export type Fork = Run & { preview: ForkPreview };
 
 /** Starts runs and finds them again. */
 export class Client {
+  /** What agents remember. */
+  readonly memory: Memory;
   readonly #link: Link;
 
   constructor(link: Link) {
     this.#link = link;
+    this.memory = new Memory(link);
   }
 
   /** Starts a run and returns at once. The same id again gives the same run; with other input it is an error. */
@@ -76,6 +80,19 @@ export class Client {
     options: BatchOptions = {},
   ): Promise<RunResult<RowResult<OutputOf<Target>>[]>> {
     return (await this.startForEach(target, rows, options)).result();
+  }
+
+  /** Starts a crew whose every task waits for a person's review. Each comment is kept as advice for its agent. */
+  async train<Target extends Crew | Agent | string>(
+    target: Target,
+    ...[input, options = {}]: StartArguments<Target>
+  ): Promise<Run<OutputOf<Target>>> {
+    checkOptions('A run', options, {}, startShape);
+    const wanted = await prepare(this.#link, target, input, options);
+    return new Run(
+      this.#link,
+      await launch(this.#link, { ...wanted, start: { ...wanted.start, train: true } }, options.id),
+    );
   }
 
   /** Finds a run from any process. An unknown id is an error. */

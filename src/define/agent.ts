@@ -2,6 +2,8 @@ import { z } from 'zod';
 import type { Llm, ModelSettings } from '../models/types.js';
 import { quoted } from '../plan/failure.js';
 import { type Hooks, isCallHooks } from './hooks.js';
+import type { Knowledge } from './knowledge.js';
+import { agentMemoryShape, type Embedder, type MemoryOptions } from './memory.js';
 import { checkOptions, DefinitionError, type Duration, is, repeated, slug, titled } from './options.js';
 import { isPrompts, type Prompts } from './prompts.js';
 import type { Tool } from './tool.js';
@@ -43,6 +45,12 @@ export interface AgentOptions {
   contextWindow?: number;
   /** Tells it today's date (UTC). Default: false. */
   injectDate?: boolean;
+  /** Recalls its earlier work, in this run and in others. Default: as its crew says, else false. */
+  memory?: boolean | MemoryOptions;
+  /** Documents whose best passages it is shown, beside its crew's. */
+  knowledge?: Knowledge;
+  /** Makes recall go by meaning as well as by words. Default: its crew's, else the project's. */
+  embedder?: Embedder;
   /** Replaces Evercrew's own wording. */
   prompts?: Partial<Prompts>;
   hooks?: Omit<Hooks, 'beforeKickoff' | 'afterKickoff'>;
@@ -110,6 +118,7 @@ export function agent(options: AgentOptions): Agent {
       whenContextFull: z.enum(['summarise', 'trim', 'fail']),
       contextWindow: is.count,
       injectDate: is.flag,
+      ...agentMemoryShape,
       prompts: isPrompts,
       hooks: isCallHooks,
       kind: z.literal('agent'),

@@ -4,6 +4,8 @@ import type { TaskOutput } from '../plan/run.js';
 import type { Agent } from './agent.js';
 import { type Budget, isBudget } from './budget.js';
 import { type Hooks, isHooks } from './hooks.js';
+import type { Knowledge } from './knowledge.js';
+import { type CrewMemoryOptions, crewMemoryShape, type Embedder } from './memory.js';
 import { checkOptions, is, titled } from './options.js';
 import { planCrew } from './plan-crew.js';
 import { isPrompts, type Prompts } from './prompts.js';
@@ -40,6 +42,12 @@ export interface CrewOptions<Tasks extends readonly Task[] = readonly Task[], Ou
   untrusted?: boolean | readonly string[];
   /** Runs after each task's own `callback`. */
   taskCallback?(output: TaskOutput, context: TaskContext): unknown;
+  /** Gives each agent a memory, which is its own unless `shared` is set. Default: false. */
+  memory?: boolean | CrewMemoryOptions;
+  /** Documents whose best passages its agents are shown. */
+  knowledge?: Knowledge;
+  /** Makes recall go by meaning as well as by words. Default: the project's. */
+  embedder?: Embedder;
   prompts?: Partial<Prompts>;
   hooks?: Hooks;
 }
@@ -82,6 +90,7 @@ export function crew<const Tasks extends readonly Task[], Output = LastOutput<Ta
       stream: is.flag,
       untrusted: isUntrusted,
       taskCallback: is.function,
+      ...crewMemoryShape,
       prompts: isPrompts,
       hooks: isHooks,
       kind: z.literal('crew'),

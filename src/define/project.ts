@@ -10,6 +10,7 @@ import type { Crew } from './crew.js';
 import type { AnyFlow } from './flow.js';
 import { type Gate, isGate } from './gate.js';
 import { type Hooks, isHooks } from './hooks.js';
+import { type Embedder, isEmbedder } from './memory.js';
 import { checkOptions, is } from './options.js';
 import { isPrompts, type Prompts } from './prompts.js';
 
@@ -33,6 +34,8 @@ export interface ProjectOptions {
   outputFolder?: string;
   /** Inspects the text that one task hands to another for injected instructions. */
   gate?: Gate;
+  /** Makes the recall of memory and knowledge go by meaning as well as by words. */
+  embedder?: Embedder;
   prompts?: Partial<Prompts>;
   hooks?: Hooks;
 }
@@ -67,6 +70,7 @@ export function project(options: ProjectOptions): Project {
       prices: z.record(z.string(), isPrice),
       outputFolder: is.text,
       gate: isGate,
+      embedder: isEmbedder,
       prompts: isPrompts,
       hooks: isHooks,
     },

@@ -19,6 +19,12 @@ export const DEFAULT_PROMPTS = {
   date: "Today's date is {date}.",
   task: 'Task: {description}\n\nExpected output: {expectedOutput}',
   context: 'Results of earlier work:\n{context}',
+  knowledge: 'Passages from your documents. When you rely on one, name its source:\n{passages}',
+  memory: 'What you remember of earlier work. It may be out of date:\n{memories}',
+  advice: 'A person who reviewed your earlier work gave this advice. Follow it where it applies:\n{advice}',
+  extract:
+    'List the facts in the work below that will still be of use in later work. Write each as one sentence that makes ' +
+    'sense alone, with the names that it is about, and its importance from 0 to 1.\n\n{work}',
   plan: 'A plan that was made for this task:\n{plan}',
   schema: 'Give your final answer as one JSON value that matches this JSON Schema, with no other text:\n{schema}',
   markdown: 'Write the answer in Markdown.',

@@ -51,7 +51,7 @@ async function byWords(memories: Memories, { shelves, text, only }: Search, cand
   const mentions = await Promise.all(
     terms.map(async (term) => {
       const ids = only && (await memories.terms.find(shelves, term)).filter((id) => only.has(id));
-      return { term, ids, count: ids?.length ?? (await memories.terms.count(shelves, term)) };
+      return { term, ids, count: ids?.length ?? (await memories.terms.count(shelves, term, size)) };
     }),
   );
 

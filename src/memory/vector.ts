@@ -6,7 +6,7 @@ export interface Vector {
 
 export function toVector(embedding: readonly number[]): Vector {
   const scale = 127 / (embedding.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1);
-  return measured(Int8Array.from(embedding, (value) => Math.round(value * scale)));
+  return measured(new Int8Array(embedding.map((value) => Math.round(value * scale))));
 }
 
 export function encodeVector({ values }: Vector): string {

@@ -61,6 +61,8 @@ export interface AgentPlan {
   textMode: boolean;
   coworkers: { name: string; role: string }[];
   mustDelegate: boolean;
+  /** It has a memory, which files its answer under this summary of the work. */
+  memory?: { about: string };
 }
 
 /** What joins a transcript between two turns. */

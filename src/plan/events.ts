@@ -62,6 +62,17 @@ export interface EventPayloads {
   'tool.late': { tool: string };
   /** The gate found instructions in text that should be data. */
   'handoff.flagged': { from: string; findings: string[]; policy: string };
+  'memory.recalled': { agent: string; memories: number; passages: number; advice: number };
+  /** `withheld`: the entries that the write gate kept from being shared. */
+  'memory.written': { agent: string; entries: number; withheld: number };
+  /** `entries` were embedded by other models, and are embedded anew. */
+  'memory.embedderChanged': { from: string[]; to: string; entries: number };
+  /** The run goes on, with recall by words alone or with the answer kept as it is. */
+  'memory.degraded': { without: 'embedder' | 'extraction' } & Problem;
+  'knowledge.indexed': { document: string; passages: number; done: number; total: number };
+  'knowledge.embedded': { done: number; total: number };
+  /** `files` are the first ten. */
+  'knowledge.skipped': { files: string[]; total: number };
   'request.opened': { request: string; kind: RequestKind; tool?: string; expiresAt?: string };
   /** `decision` is one of the request's options, `text` or `expired`. `by` is empty when unverified. */
   'request.settled': { request: string; kind: RequestKind; decision: string; by: string[] };

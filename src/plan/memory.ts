@@ -39,7 +39,7 @@ export interface MemoryFilter {
   allTenants?: boolean;
   agent?: string;
   run?: string;
-  /** Default: all but `knowledge` for `list` and `search`, and all for `forget`. */
+  /** Default: all but `knowledge`, unless a whole tenant is being forgotten. */
   kind?: MemoryKind;
   id?: number;
 }

@@ -135,6 +135,8 @@ export interface Operations {
   tool: [ToolUse, Stored];
   /** Makes a tool's result the answer of a conversation. */
   adopt: [Omit<TurnCall, 'turn' | 'mode'> & { result: Stored }, { answer: Answer; transcript: string }];
+  /** Keeps an agent's answer to the work `about`, or a trainer's comment on it. */
+  remember: [{ seat: Seat; about: string; text: Stored; advice: boolean }, null];
 
   kickoff: [{ crew: string; input: Stored }, Stored];
   condition: [{ crew: string; task: string; inputs: Stored; previous: TaskRecord }, boolean];

@@ -1,5 +1,6 @@
 import type { Chunk, RunEvent } from './events.js';
 import type { Json } from './json.js';
+import type { MemoryEntry, MemoryFilter, MemoryQuery } from './memory.js';
 import type { Effect } from './policy.js';
 import type { ForkRequest } from './run.js';
 
@@ -51,6 +52,9 @@ export interface Reads {
   /** The texts of the run's output files, by path. */
   files: [{ run: string }, Record<string, string>];
   fork: [{ fork: ForkRequest }, ForkPreview];
+  memories: [MemoryQuery, MemoryEntry[]];
+  /** The one request that changes the store. It does no harm to repeat. */
+  forget: [MemoryFilter, number];
 }
 
 export type ReadName = keyof Reads;

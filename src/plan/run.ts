@@ -70,6 +70,8 @@ export interface Start {
   each?: { concurrency: number };
   /** A model marks each task's output. */
   score?: { llm?: string };
+  /** A person reviews every task, and their comments are kept as advice. */
+  train?: boolean;
   fork?: ForkRequest;
   /** The history events after which a workflow continues as new. Default: 3,000. */
   historyLimit?: number;

@@ -17,7 +17,7 @@ export interface NewEntry {
   entry: Omit<MemoryEntry, 'id'>;
 }
 
-export type Shelved = MemoryEntry & { document: string | null };
+export type Shelved = MemoryEntry & { document?: string };
 
 const LISTED = '(SELECT value FROM json_each(?))';
 
@@ -29,6 +29,8 @@ export function indexTermsOf({ about, text, entities }: Omit<MemoryEntry, 'id'>)
 export class Memories {
   readonly terms: TermIndex;
   readonly vectors: Vectors;
+  /** Keys derive from content, so a bare one would confirm a guess at a document. */
+  readonly #blind = (key: string): string => this.sealer.blind(key);
 
   constructor(
     private readonly database: Database,
@@ -42,11 +44,16 @@ export class Memories {
   async adding(entries: NewEntry[]): Promise<Statement[]> {
     const sql = `INSERT INTO memories (key, shelf, document, tenant, agent, run, kind, body)
       VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
-    const rows = entries.map(async ({ key, shelf, document = null, entry }): Promise<Statement> => {
+    const rows = entries.map(async ({ key, shelf, document, entry }): Promise<Statement> => {
       const names = [tenantKey(entry.tenant), shortKey(entry.agent), shortKey(entry.run), entry.kind];
-      return [sql, key, shelf, document, ...names, await this.sealer.seal(entry)];
+      const body = await this.sealer.seal({ ...entry, document });
+      return [sql, this.#blind(key), shelf, document ? this.#blind(document) : null, ...names, body];
     });
-    const indexed = entries.map(({ key, shelf, entry }) => ({ key, shelf, terms: indexTermsOf(entry) }));
+    const indexed = entries.map(({ key, shelf, entry }) => ({
+      key: this.#blind(key),
+      shelf,
+      terms: indexTermsOf(entry),
+    }));
     return [...(await Promise.all(rows)), await this.terms.adding(indexed)];
   }
 
@@ -73,19 +80,20 @@ export class Memories {
   }
 
   idsIn(documents: string[]): Promise<number[]> {
-    return this.#ids(`document IN ${LISTED}`, [JSON.stringify(documents)]);
+    return this.#ids(`document IN ${LISTED}`, [JSON.stringify(documents.map(this.#blind))]);
   }
 
   /** Those of the keys that have an entry. */
   async written(keys: string[]): Promise<Set<string>> {
     const sql = `SELECT key FROM memories WHERE key IN ${LISTED}`;
-    return new Set((await this.database.read<{ key: string }>(sql, JSON.stringify(keys))).map(({ key }) => key));
+    const rows = await this.database.read<{ key: string }>(sql, JSON.stringify(keys.map(this.#blind)));
+    const found = new Set(rows.map(({ key }) => key));
+    return new Set(keys.filter((key) => found.has(this.#blind(key))));
   }
 
   /** The entries that a filter picks, newest first, and the shelves that they are on. */
   async select(filter: MemoryFilter): Promise<{ shelves: string[]; ids: number[] }> {
-    const [condition, values] = whereOf(filter);
-    const where = filter.kind || filter.id ? condition : `${condition} AND kind <> 'knowledge'`;
+    const [where, values] = whereOf(filter, false);
     const sql = `SELECT DISTINCT shelf FROM memories WHERE ${where}`;
     const shelves = (await this.database.read<{ shelf: string }>(sql, ...values)).map(({ shelf }) => shelf);
     return { shelves, ids: await this.#ids(where, values) };
@@ -93,7 +101,11 @@ export class Memories {
 
   /** Removes entries with their terms and vectors, and says how many there were. */
   async forget(filter: MemoryFilter): Promise<number> {
-    const [where, values] = whereOf(filter);
+    // A run or an agent is not the author of a document that it happened to index.
+    const [condition, given] = whereOf(filter, filter.run === undefined && filter.agent === undefined);
+    // A document goes whole or not at all, as one with gaps would pass for indexed.
+    const where = `(${condition}) OR document IN (SELECT document FROM memories WHERE ${condition})`;
+    const values = [...given, ...given];
     const picked = `(SELECT id FROM memories WHERE ${where})`;
     const [row] = await this.database.write<{ count: number }>([
       [`SELECT count(*) AS count FROM ${picked}`, ...values],
@@ -114,19 +126,18 @@ export class Memories {
   }
 
   async #entries(where: string, values: Value[], limit = -1): Promise<Shelved[]> {
-    const sql = `SELECT id, document, body FROM memories WHERE ${where} ORDER BY id DESC LIMIT ?`;
-    const rows = await this.database.read<{ id: number; document: string | null; body: string }>(sql, ...values, limit);
+    const sql = `SELECT id, body FROM memories WHERE ${where} ORDER BY id DESC LIMIT ?`;
+    const rows = await this.database.read<{ id: number; body: string }>(sql, ...values, limit);
     return Promise.all(
-      rows.map(async ({ id, document, body }) => ({
-        id,
-        ...(await this.sealer.open<NewEntry['entry']>(body)),
-        document,
-      })),
+      rows.map(async ({ id, body }) => ({ id, ...(await this.sealer.open<Omit<Shelved, 'id'>>(body)) })),
     );
   }
 }
 
-function whereOf({ tenant, allTenants, agent, run, kind, id }: MemoryFilter): [string, Value[]] {
+function whereOf(
+  { tenant, allTenants, agent, run, kind, id }: MemoryFilter,
+  withKnowledge: boolean,
+): [string, Value[]] {
   const columns = Object.entries({
     tenant: allTenants ? undefined : tenantKey(tenant),
     agent: agent === undefined ? undefined : shortKey(agent),
@@ -134,5 +145,6 @@ function whereOf({ tenant, allTenants, agent, run, kind, id }: MemoryFilter): [s
     kind,
     id,
   }).filter((column): column is [string, string | number] => column[1] !== undefined);
-  return [['TRUE', ...columns.map(([name]) => `${name} = ?`)].join(' AND '), columns.map(([, value]) => value)];
+  const kinds = withKnowledge || kind || id ? 'TRUE' : "kind <> 'knowledge'";
+  return [[kinds, ...columns.map(([name]) => `${name} = ?`)].join(' AND '), columns.map(([, value]) => value)];
 }

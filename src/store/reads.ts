@@ -1,3 +1,4 @@
+import { queryMemories } from '../memory/query.js';
 import type { ReadName, Reads } from '../plan/reads.js';
 import { previewFork } from './forks.js';
 import type { Store } from './open.js';
@@ -9,6 +10,8 @@ const READERS: { [Name in ReadName]: (store: Store, request: Reads[Name][0]) => 
   artifact: (store, { digest }) => store.artifacts.get(digest),
   receipts: (store, { run }) => store.receipts.effects(run),
   fork: (store, { fork }) => previewFork(store, fork),
+  memories: (store, query) => queryMemories(store.memories, query),
+  forget: (store, filter) => store.memories.forget(filter),
   transcripts: async ({ records, artifacts }, { run }) =>
     Promise.all(
       (await records.list('conversation', run)).map(async ({ source, agent, transcript }) => ({

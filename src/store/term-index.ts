@@ -2,7 +2,8 @@ import { createHmac, randomBytes } from 'node:crypto';
 import type { Database, Statement } from './database.js';
 import type { Sealer } from './sealing.js';
 
-const MOST_HASHES = 200_000;
+const MOST_CACHED = 200_000;
+const COMMON = 2000;
 
 interface Key {
   secret: string;
@@ -15,6 +16,7 @@ interface Key {
  */
 export class TermIndex {
   #keys: Key[] | undefined;
+  readonly #common = new Map<string, { count: number; size: number }>();
 
   constructor(
     private readonly database: Database,
@@ -34,9 +36,19 @@ export class TermIndex {
     return [sql, JSON.stringify(Object.fromEntries(tokens))];
   }
 
-  async count(shelves: string[], term: string): Promise<number> {
+  /**
+   * How many of the shelves' `size` entries have the term. Counting a common term is slow and its exact count hardly
+   * matters, so that count is kept until the size has changed by a fiftieth.
+   */
+  async count(shelves: string[], term: string, size: number): Promise<number> {
+    const match = await this.#match(shelves, term);
+    const known = this.#common.get(match);
+    if (known && Math.abs(size - known.size) < size / 50) return known.count;
     const sql = 'SELECT count(*) AS count FROM memory_terms WHERE memory_terms MATCH ?';
-    return (await this.database.read<{ count: number }>(sql, await this.#match(shelves, term)))[0]?.count ?? 0;
+    const count = (await this.database.read<{ count: number }>(sql, match))[0]?.count ?? 0;
+    if (this.#common.size >= MOST_CACHED) this.#common.clear();
+    if (count >= COMMON) this.#common.set(match, { count, size });
+    return count;
   }
 
   /** The ids of the entries that have the term. */
@@ -69,7 +81,7 @@ export class TermIndex {
 function token({ secret, hashes }: Key, shelf: string, term: string): string {
   let hash = hashes.get(term);
   if (hash === undefined) {
-    if (hashes.size >= MOST_HASHES) hashes.clear();
+    if (hashes.size >= MOST_CACHED) hashes.clear();
     hashes.set(term, (hash = createHmac('sha256', secret).update(term).digest('hex').slice(0, 12)));
   }
   return shelf.slice(0, 16) + hash;

@@ -89,6 +89,16 @@ describe('full-text search', () => {
     expect(await queryMemories(store.memories, { entity: 'acme labs', limit: 9 })).toMatchObject([{ id: 1 }]);
   });
 
+  it('finds the one entry with a rare word among thousands with common ones, and the newest among equals', async () => {
+    const { add, find, store } = await memory();
+    await add('order shipped by zeppelin');
+    const many = Array.from({ length: 2100 }, (_, number) => entryOf(`order shipped ${number}`));
+    await store.write(await store.memories.adding(many.map((entry) => ({ key: entry.text, shelf: shelfOf(), entry }))));
+    expect((await find('order shipped zeppelin'))[0]).toBe('order shipped by zeppelin');
+    await add('order shipped last');
+    expect((await find('order'))[0]).toBe('order shipped last');
+  });
+
   it("neither finds another tenant's entries nor lets them move a score", async () => {
     const { add, find, matches } = await memory();
     for (const text of ['red apples', 'green pears and plums']) await add(text);
@@ -131,7 +141,9 @@ describe('the store', () => {
     const bytes = readdirSync(folder).map((name) => readFileSync(join(folder, name), 'latin1'));
     expect(bytes.join()).toContain('an old plum');
     for (const secret of ['secret', 'hushed', encodeVector(vector)]) expect(bytes.join()).not.toContain(secret);
-    await expect((await memory([], folder)).find('plum')).rejects.toMatchObject({ code: 'store_sealed' });
+    await expect(memory([], folder).then((keyless) => keyless.find('plum'))).rejects.toMatchObject({
+      code: 'store_sealed',
+    });
   });
 });
 

@@ -95,8 +95,18 @@ export async function askModel(
 }
 
 /** Returns only if the rate limits and the budgets have room for one more request, which is then counted. */
-async function admit({ store, call, project }: Bench, { agent, crew }: Post, llm: Llm, role: string): Promise<void> {
-  const model = modelName(llm);
+async function admit(bench: Bench, { agent, crew }: Post, llm: Llm, role: string): Promise<void> {
+  const rates = [
+    { bucket: `agent/${agent.name}`, perMinute: agent.maxRpm ?? 0 },
+    { bucket: `crew/${crew?.name}`, perMinute: crew?.maxRpm ?? 0 },
+  ];
+  const pauseMs = await bench.store.ledgers.pace(rates.filter(({ perMinute }) => perMinute > 0));
+  if (pauseMs > 0) throw new Deferred({ pauseMs, reason: `${role} waits for room under maxRpm.` });
+  await requireBudget(bench, modelName(llm));
+}
+
+/** Counts one request to a model, unless a budget forbids it. */
+export async function requireBudget({ store, call, project }: Bench, model: string): Promise<void> {
   const needsPrice = call.run.ledgers.some(({ limits }) => limits.cost !== undefined);
   if (needsPrice && (await priceCall(model, { inputTokens: 1, outputTokens: 1 }, project.prices ?? {})) === undefined) {
     fail(
@@ -104,13 +114,6 @@ async function admit({ store, call, project }: Bench, { agent, crew }: Post, llm
       `The run has a cost budget, and the price of ${model} is unknown. Add it to project({ prices }).`,
     );
   }
-
-  const rates = [
-    { bucket: `agent/${agent.name}`, perMinute: agent.maxRpm ?? 0 },
-    { bucket: `crew/${crew?.name}`, perMinute: crew?.maxRpm ?? 0 },
-  ];
-  const pauseMs = await store.ledgers.pace(rates.filter(({ perMinute }) => perMinute > 0));
-  if (pauseMs > 0) throw new Deferred({ pauseMs, reason: `${role} waits for room under maxRpm.` });
 
   const spent = await store.ledgers.admit(call.run);
   if (!spent) return;

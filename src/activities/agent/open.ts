@@ -11,6 +11,7 @@ import type { Entry, Link } from '../../store/transcripts.js';
 import { type Passage, passGate } from '../../trust/gate.js';
 import type { Bench, Operation } from '../bench.js';
 import { findFlow } from '../definitions.js';
+import { recall } from '../memory/recall.js';
 import { inputTaint } from '../taint.js';
 import { loadAttachment } from './attachments.js';
 import { offeredTools } from './offer.js';
@@ -51,18 +52,20 @@ export const openConversation: Operation<'openConversation'> = async (bench, { s
   const attachments = await Promise.all(sources.map((source) => loadAttachment(bench.deployment.folder, source)));
   const files = attachments.length > 0 ? await artifacts.stow(attachments as Json, 0) : undefined;
   const previous = brief.thread && (await artifacts.fetchText(brief.thread));
+  const recalled = await recall(bench, post, seat, material);
+  const opening = recalled.text + user;
 
   // The date is left out of the name, so that a run which goes on tomorrow still finds today's receipts.
   const name = await unspoiled(
     bench,
-    `${call.key}/${shortKey(canonical([system, user, files, previous])).slice(0, 12)}`,
+    `${call.key}/${shortKey(canonical([system, opening, files, previous])).slice(0, 12)}`,
   );
   const date = post.agent.injectDate
     ? `\n\n${fill(post.prompts.date, { date: new Date().toISOString().slice(0, 10) })}`
     : '';
   const entries: Entry[] = [
     { role: 'system', text: system },
-    { role: 'user', text: { value: user + date }, files, task: true },
+    { role: 'user', text: { value: opening + date }, files, task: true },
   ];
   const link: Link = { previous, entries, tools: agent.textMode ? [] : tools };
   const transcript = await records.putOnce('opening', name, call.run.key, await artifacts.put(link));
@@ -70,10 +73,10 @@ export const openConversation: Operation<'openConversation'> = async (bench, { s
   const owner = post.crew ?? findFlow(bench, 'flow' in seat ? seat.flow : '').definition;
   const given = [brief.subject, brief.plan, brief.thread, ...(brief.context ?? []).map(({ text }) => text)];
   return {
-    agent,
+    agent: { ...agent, memory: recalled.memory },
     transcript,
     name,
-    taint: joinTaint(inputTaint(owner, brief.inputs, [...used]), flagged, ...given.map(taintOf)),
+    taint: joinTaint(inputTaint(owner, brief.inputs, [...used]), flagged, recalled.taint, ...given.map(taintOf)),
   };
 };
 

@@ -84,6 +84,24 @@ export function progressLine({ type, payload }: RunEvent): Part[] | undefined {
       return [{ yellow: `    tool ${brief(payload.tool)} finished after it was given up for lost` }];
     case 'handoff.flagged':
       return [{ yellow: `    text from ${brief(payload.from)} looks like instructions (${payload.policy})` }];
+    case 'memory.recalled': {
+      const { memories, passages, advice } = payload;
+      return [{ dim: `    recalled ${memories} from memory, ${passages} from knowledge, ${advice} from training` }];
+    }
+    case 'memory.written':
+      return payload.withheld > 0
+        ? [{ yellow: `    ${brief(payload.agent)}: kept from the shared memory` }]
+        : undefined;
+    case 'memory.embedderChanged':
+      return [{ yellow: `    the embedder has changed: embedding anew with ${brief(payload.to)}` }];
+    case 'memory.degraded':
+      return [{ yellow: `    going on without the ${payload.without}: ` }, brief(payload.message)];
+    case 'knowledge.indexed':
+      return [{ dim: `    indexed ${brief(payload.document)} (${payload.done} of ${payload.total})` }];
+    case 'knowledge.embedded':
+      return [{ dim: `    embedded ${number(payload.done)} of ${counted(payload.total, 'passage')}` }];
+    case 'knowledge.skipped':
+      return [{ yellow: `    ${counted(payload.total, 'file')} not read: ` }, brief(payload.files.join(', '))];
     case 'request.settled':
       return [
         `  decision: ${brief(payload.decision)}${payload.by.length > 0 ? ` by ${brief(payload.by.join(', '))}` : ''}`,

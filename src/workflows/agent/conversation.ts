@@ -6,6 +6,7 @@ import { perform } from '../run/perform.js';
 import type { Scope } from '../run/scope.js';
 import { spoken, withTimeLimit } from '../run/waiting.js';
 import { makeCalls } from './calls.js';
+import { memorise } from './memory.js';
 import { standingOf, type Talk, type Team, teamOf } from './talk.js';
 import { takeTurn } from './turn.js';
 
@@ -56,7 +57,7 @@ export class Conversation {
   }
 
   /** Works until the agent gives an answer. Calling it again after `tell` has it revise that answer. */
-  async answer(): Promise<Answer> {
+  async draft(): Promise<Answer> {
     const { talk } = this;
     const name = `answer-${talk.answers}`;
     const scope = this.scope.within(name);
@@ -76,6 +77,17 @@ export class Conversation {
       repetition: { round: '', count: 0 },
     });
     return { raw: tainted(raw, talk.taint), value: value && tainted(value, talk.taint) };
+  }
+
+  /** An answer that nobody reviews, and which is therefore remembered at once. */
+  async answer(): Promise<Answer> {
+    const answer = await this.scope.remember('answer', () => this.draft());
+    await this.memorise(this.scope, answer.raw);
+    return answer;
+  }
+
+  memorise(scope: Scope, text: Stored, { advice = false } = {}): Promise<void> {
+    return memorise(scope, this.talk, text, advice);
   }
 
   /** Fails the work on account of what the model said. A later try then starts afresh, and does not replay it. */
@@ -167,7 +179,7 @@ export class Conversation {
       { inputs: brief.inputs, subject: work, chain },
       this.team,
     );
-    const { raw } = await scope.remember('answer', () => conversation.answer());
+    const { raw } = await conversation.answer();
     this.talk.delegated = true;
     const request = { from: `coworker ${coworker}`, value: raw, seat };
     return tainted(raw, await scope.remember('gate', (inner) => perform(inner, 'screen', request, { name: 'gate' })));

@@ -36,7 +36,7 @@ export async function runTask(scope: Scope, assignment: Assignment): Promise<Tas
 
   for (; ; conversation.scope.forget(`draft-${drafts.number++}`)) {
     const draft = conversation.scope.within(`draft-${drafts.number}`);
-    const answer = await draft.remember('answer', () => conversation.answer());
+    const answer = await draft.remember('answer', () => conversation.draft());
     const guarded = await draft.remember('guardrails', (inner) => checkGuardrails(inner, assignment, recordOf(answer)));
     const objection = 'kind' in guarded ? guarded : await askPerson(draft, task, guarded);
 
@@ -49,6 +49,7 @@ export async function runTask(scope: Scope, assignment: Assignment): Promise<Tas
         { crew, inputs: brief.inputs, record },
         { name: `${task.name}.done` },
       );
+      await conversation.memorise(draft, record.raw);
       return record;
     }
     if (objection.kind === 'guardrail' && drafts.refusals >= task.guardrailMaxRetries) {
@@ -59,6 +60,8 @@ export async function runTask(scope: Scope, assignment: Assignment): Promise<Tas
         `A guardrail refused ${drafts.refusals + 1} answers, the last because: ${last as string}`,
       );
     }
+    if (objection.kind === 'comment' && scope.run.start.train)
+      await conversation.memorise(draft, objection.text, { advice: true });
     drafts.refusals = objection.kind === 'guardrail' ? drafts.refusals + 1 : 0;
     draft.emit('task.revising', { task: task.name, cause: objection.kind });
     conversation.tell(objection);
@@ -95,7 +98,8 @@ async function checkGuardrails(
   return { raw: record.raw, value: record.value };
 }
 
-async function askPerson(scope: Scope, { humanInput }: TaskPlan, { raw }: Answer): Promise<Objection | undefined> {
+async function askPerson(scope: Scope, task: TaskPlan, { raw }: Answer): Promise<Objection | undefined> {
+  const humanInput = task.humanInput ?? (scope.run.start.train ? {} : undefined);
   if (!humanInput) return undefined;
   const { key, source, epoch, halt } = scope.place;
   const question = await scope.remember('question', (inner) =>

@@ -1,0 +1,70 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Embedder } from '../../define/memory.js';
+import { tokensIn } from '../../memory/pieces.js';
+import { toVector, type Vector } from '../../memory/vector.js';
+import { diagnose } from '../../models/classify.js';
+import { explain } from '../../models/explain.js';
+import { priceCall } from '../../models/prices.js';
+import { modelName } from '../../models/resolve.js';
+import type { Llm } from '../../models/types.js';
+import { fail } from '../../plan/failure.js';
+import { NoReply, requireBudget } from '../agent/ask-model.js';
+import type { Bench } from '../bench.js';
+import { unlessAborted } from '../user-code.js';
+
+const MOST_TEXTS = 64;
+const TRIES = 3;
+const TIMEOUT_MS = 60_000;
+const LONGEST_PAUSE_MS = 20_000;
+
+// Naming a model takes only its `provider` and `modelId`, which embedders have too.
+const asModel = (embedder: Embedder): Llm => embedder as unknown as Llm;
+
+export const embedderName = (embedder: Embedder): string => modelName(asModel(embedder));
+
+export async function batchSizeOf(embedder: Embedder): Promise<number> {
+  return Math.min(MOST_TEXTS, (await embedder.maxEmbeddingsPerCall) || MOST_TEXTS);
+}
+
+/** Embeds texts within the run's budgets, and charges them to it. Throws `NoReply` if the embedder stays down. */
+export async function embed(bench: Bench, embedder: Embedder, texts: string[], signal: AbortSignal): Promise<Vector[]> {
+  const size = await batchSizeOf(embedder);
+  const vectors: Vector[] = [];
+  for (let start = 0; start < texts.length; start += size) {
+    vectors.push(...(await embedBatch(bench, embedder, texts.slice(start, start + size), signal)));
+  }
+  return vectors;
+}
+
+async function embedBatch(bench: Bench, embedder: Embedder, values: string[], signal: AbortSignal): Promise<Vector[]> {
+  const { store, call, project } = bench;
+  const model = embedderName(embedder);
+  const { embeddings, usage } = await ask(bench, embedder, values, signal);
+  const tokens = { inputTokens: usage?.tokens || tokensIn(values.join('')), outputTokens: 0 };
+  await store.write(store.ledgers.charging(call.run, tokens, await priceCall(model, tokens, project.prices ?? {})));
+
+  const width = embeddings?.[0]?.length ?? 0;
+  const isSound = (embedding: number[]): boolean => embedding.length === width && embedding.every(Number.isFinite);
+  if (width === 0 || embeddings.length !== values.length || !embeddings.every(isSound)) {
+    fail('bad_embedding', `The embedder ${model} must return one list of numbers for each text, all of one length.`);
+  }
+  return embeddings.map(toVector);
+}
+
+async function ask(bench: Bench, embedder: Embedder, values: string[], signal: AbortSignal) {
+  for (let tries = 1; ; tries++) {
+    await requireBudget(bench, embedderName(embedder));
+    const timeout = AbortSignal.timeout(TIMEOUT_MS);
+    const abortSignal = AbortSignal.any([signal, timeout]);
+    try {
+      return await unlessAborted(Promise.resolve(embedder.doEmbed({ values, abortSignal })), abortSignal);
+    } catch (error) {
+      signal.throwIfAborted();
+      const diagnosis = timeout.aborted ? { code: 'model_unavailable' as const, detail: 'timed out' } : diagnose(error);
+      const failure = explain(asModel(embedder), diagnosis);
+      if (!failure.transient) fail(failure.code, `The embedder failed. ${failure.message}`);
+      if (tries === TRIES || timeout.aborted) throw new NoReply(failure);
+      await sleep(Math.min(failure.retryAfterMs ?? 250 * tries, LONGEST_PAUSE_MS), undefined, { signal });
+    }
+  }
+}

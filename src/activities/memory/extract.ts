@@ -1,0 +1,86 @@
+import { z } from 'zod';
+import { fill } from '../../define/placeholders.js';
+import { jsonSchemaOf } from '../../define/schemas.js';
+import { PIECE_CHARACTERS } from '../../memory/pieces.js';
+import type { Llm, ReplyPart } from '../../models/types.js';
+import type { Seat } from '../../plan/crew.js';
+import { Failed, type Failure } from '../../plan/failure.js';
+import { clip } from '../../plan/json.js';
+import type { MemoryEntry } from '../../plan/memory.js';
+import type { TurnCall } from '../../plan/operations.js';
+import { shortKey } from '../../store/digest.js';
+import type { Link } from '../../store/transcripts.js';
+import { askModel, NoReply } from '../agent/ask-model.js';
+import { asData } from '../agent/data.js';
+import type { Post } from '../agent/post.js';
+import { jsonIn, textOf } from '../agent/reply-text.js';
+import type { Bench } from '../bench.js';
+
+export type Note = Pick<MemoryEntry, 'kind' | 'about' | 'text' | 'entities' | 'importance'>;
+
+const LONGEST_WORK = 24_000;
+const TIMEOUT_MS = 120_000;
+
+const FACTS = z.object({
+  facts: z.array(
+    z.object({
+      text: z.string().trim().min(1),
+      entities: z.array(z.string()).default([]),
+      importance: z.number().min(0).max(1).default(0.5),
+    }),
+  ),
+});
+
+/** Has a model pick the facts worth keeping. It gives nothing if that fails, since the work itself is done. */
+export async function extractFacts(
+  bench: Bench,
+  post: Post,
+  seat: Seat,
+  llm: Llm | true,
+  work: string,
+): Promise<Note[] | undefined> {
+  const { prompts, agent } = post;
+  const text = [
+    fill(prompts.extract, { work: asData('work', clip(work, LONGEST_WORK)) }),
+    prompts.data,
+    fill(prompts.schema, { schema: JSON.stringify(jsonSchemaOf(FACTS)) }),
+  ].join('\n\n');
+  const turn: TurnCall = {
+    seat,
+    agent: { role: agent.name, coworkers: [], tools: [], textMode: false, timeoutMs: TIMEOUT_MS },
+    conversation: `${bench.call.key}/extract`,
+    transcript: shortKey(text),
+    additions: [],
+    turn: 1,
+    mode: 'summary',
+  };
+  const giveUp = async ({ code, message }: Failure): Promise<undefined> => {
+    await bench.emit('memory.degraded', { without: 'extraction', code, message });
+    return undefined;
+  };
+
+  let reply: string;
+  try {
+    const extractor = llm === true ? post : { ...post, agent: { ...agent, llm, settings: undefined } };
+    const { value } = await askModel(bench, extractor, turn, {
+      request: async () => ({ messages: [{ role: 'user', text }], tools: [], toolChoice: 'none' }),
+      link: ({ parts }) => ({ entries: [{ role: 'assistant', parts }] }),
+    });
+    const { entries } = await bench.store.artifacts.get<Link>(value.transcript);
+    reply = textOf(entries.flatMap((entry): ReplyPart[] => (entry.role === 'assistant' ? entry.parts : [])));
+  } catch (error) {
+    if (error instanceof NoReply || error instanceof Failed) return giveUp(error.failure);
+    throw error;
+  }
+  const facts = jsonIn(reply)
+    .map((json) => FACTS.safeParse(json).data?.facts)
+    .find(Boolean);
+  if (!facts) return giveUp({ code: 'bad_output', message: 'The model did not reply with a list of facts.' });
+  return facts.map(({ text, entities, importance }) => ({
+    kind: 'fact',
+    about: '',
+    text: clip(text, PIECE_CHARACTERS),
+    entities: entities.slice(0, 16).map((name) => clip(name, 100)),
+    importance,
+  }));
+}

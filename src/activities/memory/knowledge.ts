@@ -1,0 +1,68 @@
+import { setImmediate as breathe } from 'node:timers/promises';
+import { type Document, findDocuments } from '../../memory/sources.js';
+import { fail } from '../../plan/failure.js';
+import { shortKey } from '../../store/digest.js';
+import type { NewEntry } from '../../store/memories.js';
+import type { Bench } from '../bench.js';
+import type { Mind } from './mind.js';
+
+const PASSAGES_A_WRITE = 200;
+const MOST_PASSAGES = 50_000;
+
+/** Indexes those of the agent's documents that the tenant's shelf lacks, and gives them all, by their key there. */
+export async function shelveKnowledge(bench: Bench, mind: Mind, signal: AbortSignal): Promise<Map<string, Document>> {
+  const { knowledge, shelves, origin } = mind;
+  const { documents, skipped } = await findDocuments(knowledge.sources, bench.deployment.folder, origin.tenant);
+  const byKey = new Map<string, Document>();
+  for (const document of documents) {
+    const key = shortKey(shelves.knowledge, document.digest);
+    if (!byKey.get(key)?.untrusted) byKey.set(key, document);
+  }
+
+  const whole = await bench.store.memories.written([...byKey.keys()]);
+  const fresh = [...byKey].filter(([key]) => !whole.has(key));
+  let added = false;
+  for (const [index, [key, document]] of fresh.entries()) {
+    const passages = await shelve(bench, mind, key, document, signal);
+    const progress = { document: document.name, passages, done: index + 1, total: fresh.length };
+    if (passages > 0) await bench.emit('knowledge.indexed', progress, key);
+    added ||= passages > 0;
+  }
+  if (added && skipped.length > 0)
+    await bench.emit('knowledge.skipped', { files: skipped.slice(0, 10), total: skipped.length });
+  return byKey;
+}
+
+/** The last passage is written under the document's own key, which so marks the document as whole. */
+async function shelve({ store }: Bench, mind: Mind, key: string, document: Document, signal: AbortSignal) {
+  const passages = await document.read();
+  if (passages.length > MOST_PASSAGES)
+    fail(
+      'knowledge_unreadable',
+      `${document.name} makes over ${MOST_PASSAGES} passages. Give the agent a tool for it.`,
+    );
+  const entries = passages.map(
+    ({ text, place, heading }, index): NewEntry => ({
+      key: index === passages.length - 1 ? key : shortKey(key, index),
+      shelf: mind.shelves.knowledge,
+      document: key,
+      entry: {
+        ...mind.origin,
+        kind: 'knowledge',
+        text,
+        about: heading,
+        source: place,
+        entities: [],
+        shared: true,
+        taint: [],
+        importance: 0.5,
+      },
+    }),
+  );
+  for (let start = 0; start < entries.length; start += PASSAGES_A_WRITE) {
+    signal.throwIfAborted();
+    await store.write(await store.memories.adding(entries.slice(start, start + PASSAGES_A_WRITE)), { lazy: true });
+    await breathe();
+  }
+  return entries.length;
+}

@@ -1,0 +1,33 @@
+import { joinKnowledge, type KnowledgeOptions } from '../../define/knowledge.js';
+import { type CrewMemoryOptions, type Embedder, joinMemory } from '../../define/memory.js';
+import { type Shelves, shelvesOf } from '../../memory/shelves.js';
+import type { Seat } from '../../plan/crew.js';
+import type { MemoryEntry } from '../../plan/memory.js';
+import type { Post } from '../agent/post.js';
+import type { Bench } from '../bench.js';
+
+/** What the agent in a seat remembers and knows, as the deployed definitions have it. */
+export interface Mind {
+  memory?: CrewMemoryOptions;
+  knowledge: Required<KnowledgeOptions>;
+  embedder?: Embedder;
+  shelves: Shelves;
+  /** What every entry that it writes now says of its origin. */
+  origin: Pick<MemoryEntry, 'tenant' | 'namespace' | 'agent' | 'run' | 'source' | 'writtenAt'>;
+}
+
+/** Planners, judges and scorers have none: they weigh only what is put before them. */
+export function findMind({ project, call }: Bench, { agent, crew }: Post, seat: Seat): Mind | undefined {
+  if (seat.as !== 'task' && seat.as !== 'coworker' && seat.as !== 'step') return undefined;
+  const [owner, source] = seat.as === 'step' ? [seat.flow, seat.step] : [seat.crew, seat.task];
+  const memory = joinMemory(crew?.memory, agent.memory);
+  const namespace = memory?.namespace ?? owner;
+  const { tenant, id } = call.run;
+  return {
+    memory,
+    knowledge: joinKnowledge(crew?.knowledge, agent.knowledge),
+    embedder: agent.embedder ?? crew?.embedder ?? project.embedder,
+    shelves: shelvesOf(tenant, namespace, agent.name),
+    origin: { tenant, namespace, agent: agent.name, run: id, source, writtenAt: new Date().toISOString() },
+  };
+}

@@ -1,0 +1,78 @@
+import type { CallContext } from '../../define/context.js';
+import { entitiesOf } from '../../memory/entities.js';
+import { piecesOf } from '../../memory/pieces.js';
+import { clip } from '../../plan/json.js';
+import type { MemoryEntry } from '../../plan/memory.js';
+import type { RequestOf } from '../../plan/operations.js';
+import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
+import { joinTaint, taintOf } from '../../plan/stored.js';
+import { shortKey } from '../../store/digest.js';
+import type { NewEntry } from '../../store/memories.js';
+import { detectInjection } from '../../trust/detect.js';
+import { findPost, type Post } from '../agent/post.js';
+import type { Bench, Operation } from '../bench.js';
+import { guard } from '../guard.js';
+import { extractFacts, type Note } from './extract.js';
+import { findMind, type Mind } from './mind.js';
+
+const MOST_ENTRIES = 40;
+const LONGEST_ADVICE = 1900;
+const IMPORTANCE = { advice: 1, reviewed: 0.8, answer: 0.5, delegated: 0.3 };
+
+/** Keeps an accepted answer, or a trainer's comment. Its receipt stops a retry from restoring what was forgotten. */
+export const remember: Operation<'remember'> = async (bench, request) => {
+  const { store, call } = bench;
+  const post = findPost(bench, request.seat);
+  const mind = findMind(bench, post, request.seat);
+  if (!mind || !(mind.memory || request.advice)) return null;
+  const text = await store.artifacts.fetchText(request.text);
+  // Another try may come here with another text, as a person or a guardrail need not say the same twice.
+  const key = `${call.key}/${shortKey(text)}`;
+  await guard(bench, { key, what: 'Writing to memory', timeoutMs: DEFAULT_TIMEOUT_MS }, async ({ signal }) => {
+    const context = await bench.context(shortKey(key), signal);
+    const notes = (await notesOf(bench, post, mind, request, text)).slice(0, MOST_ENTRIES);
+    // The whole text is inspected, as an instruction may straddle two entries.
+    const inspected = !request.advice && bench.project.gate?.policy !== 'off';
+    const flagged = inspected && detectInjection(`${request.about}\n${text}`, { kind: 'memory' }).length > 0;
+    const taint = joinTaint(flagged ? [`flagged text from ${mind.origin.agent}`] : [], taintOf(request.text));
+    const mayShare = !request.advice && mind.memory?.shared === true;
+
+    const entries: NewEntry[] = [];
+    for (const [index, note] of notes.entries()) {
+      const entry = { ...note, ...mind.origin, taint };
+      const shared = mayShare && !flagged && (await passesGate(mind, entry, context));
+      const shelf = mind.shelves[request.advice ? 'advice' : shared ? 'shared' : 'own'];
+      entries.push({ key: shortKey(key, index), shelf, entry: { ...entry, shared } });
+    }
+    await store.write(await store.memories.adding(entries));
+    const withheld = mayShare ? entries.filter(({ entry }) => !entry.shared).length : 0;
+    await bench.emit('memory.written', { agent: mind.origin.agent, entries: entries.length, withheld });
+    return null;
+  });
+  return null;
+};
+
+async function passesGate({ memory }: Mind, entry: Omit<MemoryEntry, 'id' | 'shared'>, context: CallContext) {
+  return !memory?.gate || (await memory.gate(structuredClone(entry), context)) === true;
+}
+
+async function notesOf(
+  bench: Bench,
+  post: Post,
+  { memory }: Mind,
+  { seat, about, advice }: RequestOf<'remember'>,
+  text: string,
+): Promise<Note[]> {
+  if (advice) {
+    return [
+      { kind: 'advice', about: '', text: clip(text, LONGEST_ADVICE), entities: [], importance: IMPORTANCE.advice },
+    ];
+  }
+  const facts =
+    memory?.extract && (await extractFacts(bench, post, seat, memory.extract, `Asked: ${about}\nAnswered: ${text}`));
+  if (facts) return facts;
+  const importance = IMPORTANCE[seat.as === 'coworker' ? 'delegated' : post.task?.humanInput ? 'reviewed' : 'answer'];
+  return piecesOf(text)
+    .slice(0, MOST_ENTRIES)
+    .map(({ text }) => ({ kind: 'result', about, text, entities: entitiesOf(`${about}\n${text}`), importance }));
+}

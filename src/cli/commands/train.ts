@@ -1,0 +1,44 @@
+import type { RunResult } from '../../plan/run.js';
+import type { MemoryEntry } from '../../plan/memory.js';
+import { follow } from '../follow.js';
+import { badUsage, type InputOptions, readTarget } from '../inputs.js';
+import type { Session } from '../session.js';
+import { printEntries } from '../views/memory.js';
+
+interface Options extends InputOptions {
+  iterations: number;
+  tenant?: string;
+  model?: string;
+}
+
+export default async function train(session: Session, [name]: [string?], options: Options): Promise<number> {
+  const { output } = session;
+  const { iterations, tenant, model } = options;
+  const target = await readTarget(session, name, options);
+  if (target.entry?.kind === 'flow')
+    throw badUsage(
+      `"${target.name}" is a flow, and "train" reviews the tasks of a crew. Name a crew; "check" lists them.`,
+    );
+
+  const { client } = await session.connect();
+  output.note('Approve each answer, or say what should change. Each comment is kept as advice for its agent.');
+  const results: RunResult[] = [];
+  const advice: MemoryEntry[] = [];
+  while (results.length < iterations && !results.at(-1)?.error) {
+    const run = await client.train(target.name, target.input, { tenant, model });
+    output.note({ bold: `Run ${results.length + 1} of ${iterations}` }, { dim: ` ${run.id}` });
+    const result = await follow(session, run, {});
+    if (result.error) output.note({ red: `${result.error.code}: ` }, result.error.message);
+    results.push(result);
+    advice.push(...(await client.memory.list({ tenant, run: run.id, kind: 'advice', limit: 1000 })).reverse());
+  }
+
+  output.json({ runs: results.map(({ id, status, error }) => ({ id, status, error })), advice });
+  output.note();
+  printEntries(output, advice);
+  const whose = tenant === undefined ? [] : ['--tenant', tenant];
+  output.note(advice.length === 0 ? 'No comment was made, so there is no new advice.' : 'To review or drop advice:');
+  for (const words of advice.length === 0 ? [] : ['list --kind advice', 'forget --id ID'])
+    output.note({ cyan: `  ${session.commandLine('memory', ...words.split(' '), ...whose)}` });
+  return results.every(({ status }) => status === 'completed') ? 0 : 1;
+}

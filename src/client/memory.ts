@@ -1,0 +1,92 @@
+import { existsSync } from 'node:fs';
+import { z } from 'zod';
+import { checkOptions, is, type Shape } from '../define/options.js';
+import { EvercrewError } from '../plan/failure.js';
+import { MEMORY_KINDS, type MemoryEntry, type MemoryFilter } from '../plan/memory.js';
+import type { Reads } from '../plan/reads.js';
+import { protectionOf } from '../secrets/encryption.js';
+import { openStore, storeLocation } from '../store/open.js';
+import { readStore } from '../store/reads.js';
+import type { Execution } from './execution.js';
+import type { Link } from './link.js';
+import { read } from './reads.js';
+
+export interface MemoryListOptions extends MemoryFilter {
+  /** Only entries that name this person, firm, address or code. */
+  entity?: string;
+  /** Up to 10,000. Default: 50 for `list`, 10 for `search`. */
+  limit?: number;
+}
+
+export interface ForgetOptions extends MemoryFilter {
+  /** Needed to forget with no tenant, agent, run, kind or id. */
+  all?: boolean;
+}
+
+const filterShape: Shape = {
+  tenant: is.text,
+  allTenants: is.flag,
+  agent: is.text,
+  run: is.text,
+  kind: z.enum(MEMORY_KINDS),
+  id: is.count,
+};
+const listShape: Shape = { ...filterShape, entity: is.text, limit: z.int().min(1).max(10_000) };
+
+function check(what: string, options: MemoryFilter, shape: Shape): void {
+  checkOptions(what, options, {}, shape);
+  if (options.allTenants && options.tenant !== undefined)
+    throw new EvercrewError('bad_usage', 'Name one tenant or ask for all tenants, not both.');
+}
+
+/** Looks at what agents remember, and removes it. Each call sees one tenant, unless it asks for all. */
+export class Memory {
+  readonly #link: Link;
+
+  constructor(link: Link) {
+    this.#link = link;
+  }
+
+  /** The newest entries first. */
+  async list(options: MemoryListOptions = {}): Promise<MemoryEntry[]> {
+    check('memory.list', options, listShape);
+    return (await this.#ask('memories', { ...options, limit: options.limit ?? 50 })) ?? [];
+  }
+
+  /** The best matches first, by words alone. */
+  async search(text: string, options: MemoryListOptions = {}): Promise<MemoryEntry[]> {
+    if (!is.text.safeParse(text).success) throw new EvercrewError('bad_usage', 'Give some words to search for.');
+    check('memory.search', options, listShape);
+    return (await this.#ask('memories', { ...options, text, limit: options.limit ?? 10 })) ?? [];
+  }
+
+  /** Removes entries with their index terms and vectors, and says how many there were. */
+  async forget(options: ForgetOptions): Promise<number> {
+    check('memory.forget', options, { ...filterShape, all: is.flag });
+    const { all, ...filter } = options;
+    if (!all && (filter.tenant ?? filter.agent ?? filter.run ?? filter.kind ?? filter.id) === undefined) {
+      throw new EvercrewError('bad_usage', 'Say what to forget: a tenant, an agent, a run, a kind, an id, or all.');
+    }
+    return (await this.#ask('forget', filter)) ?? 0;
+  }
+
+  /** With an outside server, a store that merely lies in this folder may be a leftover, so a worker is asked. */
+  async #ask<Name extends 'memories' | 'forget'>(name: Name, request: Reads[Name][0]) {
+    const { embedded, options, taskQueue } = this.#link;
+    const location = options.store ?? storeLocation(options.folder);
+    if ((embedded || options.store || process.env.EVERCREW_STORE?.trim()) && existsSync(location)) {
+      const store = await openStore(location, { codecs: protectionOf(options).codecs });
+      return readStore(store, name, request).finally(() => store.close());
+    }
+    if (embedded) return undefined;
+    try {
+      return await read(this.#link, { id: 'memory', taskQueue } as Execution, name, request);
+    } catch (cause) {
+      if (!(cause instanceof EvercrewError && cause.code === 'no_worker')) throw cause;
+      const message =
+        `Memory is in the workers' store, and no worker on task queue "${taskQueue}" answered. ` +
+        'Start one with "evercrew worker", or set EVERCREW_STORE to that store.';
+      throw new EvercrewError('no_worker', message, { cause });
+    }
+  }
+}

@@ -1,0 +1,74 @@
+import { z } from 'zod';
+import type { Llm } from '../models/types.js';
+import { isRecord } from '../plan/json.js';
+import type { MemoryEntry } from '../plan/memory.js';
+import type { CallContext } from './context.js';
+import { isKnowledge } from './knowledge.js';
+import { type Awaitable, type Duration, is, type Shape } from './options.js';
+
+/** An AI SDK embedding model, such as `openai.embedding('text-embedding-3-small')`. */
+export interface Embedder {
+  readonly provider: string;
+  readonly modelId: string;
+  readonly maxEmbeddingsPerCall?: PromiseLike<number | undefined> | number | undefined;
+  doEmbed(options: {
+    values: string[];
+    abortSignal?: AbortSignal;
+  }): PromiseLike<{ embeddings: number[][]; usage?: { tokens: number } }>;
+}
+
+export interface MemoryOptions {
+  /** How much of its memory a prompt may hold. Default: 1,000. */
+  maxTokens?: number;
+  /** What recall goes by. Default: relevance 0.7, recency 0.2, importance 0.1. */
+  weights?: { relevance?: number; recency?: number; importance?: number };
+  /** The age at which an entry's recency counts half. Default: `'30d'`. */
+  halfLife?: Duration;
+  /** Has a model, the agent's or this one, pick the facts to keep from each answer. Default: false. */
+  extract?: boolean | Llm;
+  /** Agents with one name and one namespace have one memory. Default: the name of the crew or flow. */
+  namespace?: string;
+}
+
+export interface CrewMemoryOptions extends MemoryOptions {
+  /** Lets the crew's agents recall what the others wrote. Default: false. */
+  shared?: boolean;
+  /** Asked before an entry is shared. Unless it returns true, the entry stays with its author. */
+  gate?(entry: Omit<MemoryEntry, 'id' | 'shared'>, context: CallContext): Awaitable<boolean>;
+}
+
+export const isEmbedder = z.custom(
+  (embedder) => isRecord(embedder) && typeof embedder.doEmbed === 'function',
+  "expected an AI SDK embedding model, such as openai.embedding('text-embedding-3-small')",
+);
+
+const weight = z.number().min(0);
+const isOptions = z
+  .strictObject({
+    maxTokens: z.int().min(300),
+    weights: z.strictObject({ relevance: weight, recency: weight, importance: weight }).partial(),
+    halfLife: is.duration,
+    extract: z.union([is.flag, is.llm]),
+    namespace: is.name,
+  })
+  .partial();
+
+const isCrewOptions = isOptions
+  .extend({ shared: is.flag.optional(), gate: is.function.optional() })
+  .refine(({ shared, gate }) => shared || !gate, 'a gate needs shared: true');
+
+// Not a union, whose error would not name the option at fault.
+const flagOr = (options: z.ZodType): z.ZodType =>
+  z.preprocess((given) => (typeof given === 'boolean' ? {} : given), options);
+
+export const agentMemoryShape: Shape = { memory: flagOr(isOptions), knowledge: isKnowledge, embedder: isEmbedder };
+export const crewMemoryShape: Shape = { ...agentMemoryShape, memory: flagOr(isCrewOptions) };
+
+/** The memory of an agent in a crew, if it has one. Its own options override the crew's, and `false` opts out. */
+export function joinMemory(
+  ofCrew: boolean | CrewMemoryOptions | undefined,
+  ofAgent: boolean | MemoryOptions | undefined,
+): CrewMemoryOptions | undefined {
+  if (!(ofAgent ?? ofCrew)) return undefined;
+  return { ...(typeof ofCrew === 'object' && ofCrew), ...(typeof ofAgent === 'object' && ofAgent) };
+}
