@@ -19,6 +19,7 @@ if (!existsSync(bundle) || sources.some((path) => statSync(path).mtimeMs > statS
     const failureConverterPath = resolve('dist/secrets/workflow-failures.js');
     const { code } = await bundleWorkflowCode({
       workflowsPath,
+      payloadConverterPath: resolve('dist/workflows/converter.js'),
       failureConverterPath,
       logger: new DefaultLogger('WARN'),
     });

@@ -5,6 +5,7 @@ import { own } from '../plan/json.js';
 import type { Call, Outcome } from '../plan/operations.js';
 import type { RemoteRead } from '../plan/reads.js';
 import { READER_TYPE } from '../plan/run.js';
+import { requireFit } from '../plan/size.js';
 import { StoreUnavailable } from '../store/database.js';
 import { shortKey } from '../store/digest.js';
 import { Bench, Deferred, type Deployment, type Operation } from './bench.js';
@@ -99,7 +100,9 @@ export class Host {
 async function operate(bench: Bench): Promise<Outcome<unknown>> {
   const { operation, request } = bench.call;
   try {
-    return { result: await (OPERATIONS[operation] as Operation<typeof operation>)(bench, request) };
+    const outcome = { result: await (OPERATIONS[operation] as Operation<typeof operation>)(bench, request) };
+    requireFit(outcome, `The result of ${bench.call.source}`);
+    return outcome;
   } catch (error) {
     if (error instanceof Deferred) return error.outcome;
     if (error instanceof StoreUnavailable || error === bench.signals.interrupted.reason) throw error;

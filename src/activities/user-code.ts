@@ -5,7 +5,7 @@ import { Deferred } from './bench.js';
 
 /** Whatever was thrown, as a failure that `onError` can route by and that fits in history. */
 export function toFailure(error: unknown): Failure {
-  if (error instanceof Failed) return error.failure;
+  if (error instanceof Failed) return { ...error.failure, message: clip(error.failure.message, 4000) };
   if (!isRecord(error)) return { code: 'error', message: clip(String(error), 2000) };
   const { code, name, message, cause, nonRetryable } = error;
   const text = typeof message === 'string' && message !== '' ? message : JSON.stringify(looseJson(error));

@@ -7,11 +7,12 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { fail } from '../plan/failure.js';
-import { isRecord, type Json } from '../plan/json.js';
+import type { Json } from '../plan/json.js';
 import type { RunReport, Start } from '../plan/run.js';
 import { runBatch } from './crew/batch.js';
 import { runCrew } from './crew/crew.js';
 import { runFlow } from './flow/flow.js';
+import { readStart } from './run/arguments.js';
 import type { ChildResult } from './run/child.js';
 import { failureOf, Halted, type Result } from './run/endings.js';
 import { load } from './run/load.js';
@@ -44,13 +45,6 @@ function asNever(error: unknown): Promise<never> {
 
 const asJson = (snapshot: Snapshot): Json => snapshot as unknown as Json;
 
-function readStart(given: unknown): Start {
-  if (given === undefined || given === null) return { version: 1 };
-  if (isRecord(given) && given.version === 1) return given as unknown as Start;
-  const message = 'A run takes its input as its first argument. A second one, if any, is {"version": 1, ...options}.';
-  throw ApplicationFailure.nonRetryable(message, 'bad_input');
-}
-
 async function work(run: Run, input: unknown): Promise<Result> {
   const loaded = await load(run, input);
   if (loaded.plan.kind === 'flow') {
@@ -78,9 +72,12 @@ function finish(run: Run, ending: Result | { error: unknown }): Promise<RunRepor
       return { output, outcome, spend: run.spend };
     }
     const request = { status, outcome, error, output, crew } as const;
-    const report = await perform(run.scope, 'report', request, {
-      name: `${workflowInfo().workflowType}.result`,
-      urgent: true,
+    const manner = { name: `${workflowInfo().workflowType}.result`, urgent: true };
+    const report = await perform(run.scope, 'report', request, manner).catch((cause: unknown) => {
+      // Nothing is left to fall back on, and any other kind of error would have Temporal retry the task for ever.
+      const { code, message } = failureOf(cause);
+      run.end({ status: 'failed', error: { code, message } });
+      throw ApplicationFailure.nonRetryable(message, code);
     });
     run.noteSpend(report);
     run.end({ status, outcome, error });

@@ -1,22 +1,22 @@
-import { clip } from '../../plan/json.js';
+import { clip, isRecord, type Json } from '../../plan/json.js';
 import type { PendingRequest } from '../../plan/requests.js';
 import type { RunMemo, RunStatus } from '../../plan/run.js';
 
 const MOST_SHOWN = 5;
 const MOST_IN_MEMO = 20;
+/** The Web UI does not wrap a code block, so what is to be read is cut to the width of its panel. */
+const ROW = /.{1,52}(?: |$)|.{1,52}/gu;
 
 export function memoOf({ status, usage, cost, outcome, error, tenant, pending }: RunStatus, store: string): RunMemo {
-  const brief = pending
-    .slice(0, MOST_IN_MEMO)
-    .map(({ id, kind, digest, source, options, tool, expiresAt }) => ({
-      id,
-      kind,
-      digest,
-      source,
-      options,
-      tool,
-      expiresAt,
-    }));
+  const brief = pending.slice(0, MOST_IN_MEMO).map(({ id, kind, digest, source, options, tool, expiresAt }) => ({
+    id,
+    kind,
+    digest,
+    source,
+    options,
+    tool,
+    expiresAt,
+  }));
   return { status, usage, cost, outcome, error, tenant, store: store || undefined, pending: brief };
 }
 
@@ -46,22 +46,43 @@ function block(text: string): string {
   return `${fence}\n${visible(text)}\n${fence}`;
 }
 
+function wrapped(text: string): string[] {
+  return visible(text)
+    .split('\n')
+    .flatMap((line) => line.match(ROW) ?? ['']);
+}
+
+const prose = (text: string): string => block(wrapped(text).join('\n'));
+
+/** A long text is set out behind a bar, so that it can be read and none of its lines can pass for an argument. */
+function argumentsBlock(args: Json): string {
+  if (!isRecord(args) || Object.keys(args).length === 0) return prose(JSON.stringify(args, null, 2));
+  const rows = Object.entries(args).flatMap(([key, value]) => {
+    const name = /^\w+$/.test(key) ? key : JSON.stringify(key);
+    const short = `${name}: ${JSON.stringify(value)}`;
+    if (wrapped(short).length === 1) return [short];
+    const text = typeof value === 'string' ? value : JSON.stringify(value, null, 2);
+    return [`${name}:`, ...wrapped(text).map((row) => `| ${row}`)];
+  });
+  return block(rows.join('\n'));
+}
+
 const HEADINGS = { approval: 'Approval needed', feedback: 'Feedback needed', outcome_unknown: 'Outcome unknown' };
 
 function requestDetails(request: PendingRequest): string[] {
   const { id, kind, digest, options, tool, args, taint, artifact, signatures, expiresAt } = request;
   const others = options.slice(1).map(inline).join(', ');
   return [
-    `**${HEADINGS[kind]}** for ${inline(tool ?? request.source)}${expiresAt ? `, until ${expiresAt}` : ''}`,
-    kind === 'approval' && args !== undefined ? '' : block(request.message),
-    args === undefined ? '' : block(JSON.stringify(args, null, 2)),
+    `**${HEADINGS[kind]}** for ${inline(tool ?? request.source)}${expiresAt ? `, until ${expiresAt.slice(0, 19).replace('T', ' ')} UTC` : ''}`,
+    kind === 'approval' && args !== undefined ? '' : prose(request.message),
+    args === undefined ? '' : argumentsBlock(args),
     artifact ? 'That is only the beginning. `evercrew status` shows the whole.' : '',
     taint?.length ? `It derives from untrusted content: ${taint.map(inline).join(', ')}` : '',
     signatures
       ? `It needs ${signatures.needed} signed decisions and has ${signatures.given.length}. Use the command line.`
       : '',
-    `Send the signal \`decide\` with this payload${others && ` (or with the decision ${others})`}${request.freeText ? '; your own words are taken too' : ''}:`,
-    block(JSON.stringify({ request: id, digest, decision: options[0] })),
+    `Under More Actions, send the signal \`decide\` with this payload${others && ` (or with the decision ${others})`}${request.freeText ? '; your own words are taken too' : ''}:`,
+    block(JSON.stringify({ request: id, digest, decision: options[0] }, null, 2)),
   ];
 }
 
@@ -70,11 +91,11 @@ export function detailsOf(status: RunStatus, isChild: boolean): string {
   const { usage, pending, notices, stage, outcome, error } = status;
   const where = outcome === undefined ? [...new Set(stage)].slice(0, 20) : [outcome];
   const ignored = status.signals.filter(({ accepted }) => !accepted).slice(-MOST_SHOWN);
-  const used = `${usage.modelCalls} model calls, ${usage.inputTokens} tokens in, ${usage.outputTokens} out`;
+  const used = `${usage.modelCalls} model call${usage.modelCalls === 1 ? '' : 's'}, ${usage.inputTokens} tokens in, ${usage.outputTokens} out`;
   return [
     `**${status.status}**${where.length > 0 ? ` at ${where.map(inline).join(', ')}` : ''} · ${used}`,
     isChild ? `Part of run ${inline(status.id)}, which takes its decisions.` : '',
-    error ? block(error.message) : '',
+    error ? prose(error.message) : '',
     ...pending.slice(0, MOST_SHOWN).flatMap(requestDetails),
     pending.length > MOST_SHOWN
       ? `${pending.length - MOST_SHOWN} more requests are open; the query \`status\` lists them.`

@@ -1,7 +1,7 @@
 import { workflowInfo } from '@temporalio/workflow';
-import type { Json } from '../../plan/json.js';
 import type { ResultOf } from '../../plan/operations.js';
 import type { SpendLimits } from '../../plan/policy.js';
+import { readInput } from './arguments.js';
 import { perform } from './perform.js';
 import type { Run } from './run.js';
 
@@ -16,7 +16,7 @@ export async function load(run: Run, given: unknown): Promise<Loaded> {
   const { parent, fork, each } = start;
   const name = workflowInfo().workflowType;
   const loaded = await scope.remember('load', async (inner) => {
-    const input = parent?.input ?? { value: (given ?? null) as Json };
+    const input = parent?.input ?? { value: readInput(given) };
     const request = { name, input, fork, rows: each !== undefined, root: !parent };
     const giveUp = parent ? undefined : { afterMs: UNKNOWN_NAME_MS, code: 'unknown_name' };
     if (!parent) inner.emit('run.started', { name, forkOf: fork?.of });

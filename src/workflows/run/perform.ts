@@ -2,6 +2,7 @@ import { CancellationScope, scheduleActivity, scheduleLocalActivity } from '@tem
 import { Failed, fail } from '../../plan/failure.js';
 import type { Call, OperationName, Outcome, RequestOf, ResultOf } from '../../plan/operations.js';
 import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
+import { requireFit } from '../../plan/size.js';
 import type { Scope } from './scope.js';
 import { pause, summaryOf, until } from './waiting.js';
 
@@ -99,6 +100,7 @@ async function dispatch<Name extends OperationName>(
       allowEagerDispatch: !refused,
     });
   if (call.operation === 'record') return run.journal.deliver(send, written);
+  requireFit(call, `The work of ${call.source}`);
   await run.journal.flushed();
   return send();
 }
