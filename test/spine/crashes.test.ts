@@ -142,10 +142,10 @@ it('waits, and says why, while workers have another store or lack a step, and go
   await first.kill('SIGTERM');
   const reasons = async () => (await run.status()).notices.map(({ reason }) => reason).join('\n');
 
-  await hire({ store: join(place.folder, 'other.db') });
+  const stranger = await hire({ store: join(place.folder, 'other.db') });
   const answering = run.answer(request, 'go');
   await eventually(async () => (await reasons()).includes("Start a worker with the run's EVERCREW_STORE"));
-  await hire({}, { LAST_STEP: 'renamed' });
+  await Promise.all([stranger.kill('SIGTERM'), hire({}, { LAST_STEP: 'renamed' })]);
   await eventually(async () => (await reasons()).includes('No worker has the step "last"'));
   await hire();
   await answering;

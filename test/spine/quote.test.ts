@@ -96,7 +96,7 @@ it('is driven by plain temporal commands, and ignores every signal that does not
     [json('approve'), 'must be an object'],
     [json([good]), 'must be an object'],
     [json({}), 'needs "request", "digest", "decision"'],
-    [['--input-base64', '-i', btoa('{"request": '), '--input-meta', 'encoding=json/protobuf'], 'needs "request"'],
+    [['-i', 'approve', '--input-meta', 'encoding=text/plain'], 'needs "request"'],
     [['-i', 'approve', '--input-meta', 'encoding=binary/plain'], 'needs "request"'],
     [json({ ...good, digest: 'another' }), 'digest is not that of the request'],
     [json({ ...good, request: 'another' }), 'No open request has this id'],

@@ -6,6 +6,9 @@ import { requireFit } from '../../plan/size.js';
 import type { Scope } from './scope.js';
 import { pause, summaryOf, until } from './waiting.js';
 
+/** Any worker may get a try, so a single one after a long pause would often miss the capable worker again. */
+const TRIES_BETWEEN_PAUSES = 4;
+
 export interface Manner {
   /** The activity type, which names its row in the Web UI. Default: the operation. */
   name?: string;
@@ -31,6 +34,7 @@ export async function perform<Name extends OperationName>(
   const { run, source } = scope;
   const { key, epoch, attempt, halt } = scope.place;
   let blockedSince: number | undefined;
+  let refusals = 0;
   try {
     for (;;) {
       const call: Call<Name> = { version: 1, operation, request, run: run.info, key, epoch, attempt, source };
@@ -45,6 +49,7 @@ export async function perform<Name extends OperationName>(
         const blockedMs = Date.now() - blockedSince;
         if (manner.giveUp && blockedMs >= manner.giveUp.afterMs) fail(manner.giveUp.code, outcome.refused);
         run.notify(key, { kind: 'blocked', source, reason: outcome.refused });
+        if (++refusals % TRIES_BETWEEN_PAUSES !== 0) continue;
         // Quick at first, to find the capable worker in a mixed fleet; slower when none has come for long.
         const delayMs = Math.min(Math.max(200, blockedMs / 4), 60_000);
         await until(() => !manner.urgent && halt.raised, Date.now() + delayMs, `blocked: ${source}`);
