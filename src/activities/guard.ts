@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CallContext } from '../define/context.js';
 import { Failed, fail } from '../plan/failure.js';
-import { isRecord } from '../plan/json.js';
+import { canonical, isRecord } from '../plan/json.js';
 import { DEFAULT_TIMEOUT_MS } from '../plan/policy.js';
+import { glimpse, type Stored } from '../plan/stored.js';
 import type { Statement } from '../store/database.js';
 import { shortKey } from '../store/digest.js';
 import { type Claim, type EffectNote, LEASE_MS, type Standing } from '../store/receipts.js';
@@ -158,13 +159,17 @@ function mayHaveHappened(error: unknown, depth = 0): boolean {
   );
 }
 
-/** Runs one of the user's functions that may safely run again, and records its result. */
+/**
+ * Runs one of the user's functions that may safely run again, and records its result. The result serves only a call
+ * that is `about` the same thing.
+ */
 export async function recorded<Value>(
   bench: Bench,
   what: string,
   work: (context: CallContext) => Promise<Value>,
+  about?: Stored,
 ): Promise<Value> {
-  const { key } = bench.call;
+  const key = about ? `${bench.call.key}/${canonical(glimpse(about))}` : bench.call.key;
   const guarded = { key, what, timeoutMs: DEFAULT_TIMEOUT_MS };
   return (await guard<Value>(bench, guarded, async ({ signal }) => work(await bench.context(shortKey(key), signal))))
     .value;

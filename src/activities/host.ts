@@ -42,6 +42,9 @@ export class Host {
       if (activityType === READER_TYPE) return await readPage(this.deployment.store, argument as RemoteRead, context);
       const call = argument as Call;
       const refused = this.#objectionTo(call);
+      // A run cannot continue as new with its journal unwritten, so that wait is left to retries, which add no history.
+      if (refused !== undefined && call.operation === 'record' && !isLocal)
+        throw ApplicationFailure.retryable(refused, 'refused');
       if (refused !== undefined) return { refused, unread: true } satisfies Outcome<never>;
       if (call.journal) await this.#writeJournal(call, call.journal);
       const flight = this.#join(call, attempt);

@@ -81,7 +81,7 @@ export const settleWait: Operation<'settleWait'> = async (bench, { spec, offer }
   let proposed: ResultOf<'settleWait'> = { settlement: { expired: true } };
   if ('decision' in offer && spec.kind !== 'message')
     proposed = await weighDecision(bench, spec, wait.id, offer.decision);
-  if ('message' in offer && spec.kind === 'message') proposed = await weighMessage(bench, spec, offer.message);
+  if ('message' in offer && spec.kind === 'message') proposed = await weighMessage(bench, spec, offer);
   if ('look' in offer) proposed = await lookAgain(bench, spec.key);
   if (!('settlement' in proposed)) return proposed;
   const settled = { ...proposed.settlement, request: wait.id };
@@ -117,7 +117,11 @@ async function lookAgain({ store }: Bench, key: string): Promise<ResultOf<'settl
   return { settlement: { decision: 'moot', data: {}, at: Date.now(), by: [] } };
 }
 
-async function weighMessage(bench: Bench, spec: MessageSpec, message: Message): Promise<ResultOf<'settleWait'>> {
+async function weighMessage(
+  bench: Bench,
+  spec: MessageSpec,
+  { message, ticket }: { message: Message; ticket: string },
+): Promise<ResultOf<'settleWait'>> {
   const { artifacts, records } = bench.store;
   const run = bench.call.run.key;
   const { schema, untrusted } = findStep(bench, { flow: spec.flow, step: spec.name }, 'receive');
@@ -129,7 +133,7 @@ async function weighMessage(bench: Bench, spec: MessageSpec, message: Message): 
   } catch (error) {
     return { ignored: `The step's schema threw on the data: ${toFailure(error).message}` };
   }
-  if ((await records.putOnce('message', JSON.stringify([run, message.name, message.id]), run, spec.key)) !== spec.key) {
+  if ((await records.putOnce('message', JSON.stringify([run, message.name, message.id]), run, ticket)) !== ticket) {
     return { ignored: 'A message with this id has already been received.' };
   }
   const stored = tainted(await artifacts.stow(data), untrusted ? [`message ${spec.name}`] : []);

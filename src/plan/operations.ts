@@ -119,7 +119,10 @@ export interface Operations {
   findSettlement: [{ key: string }, Settlement | null];
   /** `look`: has an unknown outcome become known meanwhile? */
   settleWait: [
-    { spec: WaitSpec; offer: { decision: Decision } | { message: Message } | { expired: true } | { look: true } },
+    {
+      spec: WaitSpec;
+      offer: { decision: Decision } | { message: Message; ticket: string } | { expired: true } | { look: true };
+    },
     { settlement: Settlement } | { ignored: string } | { signedBy: string[] },
   ];
 

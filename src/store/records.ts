@@ -20,6 +20,8 @@ export interface RecordKinds {
   /** By run key. */
   crew: CrewCheckpoint;
   item: ItemRecord;
+  /** By an agent's call: the failure, or the result after hooks, that the agent was told. */
+  told: ItemRecord;
   /** By the logical key of a wait. */
   wait: { id: string; deadline?: number };
   settlement: Settlement & { request: string };
@@ -32,7 +34,7 @@ export interface RecordKinds {
   resource: string;
   /** By request id. */
   request: PendingRequest;
-  /** By run key, name and id: the key of the wait that took the message. */
+  /** By run key, name and id: the ticket of the first message that had them. */
   message: string;
   conversation: { source: string; agent: string; transcript: string };
   /** By conversation: the try in which it went wrong. */

@@ -79,3 +79,19 @@ it('keeps the graph that a run began with, takes new prompts, and waits for what
   await fresh.send('go');
   expect(await trailOf(fresh)).toEqual(['go', 'added', 'file', 'write']);
 });
+
+it('takes a message for a step that a sub-flow gained after the run began', async () => {
+  const outer = (name: string) =>
+    flow({ name: 'outer' })
+      .receive('go')
+      .flow('inner', { on: 'go', flow: flow({ name: 'inner' }).receive(name) });
+  const { client, deploy } = await site();
+  await deploy(outer('old'));
+  const run = await client.start('outer');
+  await eventually(async () => (await run.status()).status === 'waiting');
+  await deploy(outer('new'));
+  await run.send('go');
+  await eventually(async () => (await run.status()).receives?.includes('new'));
+  await run.send('new', 7);
+  expect(await run.result()).toMatchObject({ output: { output: 7 } });
+});

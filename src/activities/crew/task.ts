@@ -3,6 +3,7 @@ import { toJson } from '../../define/json-value.js';
 import type { TaskContext } from '../../define/task.js';
 import { fail } from '../../plan/failure.js';
 import { isRecord, type JsonObject } from '../../plan/json.js';
+import type { ResultOf } from '../../plan/operations.js';
 import { joinTaint, type Stored, tainted, taintOf } from '../../plan/stored.js';
 import { readAnswer } from '../agent/interpret.js';
 import { outputSchemaOf } from '../agent/post.js';
@@ -20,13 +21,10 @@ async function withInputs({ store }: Bench, context: CallContext, inputs: Stored
 
 export const condition: Operation<'condition'> = async (bench, { crew, task: name, inputs, previous }) => {
   const task = findTask(findCrew(bench, crew), name);
-  return recorded(bench, 'Its condition', async (context) =>
-    Boolean(
-      task.condition
-        ? await task.condition(await outputOf(bench.store, previous), await withInputs(bench, context, inputs))
-        : true,
-    ),
-  );
+  const decide = async (context: CallContext): Promise<boolean> =>
+    !task.condition ||
+    Boolean(await task.condition(await outputOf(bench.store, previous), await withInputs(bench, context, inputs)));
+  return recorded(bench, 'Its condition', decide, previous.raw);
 };
 
 export const guardrail: Operation<'guardrail'> = async (bench, { crew: crewName, index, inputs, record }) => {
@@ -37,7 +35,7 @@ export const guardrail: Operation<'guardrail'> = async (bench, { crew: crewName,
   // Passing for want of the function would drop a check that the run was started with.
   if (typeof check !== 'function') refuse(`No worker has guardrail ${index + 1} of task "${task.name}" as a function.`);
 
-  return recorded(bench, `Guardrail ${index + 1}`, async (context) => {
+  const judge = async (context: CallContext): Promise<ResultOf<'guardrail'>> => {
     const given = await withInputs(bench, context, inputs);
     let taint = taintOf(record.raw);
     const read = watched(given.inputs, (name) => (taint = joinTaint(taint, inputTaint(crew, inputs, [name]))));
@@ -62,7 +60,8 @@ export const guardrail: Operation<'guardrail'> = async (bench, { crew: crewName,
     if (typeof answer === 'string')
       fail('bad_result', `The output that guardrail ${index + 1} returned cannot be used: ${answer}`);
     return { answer: { raw: tainted(answer.raw, taint), value: answer.value && tainted(answer.value, taint) } };
-  });
+  };
+  return recorded(bench, `Guardrail ${index + 1}`, judge, record.raw);
 };
 
 /** Writes a finished task's output file, and runs its callbacks. */
@@ -70,7 +69,7 @@ export const closeTask: Operation<'closeTask'> = async (bench, { crew: name, inp
   const crew = findCrew(bench, name);
   const task = findTask(crew, record.name);
   if (!task.outputFile && !task.callback && !crew.taskCallback) return null;
-  return recorded(bench, 'Its callback', async (given) => {
+  const close = async (given: CallContext): Promise<null> => {
     const context = await withInputs(bench, given, inputs);
     const output = await outputOf(bench.store, record);
     const file = await locateOutput(bench, task, context.inputs);
@@ -78,5 +77,6 @@ export const closeTask: Operation<'closeTask'> = async (bench, { crew: name, inp
     await task.callback?.(output, context);
     await crew.taskCallback?.(output, context);
     return null;
-  });
+  };
+  return recorded(bench, 'Its callback', close, record.raw);
 };

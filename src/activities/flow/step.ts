@@ -4,7 +4,7 @@ import { toMs } from '../../define/options.js';
 import { fill } from '../../define/placeholders.js';
 import type { StepDefinition } from '../../define/step-definition.js';
 import type { EventDraft } from '../../plan/events.js';
-import { Failed, fail, quoted } from '../../plan/failure.js';
+import { Failed, type Failure, fail, quoted } from '../../plan/failure.js';
 import { shapeOf } from '../../plan/graph.js';
 import { canonical, clip, isRecord, type Json, type JsonObject, own } from '../../plan/json.js';
 import type { StepCall, StepResult } from '../../plan/operations.js';
@@ -27,8 +27,8 @@ export const step: Operation<'step'> = async (bench, request) => {
   const { store, call } = bench;
   // What only prepares work is computed anew in a fork, whose state may have been changed for that very purpose.
   const key = request.function === 'run' || request.function === 'save' ? call.key : `${call.key}@${call.epoch}`;
-  const known = await store.receipts.find<StepResult>(key);
-  if (known?.state === 'done') return forPlan(known.value, request);
+  const known = await store.receipts.find<Recorded>(key);
+  if (known?.state === 'done') return forPlan(bench, known.value, request);
 
   const { definition: flow, plan } = findFlow(bench, request.flow);
   const definition = findStep(bench, request);
@@ -63,20 +63,38 @@ export const step: Operation<'step'> = async (bench, request) => {
   });
   const whenLost = effect && resolveLost(bench, { callKey: key, note: effect, happened });
   const guarded = { key, what: `Its ${request.function} function`, timeoutMs: request.timeoutMs, effect, whenLost };
-  const { value } = await guard<StepResult>(bench, guarded, ({ signal }) =>
-    invoke(bench, request, flow, definition, state, signal),
-  );
-  return forPlan(value, request);
+  const { value } = await guard<Recorded>(bench, guarded, async ({ signal }) => {
+    const takeResult = await invoke(bench, request, flow, definition, state, signal);
+    try {
+      return await takeResult();
+    } catch (error) {
+      if (!once) throw error;
+      // The effect has happened, so the receipt must not say that it failed: a retry or a fork would repeat it.
+      const { code, message } = toFailure(error);
+      const failure = {
+        code,
+        message: `${message} Its effect has happened; a fork goes on without its result and writes.`,
+        nonRetryable: true,
+      };
+      return { ...(await happened(undefined)), unusable: { failure, epoch: call.epoch } };
+    }
+  });
+  return forPlan(bench, value, request);
 };
 
+/** `unusable`: a `once` step ran to its end, but what it returned or wrote could not be taken. */
+type Recorded = StepResult & { unusable?: { failure: Failure; epoch: string } };
+
 /** The receipt has every base, as a fork's plan may merge more; history needs only those that this plan merges. */
-function forPlan(result: StepResult, { merges }: StepCall): StepResult {
+function forPlan({ call }: Bench, { unusable, ...result }: Recorded, { merges }: StepCall): StepResult {
+  if (unusable?.epoch === call.epoch) throw new Failed(unusable.failure);
   return {
     ...result,
     bases: Object.fromEntries(Object.entries(result.bases).filter(([field]) => merges.includes(field))),
   };
 }
 
+/** Runs the user's function. The function that it returns checks and stores what came of that. */
 async function invoke(
   bench: Bench,
   request: StepCall,
@@ -84,7 +102,7 @@ async function invoke(
   definition: StepDefinition,
   before: JsonObject,
   signal: AbortSignal,
-): Promise<StepResult> {
+): Promise<() => Promise<StepResult>> {
   const { store } = bench;
   const { fields, version } = request.state;
   // Whatever the function reads taints whatever it returns or writes.
@@ -151,36 +169,39 @@ async function invoke(
     if (taint.length === 0 || isInterruption(error)) throw error;
     throw Object.assign(new Failed({ ...toFailure(error), taint }), { cause: error });
   }
-  const result = checkResult(request, returned);
 
-  // Reading the state back is not the function's doing, but it does read any `input` or `run` that was put there whole.
-  hasReturned = true;
-  const after = toJson(state, 'state') as JsonObject;
-  const written = [...new Set([...Object.keys(before), ...Object.keys(after)])].filter(
-    (name) =>
-      assigned.has(name) ||
-      name in before !== name in after ||
-      canonical(own(before, name)) !== canonical(own(after, name)),
-  );
-  if (written.length > 0 && (request.emit || request.item)) {
-    const who = request.emit ? 'A router only picks a label' : 'Items run side by side, and only save may write';
-    fail('bad_state', `${who}, but it changed state.${written[0]}.`);
-  }
-  if (written.length > 0) await requireFit(flow, after);
-  if (published.length > 0) await bench.write(published);
-  const stowed = await stowFields(
-    store,
-    after,
-    written.filter((name) => Object.hasOwn(after, name)),
-    taint,
-  );
-  return {
-    result: tainted(await store.artifacts.stow(result), request.emit ? [] : taint),
-    version,
-    writes: Object.fromEntries(written.map((name) => [name, own(stowed, name) ?? null])),
-    bases: Object.fromEntries(written.map((name) => [name, own(fields, name) ?? { value: own(before, name) }])),
-    count: request.function === 'each' && Array.isArray(result) ? result.length : undefined,
-    digest: request.function === 'inputs' ? shortKey(canonical(result)).slice(0, 12) : undefined,
+  return async () => {
+    const result = checkResult(request, returned);
+
+    // Reading the state back is not the function's doing, but it does read any `input` or `run` that was put there whole.
+    hasReturned = true;
+    const after = toJson(state, 'state') as JsonObject;
+    const written = [...new Set([...Object.keys(before), ...Object.keys(after)])].filter(
+      (name) =>
+        assigned.has(name) ||
+        name in before !== name in after ||
+        canonical(own(before, name)) !== canonical(own(after, name)),
+    );
+    if (written.length > 0 && (request.emit || request.item)) {
+      const who = request.emit ? 'A router only picks a label' : 'Items run side by side, and only save may write';
+      fail('bad_state', `${who}, but it changed state.${written[0]}.`);
+    }
+    if (written.length > 0) await requireFit(flow, after);
+    if (published.length > 0) await bench.write(published);
+    const stowed = await stowFields(
+      store,
+      after,
+      written.filter((name) => Object.hasOwn(after, name)),
+      taint,
+    );
+    return {
+      result: tainted(await store.artifacts.stow(result), request.emit ? [] : taint),
+      version,
+      writes: Object.fromEntries(written.map((name) => [name, own(stowed, name) ?? null])),
+      bases: Object.fromEntries(written.map((name) => [name, own(fields, name) ?? { value: own(before, name) }])),
+      count: request.function === 'each' && Array.isArray(result) ? result.length : undefined,
+      digest: request.function === 'inputs' ? shortKey(canonical(result)).slice(0, 12) : undefined,
+    };
   };
 }
 

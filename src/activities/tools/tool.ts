@@ -3,7 +3,7 @@ import { toMs } from '../../define/options.js';
 import { approvalOf, type Tool } from '../../define/tool.js';
 import { Failed, fail, taintedFailure } from '../../plan/failure.js';
 import { canonical, clip, type Json } from '../../plan/json.js';
-import type { ToolUse } from '../../plan/operations.js';
+import type { ItemRecord, ToolUse } from '../../plan/operations.js';
 import type { Effect } from '../../plan/policy.js';
 import type { SignedToolPlan } from '../../plan/requests.js';
 import { glimpse, joinTaint, type Stored, tainted, taintOf } from '../../plan/stored.js';
@@ -32,6 +32,25 @@ interface Invocation {
 
 /** The tool boundary. Every call passes here, whoever makes it, and here its approval and its receipt are enforced. */
 export const tool: Operation<'tool'> = async (bench, use) => {
+  if (!('seat' in use.by)) return callTool(bench, use);
+  // An agent's later turns were paid for on the strength of what it was told here. A retry or fork that told it
+  // something else would pay for them again, and could lead it to another effect.
+  const { records } = bench.store;
+  const name = `${bench.call.key}/${use.tool.name}/${canonical(glimpse(use.args))}`;
+  const tell = (told: ItemRecord): Promise<ItemRecord> => records.putOnce('told', name, bench.call.run.key, told);
+  const known = await records.get('told', name);
+  if (known && 'failure' in known) throw new Failed(known.failure);
+  if (known) return known.result;
+  try {
+    return await callTool(bench, use, (result) => tell({ result }));
+  } catch (error) {
+    if (error instanceof Failed) await tell({ failure: error.failure });
+    throw error;
+  }
+};
+
+/** `changed` is given a result that hooks have seen, which its receipt does not hold. */
+async function callTool(bench: Bench, use: ToolUse, changed?: (result: Stored) => Promise<unknown>): Promise<Stored> {
   const { definition, agent, hooks } = findTool(bench, use);
   const { name, timeoutMs } = use.tool;
   const effect =
@@ -65,6 +84,7 @@ export const tool: Operation<'tool'> = async (bench, use) => {
           return bench.store.artifacts.stow(looseJson((await runHooks(hooks, 'afterToolCall', facts)).result));
         },
       );
+      await changed?.(tainted(result, taint));
     }
     await bench.emit('tool.finished', { tool: name, agent, recorded: made.recorded || undefined });
     return tainted(result, taint);
@@ -78,7 +98,7 @@ export const tool: Operation<'tool'> = async (bench, use) => {
       });
     throw taintedFailure(error, taint);
   }
-};
+}
 
 /** An agent can call only its own tools, and a step only the one that it names. */
 function findTool(
@@ -137,7 +157,7 @@ async function makeCall(
   const cached = cacheKey && (await store.records.get('cache', cacheKey));
   const fresh = cached && (typeof tool.cache !== 'string' || Date.now() - cached.at < toMs(tool.cache));
 
-  const idempotencyKey = resource === undefined ? shortKey(key, digest) : shortKey(key);
+  const idempotencyKey = shortKey(key);
   const shown = effect === 'read' ? undefined : glimpse(await store.artifacts.stow(args.normal));
   const note: EffectNote = {
     key: idempotencyKey,

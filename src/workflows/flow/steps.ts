@@ -1,6 +1,6 @@
-import { Failed, type Failure, fail } from '../../plan/failure.js';
+import { Failed, type Failure } from '../../plan/failure.js';
 import type { FlowPlan, FlowPosition, StepPlan, Visit } from '../../plan/flow.js';
-import { isRecord, own } from '../../plan/json.js';
+import { isRecord } from '../../plan/json.js';
 import type { StepCall } from '../../plan/operations.js';
 import { ASKED_AGAIN, type Settlement } from '../../plan/requests.js';
 import { type Stored, tainted } from '../../plan/stored.js';
@@ -13,6 +13,7 @@ import { perform } from '../run/perform.js';
 import type { Scope } from '../run/scope.js';
 import { pause, spoken } from '../run/waiting.js';
 import type { StateKeeper } from './state.js';
+import { extendThread, type Thread, takeThread } from './threads.js';
 import { withTries } from './tries.js';
 
 /** One visit of a step, and the flow that it is part of. */
@@ -67,8 +68,10 @@ async function save(scope: Scope, { step, visit, state }: Job, given: Record<str
 async function runWork(scope: Scope, job: Job<WorkStep>): Promise<StepEnding> {
   const { step, visit, state } = job;
   if (step.each === undefined) {
-    const result = await scope.remember('work', (inner) => workOnce(inner, job));
+    const thread = step.kind === 'agent' ? takeThread(scope, job.position, step.thread) : undefined;
+    const result = await scope.remember('work', (inner) => workOnce(inner, { ...job, thread }));
     await save(scope, job, { result });
+    if (thread) extendThread(job.position, thread);
     return { result };
   }
   const { concurrency, onItemError } = step.each;
@@ -87,7 +90,11 @@ async function runWork(scope: Scope, job: Job<WorkStep>): Promise<StepEnding> {
     : { result: collected.results };
 }
 
-async function workOnce(scope: Scope, job: Job<WorkStep>, item?: StepCall['item']): Promise<Stored> {
+async function workOnce(
+  scope: Scope,
+  job: Job<WorkStep> & { thread?: Thread },
+  item?: StepCall['item'],
+): Promise<Stored> {
   const { step, visit, state, plan } = job;
   if (step.kind === 'action') {
     const { result: args } = await state.call(scope, step, visit, 'args', { item });
@@ -115,21 +122,17 @@ async function screened(scope: Scope, { name }: StepPlan, value: Stored): Promis
 
 async function promptAgent(
   scope: Scope,
-  { step, plan, position }: Job<StepPlan<'agent'>>,
+  { step, plan, position, thread }: Job<StepPlan<'agent'>> & { thread?: Thread },
   subject: Stored,
 ): Promise<Stored> {
-  const threadNow = (): Stored | undefined =>
-    step.thread === undefined ? undefined : own(position.threads, step.thread);
-  const { thread } = scope.note('thread', () => ({ thread: threadNow() }));
   const seat = { as: 'step', flow: plan.name, step: step.name } as const;
-  const conversation = await Conversation.open(scope, seat, { inputs: position.input, subject, thread });
+  const conversation = await Conversation.open(scope, seat, {
+    inputs: position.input,
+    subject,
+    thread: thread?.before,
+  });
   const { raw, value } = await conversation.answer();
-  if (step.thread !== undefined) {
-    if (JSON.stringify(threadNow()) !== JSON.stringify(thread)) {
-      fail('state_conflict', `Two steps spoke in the thread "${step.thread}" at once. Run them one after the other.`);
-    }
-    position.threads[step.thread] = tainted({ value: conversation.transcript }, conversation.taint);
-  }
+  if (thread) thread.after = tainted({ value: conversation.transcript }, conversation.taint);
   return { fields: { raw, output: value ?? raw } };
 }
 

@@ -26,7 +26,8 @@ export async function runChild(scope: Scope, name: string, input: Stored): Promi
   for (;;) {
     let result: ChildResult;
     try {
-      scope.unlessHalted();
+      // A parked child is resumed even to be halted, as it may have an effect to account for.
+      if (!progress.parked) scope.unlessHalted();
       result = await run.gate.pass(() => supervise(scope, name, input, progress.parked));
     } catch (error) {
       run.clear(scope.key);

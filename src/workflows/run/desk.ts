@@ -77,6 +77,13 @@ export class Desk {
     );
   }
 
+  /** Unknown until the plan is loaded. A sub-flow that began after a redeploy may wait for a name that the plan lacks. */
+  get receives(): string[] | undefined {
+    const { plan } = this.scope.run.showing;
+    const awaited = this.memory.waits.flatMap(({ spec }) => (spec.kind === 'message' ? [spec.name] : []));
+    return plan && [...new Set([...(plan.kind === 'flow' ? plan.receives : []), ...awaited])];
+  }
+
   open(spec: WaitSpec, asker: string): void {
     if (this.memory.waits.some((wait) => wait.spec.key === spec.key)) return;
     const wait: Wait = { spec, asker, since: Date.now(), decisions: [] };
@@ -100,7 +107,8 @@ export class Desk {
 
   send(signal: unknown): void {
     const message = readMessage(signal);
-    const reason = typeof message === 'string' ? message : (this.#unheard(message.name) ?? this.#inbox.add(message));
+    const reason =
+      typeof message === 'string' ? message : (this.#unheard(message.name) ?? this.#inbox.add(message, uuid4()));
     this.#judge('send', signal, reason);
   }
 
@@ -113,9 +121,8 @@ export class Desk {
   }
 
   #unheard(name: string): string | undefined {
-    const { plan } = this.scope.run.showing;
-    const names = plan?.kind === 'flow' ? plan.receives : [];
-    return plan === undefined || names.includes(name)
+    const names = this.receives;
+    return names === undefined || names.includes(name)
       ? undefined
       : `No .receive step has this name. The names are ${quoted(names)}.`;
   }
@@ -167,7 +174,10 @@ export class Desk {
 
     if (!wait.opened) {
       const request = { spec, nonce: uuid4(), now: Date.now() };
-      const { settlement, ...opened } = await perform(scope, 'openWait', request, { name: `${name}.open` });
+      const { settlement, ...opened } = await perform(scope, 'openWait', request, {
+        name: `${name}.open`,
+        urgent: true,
+      });
       if (!isOpen()) return;
       if (settlement) return this.#settle(wait, settlement, opened.id);
       wait.opened = opened;
@@ -198,9 +208,9 @@ export class Desk {
       // Another wait may have taken the letter that woke this one.
       if (!decision && !letter && !nextLook && Date.now() < (deadline ?? Number.POSITIVE_INFINITY)) continue;
       const idle: Offer = nextLook ? { look: true } : { expired: true };
-      const offer: Offer = decision ? { decision } : letter ? { message: letter.message } : idle;
+      const offer: Offer = decision ? { decision } : letter ? { message: letter.message, ticket: letter.ticket } : idle;
 
-      const answer = await perform(scope, 'settleWait', { spec, offer }, { name: `${name}.settle` });
+      const answer = await perform(scope, 'settleWait', { spec, offer }, { name: `${name}.settle`, urgent: true });
       if (!isOpen()) return;
       const reason = 'ignored' in answer ? answer.ignored : undefined;
       if (decision) this.#judge('decide', wait.decisions.shift(), reason ?? overruling(decision, answer));

@@ -6,6 +6,8 @@ const MOST_CHARACTERS = 1_000_000;
 export interface Letter {
   message: Message;
   size: number;
+  /** Tells this delivery from another with the same id. It outlasts a wait that is withdrawn while taking it. */
+  ticket: string;
   /** The key of the wait that is looking at it. */
   takenBy?: string;
 }
@@ -15,15 +17,15 @@ export class Inbox {
   constructor(readonly letters: Letter[]) {}
 
   /** Returns the reason if the message is not kept. Older duplicates are caught by the store when they are taken. */
-  add(message: Message): string | undefined {
+  add(message: Message, ticket: string): string | undefined {
     if (this.letters.some((letter) => letter.message.id === message.id && letter.message.name === message.name)) {
       return 'A message with this id has already been received.';
     }
-    const size = new TextEncoder().encode(JSON.stringify(message)).length + 20;
+    const size = new TextEncoder().encode(JSON.stringify(message)).length + 80;
     if (this.letters.reduce((sum, letter) => sum + letter.size, size) > MOST_CHARACTERS) {
       return 'The run already holds 1 MB of messages that no step has taken. Send this one again later.';
     }
-    this.letters.push({ message, size });
+    this.letters.push({ message, size, ticket });
     return undefined;
   }
 

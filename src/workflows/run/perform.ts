@@ -1,4 +1,11 @@
-import { CancellationScope, scheduleActivity, scheduleLocalActivity } from '@temporalio/workflow';
+import {
+  ActivityFailure,
+  CancellationScope,
+  CancelledFailure,
+  scheduleActivity,
+  scheduleLocalActivity,
+  TimeoutFailure,
+} from '@temporalio/workflow';
 import { Failed, fail } from '../../plan/failure.js';
 import type { Call, OperationName, Outcome, RequestOf, ResultOf } from '../../plan/operations.js';
 import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
@@ -45,7 +52,8 @@ export async function perform<Name extends OperationName>(
 
       if ('refused' in outcome) {
         if (blockedSince === undefined) scope.emit('run.blocked', { reason: outcome.refused });
-        blockedSince ??= Date.now();
+        // Noted, so that continue-as-new does not begin the backoff again.
+        blockedSince ??= scope.note(`blocked ${key}`, () => Date.now());
         const blockedMs = Date.now() - blockedSince;
         if (manner.giveUp && blockedMs >= manner.giveUp.afterMs) fail(manner.giveUp.code, outcome.refused);
         run.notify(key, { kind: 'blocked', source, reason: outcome.refused });
@@ -64,6 +72,7 @@ export async function perform<Name extends OperationName>(
     }
   } finally {
     if (blockedSince !== undefined) run.notify(key);
+    scope.erase(`blocked ${key}`);
   }
 }
 
@@ -97,15 +106,25 @@ async function dispatch<Name extends OperationName>(
       summary,
       taskQueue: manner.taskQueue,
       startToCloseTimeout: (manner.timeoutMs ?? DEFAULT_TIMEOUT_MS) + DEFAULT_TIMEOUT_MS,
+      // Another queue may have no workers at all, and waiting for one must not keep the run from continuing as new.
+      scheduleToStartTimeout: manner.taskQueue === undefined ? undefined : '30s',
       heartbeatTimeout: '3s',
       // Only a crash or an outage of the store makes an activity fail, and neither spends any budget of the run.
       retry: { initialInterval: '100ms', maximumInterval: '5s' },
       cancellationType: 'WAIT_CANCELLATION_COMPLETED',
       // Eager dispatch would hand it straight back to the worker that refused it.
       allowEagerDispatch: !refused,
-    });
+    }).catch((error: unknown) => unanswered(error, manner));
   if (call.operation === 'record') return run.journal.deliver(send, written);
   requireFit(call, `The work of ${call.source}`);
   await run.journal.flushed();
   return send();
+}
+
+/** An activity that ended with no word from a worker. */
+function unanswered(error: unknown, { taskQueue }: Manner): Outcome<never> {
+  // Temporal retries nothing that is being cancelled, so a worker that dies just then shows as a timeout.
+  if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('The call was cancelled.');
+  if (!(error instanceof ActivityFailure && error.cause instanceof TimeoutFailure && taskQueue)) throw error;
+  return { refused: `No worker on task queue "${taskQueue}" has taken the call. The run goes on when one does.` };
 }

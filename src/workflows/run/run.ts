@@ -128,7 +128,8 @@ export class Run implements Workplace {
   loaded({ plan, input }: ResultOf<'load'>): void {
     this.showing.plan ??= plan;
     this.firstArgument = glimpse(input);
-    this.#desk?.sortMail();
+    // Mail that was carried over has been sorted, perhaps by the plan of a later restart.
+    if (!this.start.resume) this.#desk?.sortMail();
     this.touch();
   }
 
@@ -237,7 +238,7 @@ export class Run implements Workplace {
   }
 
   #status(): RunStatus {
-    const { plan, stage, state } = this.showing;
+    const { stage, state } = this.showing;
     const pending = this.#desk?.pending ?? [];
     const notices = this.outcome ? [] : [...(this.#desk?.notices ?? []), ...this.#notices.values()];
     const waiting = pending.length > 0 || notices.some(({ kind }) => kind !== 'retrying');
@@ -250,7 +251,7 @@ export class Run implements Workplace {
       pending,
       notices,
       signals: this.#desk?.memory.verdicts ?? [],
-      receives: plan && (plan.kind === 'flow' ? plan.receives : []),
+      receives: this.#desk?.receives,
       state: state?.(),
       tenant: this.info.tenant,
       ...this.spend,

@@ -56,6 +56,10 @@ export class Scope {
     return this.notes[name] as Value;
   }
 
+  erase(name: string): void {
+    delete this.notes[name];
+  }
+
   /** Does the work once, in a scope of its own, and from then on returns its result. */
   async remember<Value>(name: string, work: (scope: Scope) => Promise<Value>): Promise<Value> {
     const known = own(this.notes, `did ${name}`) as { value: Value } | undefined;

@@ -1,0 +1,100 @@
+// What a retry or a fork must find as it was left.
+import { agent, crew, flow, NonRetryableError, task, tool } from 'evercrew';
+import { scriptedModel } from 'evercrew/testing';
+import { describe, expect, it } from 'vitest';
+import { z } from 'zod';
+import { payment, raise, worker, workshop } from './workshop.js';
+
+const shop = workshop();
+
+describe.concurrent('a second try', () => {
+  {
+    const { pay, paidBy } = payment();
+    let [searches, callbacks] = [0, 0];
+    const search = tool({
+      name: 'search',
+      description: 'Finds the payee.',
+      input: z.object({}),
+      effect: 'read',
+      run: () => (++searches === 1 ? raise('The index is down.') : 'ada'),
+    });
+    const llm = scriptedModel(({ turn, toolResults }) => {
+      if (turn === 0) return { toolCalls: [{ name: 'search' }] };
+      const to = toolResults[0]?.text === 'ada' ? 'ada' : 'a guess';
+      return turn === 1 ? { toolCalls: [{ name: 'pay', args: { to } }] } : 'Paid.';
+    });
+    const clerk = agent({ role: 'Clerk', goal: 'Pay.', backstory: '', llm, tools: [search, pay] });
+    const callback = () => ++callbacks === 1 && raise('Not now.');
+    const settle = task({ name: 'settle', description: 'Pay.', expectedOutput: 'Text.', agent: clerk, callback });
+    const retried = shop.add(
+      flow({ name: 'retried' }).crew('work', {
+        crew: crew({ name: 'settling', tasks: [settle] }),
+        retry: { attempts: 2, delay: '10ms' },
+      }),
+    );
+
+    it('tells an agent what it was told before, so no turn is paid again and no other effect follows', async () => {
+      const run = await shop.client.start(retried);
+      expect(await run.result()).toMatchObject({ status: 'completed', usage: { modelCalls: 3 } });
+      expect({ searches, callbacks, paid: paidBy(run) }).toEqual({ searches: 1, callbacks: 2, paid: ['a guess'] });
+    });
+  }
+
+  {
+    let sent = 0;
+    const mailing = shop.add(
+      flow({ name: 'mailing' })
+        .start('send', { effect: 'once', run: () => new Date(++sent) })
+        .end('done', { on: 'send' }),
+    );
+
+    it('does not repeat a once step whose result could not be taken', async () => {
+      const { id, error } = await shop.client.kickoff(mailing);
+      expect(error).toMatchObject({ code: 'not_json', message: expect.stringContaining('Its effect has happened') });
+      expect(await (await shop.client.fork(id)).result()).toMatchObject({ outcome: 'done' });
+      expect(sent).toBe(1);
+    });
+  }
+
+  {
+    const keys: string[] = [];
+    const charge = tool({
+      name: 'charge',
+      description: 'Charges a card.',
+      input: z.object({ reference: z.number() }),
+      effect: 'idempotent',
+      run(_args, { idempotencyKey }) {
+        if (keys.push(idempotencyKey) === 1) throw new NonRetryableError('No answer from the bank.');
+      },
+    });
+    const billing = shop.add(
+      flow({ name: 'billing' }).action('charge', { tool: charge, args: () => ({ reference: keys.length }) }),
+    );
+
+    it("keeps an action's idempotency key, even if its arguments come out differently", async () => {
+      const { id } = await shop.client.kickoff(billing);
+      expect(await (await shop.client.fork(id)).result()).toMatchObject({ status: 'completed' });
+      expect(keys).toEqual([keys[0], keys[0]]);
+    });
+  }
+
+  {
+    let saves = 0;
+    const assistant = worker(scriptedModel(({ turn }) => `reply ${turn + 1}`));
+    const chat = shop.add(
+      flow({ name: 'chat' })
+        .agent('first', {
+          agent: assistant,
+          prompt: 'Hello.',
+          thread: 'chat',
+          save: () => ++saves === 1 && raise('Not now.'),
+          retry: { attempts: 2, delay: '10ms' },
+        })
+        .agent('second', { on: 'first', agent: assistant, prompt: 'Again.', thread: 'chat' }),
+    );
+
+    it('finds a thread where the failed try found it', async () => {
+      expect(await shop.client.kickoff(chat)).toMatchObject({ output: { raw: 'reply 2' }, usage: { modelCalls: 2 } });
+    });
+  }
+});

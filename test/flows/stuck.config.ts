@@ -1,0 +1,12 @@
+import { flow, project } from 'evercrew';
+
+const stuck = flow({ name: 'stuck', labels: ['late'] })
+  .start('hang', {
+    // Declared so that it is a normal activity from the start.
+    effect: 'once',
+    run: ({ publish }) => new Promise(() => publish('hanging')),
+    onError: 'late',
+  })
+  .end('routed', { on: 'late' });
+
+export default project({ flows: [stuck] });
