@@ -50,6 +50,7 @@ async function work(run: Run, input: unknown): Promise<Result> {
   if (loaded.plan.kind === 'flow') {
     if (run.start.each)
       fail('bad_input', `"${loaded.plan.name}" is a flow. Only a crew runs over rows; a flow has each.`);
+    if (run.start.train) fail('bad_input', `"${loaded.plan.name}" is a flow. Only a crew can be trained.`);
     return runFlow(run.scope, loaded, loaded.plan);
   }
   return run.start.each ? runBatch(run.scope, loaded, run.start.each) : runCrew(run.scope, loaded, loaded.plan);
