@@ -1,5 +1,6 @@
 export type { Approver } from './authority/policy.js';
 export { type Agent, type AgentOptions, agent } from './define/agent.js';
+export { aiSdkTool } from './define/ai-sdk-tools.js';
 export type { Budget, FlowBudget } from './define/budget.js';
 export { type CallContext, NonRetryableError, OutcomeUnknownError, type RunFacts } from './define/context.js';
 export { type Crew, type CrewOptions, crew } from './define/crew.js';
@@ -7,6 +8,7 @@ export { type AnyFlow, type Flow, flow } from './define/flow.js';
 export type { Gate, Handoff } from './define/gate.js';
 export type { Hooks } from './define/hooks.js';
 export type { Knowledge } from './define/knowledge.js';
+export { type McpOptions, type McpServer, mcp } from './define/mcp.js';
 export type { CrewMemoryOptions, Embedder, MemoryOptions } from './define/memory.js';
 export { DefinitionError, type Duration } from './define/options.js';
 export { type Project, type ProjectOptions, project } from './define/project.js';

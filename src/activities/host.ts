@@ -1,5 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
+import { closeMcpServers } from '../mcp/tools.js';
 import { EvercrewError } from '../plan/failure.js';
 import { own } from '../plan/json.js';
 import type { Call, Outcome } from '../plan/operations.js';
@@ -61,6 +62,7 @@ export class Host {
       await running;
     } finally {
       await Promise.allSettled([...this.#flights.values()].map(({ outcome }) => outcome));
+      await closeMcpServers(this.deployment);
       this.#listeners.stop();
       await delivering;
     }

@@ -1,8 +1,10 @@
 import { z } from 'zod';
 import type { Llm, ModelSettings } from '../models/types.js';
 import { quoted } from '../plan/failure.js';
+import { isToolsOption, type ToolsOption, toolList } from './ai-sdk-tools.js';
 import { type Hooks, isCallHooks } from './hooks.js';
 import type { Knowledge } from './knowledge.js';
+import { isMcpServers, type McpServer } from './mcp.js';
 import { agentMemoryShape, type Embedder, type MemoryOptions } from './memory.js';
 import { checkOptions, DefinitionError, type Duration, is, repeated, slug, titled } from './options.js';
 import { isPrompts, type Prompts } from './prompts.js';
@@ -15,7 +17,9 @@ export interface AgentOptions {
   backstory: string;
   /** Keeps its identity when the role is reworded, and names it when run alone. Default: made from the role. */
   name?: string;
-  tools?: readonly Tool[];
+  tools?: ToolsOption;
+  /** MCP servers whose tools it gets too. */
+  mcps?: readonly McpServer[];
   /** Default: the `MODEL` environment variable. */
   llm?: Llm;
   /** Takes over a task when `llm` fails for good. */
@@ -59,15 +63,21 @@ export interface AgentOptions {
 export interface Agent extends AgentOptions {
   readonly kind: 'agent';
   readonly name: string;
+  readonly tools?: readonly Tool[];
 }
 
 export const DELEGATION_TOOLS = ['delegate_work_to_coworker', 'ask_question_to_coworker'] as const;
 
-export const isTools = z.array(is.made('tool')).max(128);
+/** The most that providers take in one request. */
+export const MOST_TOOLS = 128;
 
-export function checkToolNames(what: string, tools: readonly Tool[] = []): void {
+export function checkedTools(what: string, given: ToolsOption | undefined): readonly Tool[] | undefined {
+  if (given === undefined) return undefined;
+  const tools = toolList(given);
+  if (tools.length > MOST_TOOLS) throw new DefinitionError([`${what}: tools: expected at most ${MOST_TOOLS}.`]);
   const twice = repeated([...DELEGATION_TOOLS, ...tools.map(({ name }) => name)]);
   if (twice.length > 0) throw new DefinitionError([`${what}: the tool name ${quoted(twice)} is already taken.`]);
+  return tools;
 }
 
 /** Roles compare without regard to case, spacing or quotes, as models do not keep those. */
@@ -102,7 +112,8 @@ export function agent(options: AgentOptions): Agent {
     { role: is.text, goal: z.string(), backstory: z.string() },
     {
       name: is.name,
-      tools: isTools,
+      tools: isToolsOption,
+      mcps: isMcpServers,
       llm: is.llm,
       fallbackLlm: is.llm,
       settings: isSettings,
@@ -124,6 +135,6 @@ export function agent(options: AgentOptions): Agent {
       kind: z.literal('agent'),
     },
   );
-  checkToolNames(what, options.tools);
-  return Object.freeze({ ...options, kind: 'agent', name: options.name ?? slug(options.role) });
+  const tools = checkedTools(what, options.tools);
+  return Object.freeze({ ...options, tools, kind: 'agent', name: options.name ?? slug(options.role) });
 }

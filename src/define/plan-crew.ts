@@ -78,7 +78,8 @@ function* teamProblems(crew: Crew): Generator<string> {
   if (!managerAgent && !managerLlm) yield 'a hierarchical crew needs managerLlm or managerAgent.';
   if (members.length === 0) yield 'the manager has no coworkers. List them in "agents".';
   if (managerAgent && members.includes(managerAgent)) yield 'the manager cannot also be one of the agents.';
-  if (managerAgent?.tools?.length) yield 'the manager works through its coworkers, so it cannot have tools.';
+  if (managerAgent?.tools?.length || managerAgent?.mcps?.length)
+    yield 'the manager works through its coworkers, so it cannot have tools.';
 }
 
 function* taskProblems(crew: Crew, task: Task): Generator<string> {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { TaskOutput } from '../plan/run.js';
-import { type Agent, checkToolNames, isTools } from './agent.js';
+import { type Agent, checkedTools } from './agent.js';
+import { isToolsOption, type ToolsOption } from './ai-sdk-tools.js';
 import type { CallContext } from './context.js';
 import { type Awaitable, checkOptions, type Duration, is, slug, titled } from './options.js';
 import type { Tool } from './tool.js';
@@ -30,8 +31,8 @@ export interface TaskOptions<Output = unknown> {
   agent?: Agent;
   /** The earlier tasks whose outputs it is given. Default: all of them, or none for an async task. */
   context?: readonly (Task | string)[] | null;
-  /** Replace the agent's tools. */
-  tools?: readonly Tool[];
+  /** Replace the agent's tools, those of its MCP servers included. */
+  tools?: ToolsOption;
   /** The answer must be JSON that fits this schema. */
   output?: z.ZodType<Output>;
   /** Run in order. After a refusal the agent tries again, and all of them run again. */
@@ -57,6 +58,7 @@ export interface TaskOptions<Output = unknown> {
 export interface Task<Output = unknown> extends TaskOptions<Output> {
   readonly kind: 'task';
   readonly name: string;
+  readonly tools?: readonly Tool[];
 }
 
 /** Defines a piece of work for an agent. */
@@ -70,7 +72,7 @@ export function task<Output = string>(options: TaskOptions<Output>): Task<NoInfe
       name: is.name,
       agent: is.made('agent'),
       context: z.array(z.union([is.made('task'), z.string()], 'expected a task or its name')).nullable(),
-      tools: isTools,
+      tools: isToolsOption,
       output: is.schema,
       guardrails: z.array(z.union([is.function, is.text], 'expected a function or a sentence')),
       guardrailMaxRetries: is.countOrZero,
@@ -84,6 +86,6 @@ export function task<Output = string>(options: TaskOptions<Output>): Task<NoInfe
       kind: z.literal('task'),
     },
   );
-  checkToolNames(what, options.tools);
-  return Object.freeze({ ...options, kind: 'task', name: options.name ?? slug(options.description) });
+  const tools = checkedTools(what, options.tools);
+  return Object.freeze({ ...options, tools, kind: 'task', name: options.name ?? slug(options.description) });
 }

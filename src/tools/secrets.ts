@@ -1,3 +1,4 @@
+import { unescape } from 'node:querystring';
 import { z } from 'zod';
 import { type Awaitable, is } from '../define/options.js';
 import { EvercrewError, quoted } from '../plan/failure.js';
@@ -40,7 +41,13 @@ export function secretsIn(settings: Iterable<readonly [string, string]>): string
       const parts = secret ? [value, value.replace(/^\w+ /, '')] : value.split(' ').filter(looksRandom);
       if (!/^[\w+]+:\/\//.test(value) || !URL.canParse(value)) return parts;
       const { password, pathname, searchParams } = new URL(value);
-      return [...parts, password, ...pathname.split('/').filter(looksRandom), ...secretsIn(searchParams)];
+      return [
+        ...parts,
+        password,
+        unescape(password),
+        ...pathname.split('/').filter(looksRandom),
+        ...secretsIn(searchParams),
+      ];
     })
     .filter((secret) => secret.length >= SHORTEST_SECRET);
 }

@@ -2,6 +2,7 @@ import { requireInputs } from '../../define/input.js';
 import { toMs } from '../../define/options.js';
 import { fill, placeholdersIn } from '../../define/placeholders.js';
 import { planTool } from '../../define/tool.js';
+import { descriptionTaint } from '../../mcp/tools.js';
 import type { AgentPlan, Brief, Seat } from '../../plan/crew.js';
 import { canonical, clip, isRecord, type Json } from '../../plan/json.js';
 import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
@@ -22,7 +23,7 @@ import { findPost, type Post } from './post.js';
 export const openConversation: Operation<'openConversation'> = async (bench, { seat, brief }) => {
   const { store, call } = bench;
   const { artifacts, records } = store;
-  const post = findPost(bench, seat);
+  const post = await findPost(bench, seat);
   const inputs = brief.inputs && (await artifacts.fetch(brief.inputs));
   const used = new Set<string>();
   const material: Material = {
@@ -76,7 +77,13 @@ export const openConversation: Operation<'openConversation'> = async (bench, { s
     agent: { ...agent, memory: recalled.memory },
     transcript,
     name,
-    taint: joinTaint(inputTaint(owner, brief.inputs, [...used]), flagged, recalled.taint, ...given.map(taintOf)),
+    taint: joinTaint(
+      inputTaint(owner, brief.inputs, [...used]),
+      flagged,
+      recalled.taint,
+      descriptionTaint(post.mcps),
+      ...given.map(taintOf),
+    ),
   };
 };
 
@@ -93,7 +100,7 @@ export const screen: Operation<'screen'> = async (bench, { from, value, seat }) 
   const { artifacts } = bench.store;
   if (seat) {
     const text = await artifacts.fetchText(value);
-    return passGate(bench, [{ kind: 'answer', from, text }], findPost(bench, seat).tools);
+    return passGate(bench, [{ kind: 'answer', from, text }], (await findPost(bench, seat)).tools);
   }
   const { raw } = (await artifacts.fetch(value)) as { raw: string };
   return passGate(bench, [{ kind: 'result', from, text: raw }]);

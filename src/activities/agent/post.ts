@@ -2,10 +2,12 @@ import { z } from 'zod';
 import { type Agent, agent } from '../../define/agent.js';
 import type { Crew } from '../../define/crew.js';
 import type { Hooks } from '../../define/hooks.js';
+import type { McpServer } from '../../define/mcp.js';
 import { membersOf } from '../../define/plan-crew.js';
 import { DEFAULT_PROMPTS, type Prompts } from '../../define/prompts.js';
 import type { Task } from '../../define/task.js';
 import type { Tool } from '../../define/tool.js';
+import { withMcpTools } from '../../mcp/tools.js';
 import type { Llm } from '../../models/types.js';
 import type { Seat } from '../../plan/crew.js';
 import { clip } from '../../plan/json.js';
@@ -15,7 +17,9 @@ import { findCrew, findStep, findTask } from '../definitions.js';
 /** A seat, as the deployed definitions fill it. */
 export interface Post {
   agent: Agent;
+  /** With those of `mcps`. */
   tools: readonly Tool[];
+  mcps?: readonly McpServer[];
   output?: z.ZodType;
   /** Whom it may delegate to, depth allowing. */
   coworkers: Agent[];
@@ -26,7 +30,8 @@ export interface Post {
   prompts: Prompts;
 }
 
-type Filling = Pick<Post, 'agent'> & Partial<Pick<Post, 'tools' | 'output' | 'coworkers' | 'isManager' | 'task'>>;
+type Filling = Pick<Post, 'agent'> &
+  Partial<Pick<Post, 'tools' | 'mcps' | 'output' | 'coworkers' | 'isManager' | 'task'>>;
 
 /** A judge's reason is read by the workflow, so it must fit in history. */
 const reason = z
@@ -52,25 +57,30 @@ export function outputSchemaOf(crew: Crew, task: Task): z.ZodType | undefined {
   return task.output ?? (task === crew.tasks.at(-1) ? crew.output : undefined);
 }
 
-export function findPost(bench: Bench, seat: Seat): Post {
+export async function findPost(bench: Bench, seat: Seat): Promise<Post> {
   const { project } = bench;
   const crew = 'crew' in seat ? findCrew(bench, seat.crew) : undefined;
   const filling = 'crew' in seat ? inCrew(crew as Crew, seat) : inFlow(bench, seat);
   return {
-    tools: [],
     coworkers: [],
     isManager: false,
     ...filling,
+    tools: await withMcpTools(bench, filling.tools ?? [], filling.mcps),
     crew,
     hooks: [project.hooks, crew?.hooks, filling.agent.hooks],
     prompts: { ...DEFAULT_PROMPTS, ...project.prompts, ...crew?.prompts, ...filling.agent.prompts },
   };
 }
 
+/** A task's tools replace all of the agent's. */
+function equipment({ tools, mcps }: Agent, ofTask?: readonly Tool[]): Pick<Filling, 'tools' | 'mcps'> {
+  return ofTask ? { tools: ofTask } : { tools, mcps };
+}
+
 function inFlow(bench: Bench, seat: Extract<Seat, { flow: string }>): Filling {
   if (seat.as === 'step') {
     const step = findStep(bench, seat, 'agent');
-    return { agent: step.agent, tools: step.agent.tools ?? [], output: step.output };
+    return { agent: step.agent, ...equipment(step.agent), output: step.output };
   }
   const { llm } = findStep(bench, seat, 'humanFeedback');
   const output = z.object({ label: z.enum(seat.labels).nullable() });
@@ -102,7 +112,7 @@ function inCrew(crew: Crew, seat: Extract<Seat, { crew: string }>): Filling {
       const output = outputSchemaOf(crew, task);
       if (manager)
         return { agent: manager, task, output, isManager: true, coworkers: task.agent ? [task.agent] : members };
-      return { agent: lead, task, output, tools: task.tools ?? lead.tools ?? [], coworkers: peersOf(lead) };
+      return { agent: lead, task, output, ...equipment(lead, task.tools), coworkers: peersOf(lead) };
     }
     case 'coworker': {
       const member =
@@ -113,7 +123,7 @@ function inCrew(crew: Crew, seat: Extract<Seat, { crew: string }>): Filling {
       return {
         agent: member,
         task,
-        tools: (isAssignee ? task.tools : undefined) ?? member.tools ?? [],
+        ...equipment(member, isAssignee ? task.tools : undefined),
         coworkers: peersOf(member),
       };
     }

@@ -23,7 +23,7 @@ const CHARACTERS_A_TOKEN = 3;
 /** One ReAct turn: adds what is new to the transcript, asks the model, and says what its reply amounts to. */
 export const turn: Operation<'turn'> = async (bench, request) => {
   const { store } = bench;
-  const post = findPost(bench, request.seat);
+  const post = await findPost(bench, request.seat);
   const added = await newEntries(store, request, post.prompts);
   const inView = async (): Promise<Entry[]> => [...(await entriesInView(store, request.transcript)), ...added];
   try {
@@ -169,7 +169,7 @@ async function afterModelCall(
 /** A `resultAsAnswer` tool has spoken: its result closes the transcript as if the agent had said it. */
 export const adopt: Operation<'adopt'> = async (bench, request) => {
   const { store } = bench;
-  const post = findPost(bench, request.seat);
+  const post = await findPost(bench, request.seat);
   const text = await store.artifacts.fetchText(request.result);
   const answer = await readAnswer(store, text, post.output);
   if (typeof answer === 'string')

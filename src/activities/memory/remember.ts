@@ -22,7 +22,7 @@ const IMPORTANCE = { advice: 1, reviewed: 0.8, answer: 0.5, delegated: 0.3 };
 /** Keeps an accepted answer, or a trainer's comment. Its receipt stops a retry from restoring what was forgotten. */
 export const remember: Operation<'remember'> = async (bench, request) => {
   const { store, call } = bench;
-  const post = findPost(bench, request.seat);
+  const post = await findPost(bench, request.seat);
   const mind = findMind(bench, post, request.seat);
   if (!mind || !(mind.memory || request.advice)) return null;
   const text = await store.artifacts.fetchText(request.text);

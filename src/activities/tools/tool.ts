@@ -1,6 +1,7 @@
 import type { Hooks } from '../../define/hooks.js';
 import { toMs } from '../../define/options.js';
 import { approvalOf, type Tool } from '../../define/tool.js';
+import { connected, taintAgainst } from '../../mcp/tools.js';
 import { Failed, fail, taintedFailure } from '../../plan/failure.js';
 import { canonical, clip, type Json } from '../../plan/json.js';
 import type { ItemRecord, ToolUse } from '../../plan/operations.js';
@@ -51,7 +52,7 @@ export const tool: Operation<'tool'> = async (bench, use) => {
 
 /** `changed` is given a result that hooks have seen, which its receipt does not hold. */
 async function callTool(bench: Bench, use: ToolUse, changed?: (result: Stored) => Promise<unknown>): Promise<Stored> {
-  const { definition, agent, hooks } = findTool(bench, use);
+  const { definition, agent, hooks } = await findTool(bench, use);
   const { name, timeoutMs } = use.tool;
   const effect =
     STRICTNESS[Math.max(STRICTNESS.indexOf(use.tool.effect), STRICTNESS.indexOf(definition.effect ?? 'once'))] ??
@@ -101,16 +102,20 @@ async function callTool(bench: Bench, use: ToolUse, changed?: (result: Stored) =
 }
 
 /** An agent can call only its own tools, and a step only the one that it names. */
-function findTool(
+async function findTool(
   bench: Bench,
   { by, tool: { name } }: ToolUse,
-): { definition: Tool; agent?: string; hooks: (Hooks | undefined)[] } {
-  const post = 'seat' in by ? findPost(bench, by.seat) : undefined;
+): Promise<{ definition: Tool; agent?: string; hooks: (Hooks | undefined)[] }> {
+  const post = 'seat' in by ? await findPost(bench, by.seat) : undefined;
   const tools = 'seat' in by ? post?.tools : [findStep(bench, by, 'action').tool];
   const definition = tools?.find((one) => one.name === name);
   if (!definition)
     refuse(`No worker has the tool "${name}" for ${bench.call.source}. The run goes on when one that has it appears.`);
-  return { definition, agent: 'seat' in by ? by.agent : undefined, hooks: post?.hooks ?? [bench.project.hooks] };
+  return {
+    definition: await connected(bench, definition),
+    agent: 'seat' in by ? by.agent : undefined,
+    hooks: post?.hooks ?? [bench.project.hooks],
+  };
 }
 
 /** Returns nothing when it was only to be authorised. */
@@ -144,7 +149,7 @@ async function makeCall(
     args,
     callKey,
     resource,
-    taint: taintOf(use.args),
+    taint: taintAgainst(tool, taintOf(use.args)),
     begun: earlier !== undefined && earlier.state !== 'failed',
   };
   const approval = await authorise(bench, intent);

@@ -1,0 +1,133 @@
+import { z } from 'zod';
+import { isRecord, type JsonObject } from '../plan/json.js';
+import { type UsualOptions, usualOptions } from '../tools/options.js';
+import { jsonSchemaInput } from './json-schema-input.js';
+import { DefinitionError, isKind, isSchema, titled } from './options.js';
+import { type Tool, tool } from './tool.js';
+
+/** What the AI SDK's `tool()` and `dynamicTool()` return. */
+export interface AiSdkTool<Input = never, Output = unknown> {
+  description?: unknown;
+  inputSchema: unknown;
+  needsApproval?: unknown;
+  execute?: (input: Input, options: never) => AsyncIterable<Output> | PromiseLike<Output> | Output;
+}
+
+type ToolsByName = Readonly<Record<string, AiSdkTool>>;
+
+/** AI SDK tools have no names of their own, so they come in objects: `{ weather }`, or `[priceList, { weather }]`. */
+export type ToolsOption = readonly (Tool | ToolsByName)[] | ToolsByName;
+
+interface Parts {
+  description?: unknown;
+  inputSchema: unknown;
+  needsApproval?: boolean | ((input: unknown, options: object) => PromiseLike<boolean> | boolean);
+  execute(input: unknown, options: object): unknown;
+  toModelOutput?(result: object): PromiseLike<ModelOutput> | ModelOutput;
+}
+type ModelOutput = { type: string; value?: unknown; reason?: string };
+
+const isAiSdkTool = (value: unknown): value is AiSdkTool =>
+  isRecord(value) && 'inputSchema' in value && !(isRecord(value.inputSchema) && 'inputSchema' in value.inputSchema);
+
+/** Makes an Evercrew tool of an AI SDK tool, for an `.action` or to give it options such as `effect`. */
+export function aiSdkTool<Input, Output>(
+  source: AiSdkTool<Input, Output>,
+  options: UsualOptions<z.ZodType<Input, Input>, Output> & { name: string },
+): Tool<z.ZodType<Input, Input>, Output> {
+  const what = titled('AI SDK tool', options);
+  if (!isAiSdkTool(source)) throw new DefinitionError([`${what}: expected the result of the AI SDK's tool().`]);
+  if (typeof source.execute !== 'function')
+    throw new DefinitionError([
+      `${what}: it has no execute, and tools that a provider or a browser runs are not supported.`,
+    ]);
+  const parts = source as Parts;
+  const { needsApproval, description } = parts;
+  return tool({
+    description: typeof description === 'string' && description.trim() !== '' ? description : options?.name,
+    approval:
+      typeof needsApproval === 'function'
+        ? { when: async (args, context) => needsApproval(args, surroundings('', context)) }
+        : Boolean(needsApproval),
+    ...(usualOptions(what, options, {}, {}) as typeof options),
+    input: inputOf(what, parts.inputSchema) as z.ZodType<Input, Input>,
+    run: async (input, { signal, ...context }) => {
+      const toolCallId = context.idempotencyKey;
+      let output = await parts.execute(input, { ...surroundings(toolCallId, context), abortSignal: signal });
+      // A generator yields its progress, and its result last.
+      if (isRecord(output) && Symbol.asyncIterator in output)
+        for await (const next of output as AsyncIterable<unknown>) output = next;
+      return (parts.toModelOutput ? shown(await parts.toModelOutput({ toolCallId, input, output })) : output) as Output;
+    },
+  });
+}
+
+/** Version 6 of the AI SDK calls the context experimental, and version 7 does not. */
+function surroundings(toolCallId: string, context: object): object {
+  return { toolCallId, messages: [], context, experimental_context: context };
+}
+
+function shown({ type, value, reason }: ModelOutput): unknown {
+  if (type === 'text' || type === 'json') return value;
+  if (type !== 'content') throw new Error(typeof value === 'string' ? value : JSON.stringify(value ?? reason ?? type));
+  return (value as { type: string; text?: string }[])
+    .map(({ type, text }) => text ?? `[${type}, not shown]`)
+    .join('\n');
+}
+
+interface OtherSchema {
+  jsonSchema?: JsonObject;
+  validate?(value: unknown): Promise<{ success: boolean; value?: unknown; error?: unknown }>;
+  '~standard'?: {
+    jsonSchema?: { input(options: { target: string }): JsonObject };
+    validate(value: unknown): Promise<{ value?: unknown; issues?: { message: string }[] }>;
+  };
+}
+
+function inputOf(what: string, given: unknown): z.ZodType {
+  if (isSchema(given) && typeof given.safeParseAsync === 'function') return given;
+  const isLazy = typeof given === 'function' && !('~standard' in given);
+  const { jsonSchema, validate, '~standard': standard } = ((isLazy ? given() : given) ?? {}) as OtherSchema;
+  if (standard?.jsonSchema) {
+    return jsonSchemaInput(standard.jsonSchema.input({ target: 'draft-07' }), async (args) => {
+      const { value, issues } = await standard.validate(args);
+      if (issues) throw new Error(issues.map(({ message }) => message).join('; '));
+      return value;
+    });
+  }
+  if (!isRecord(jsonSchema) || 'then' in jsonSchema) {
+    const remedy =
+      "Use zod 4 or the AI SDK's jsonSchema() with a plain object, or wrap a zod 3 schema in its zodSchema().";
+    throw new DefinitionError([`${what}: its inputSchema cannot be read. ${remedy}`]);
+  }
+  const parse = async (args: unknown): Promise<unknown> => {
+    const result = await validate?.(args);
+    if (!result?.success) throw result?.error;
+    return result.value;
+  };
+  return jsonSchemaInput(jsonSchema, validate && parse);
+}
+
+const isToolsByName = (value: unknown): value is ToolsByName =>
+  isRecord(value) && !isAiSdkTool(value) && Object.values(value).every(isAiSdkTool) && !(value instanceof Promise);
+
+const HINT = 'expected the result of tool(), or AI SDK tools under their names, as in { weather }';
+
+export const isToolsOption: z.ZodType = z.union(
+  [
+    z.array(z.custom((entry) => isKind('tool', entry) || isToolsByName(entry), { error: HINT, abort: false })),
+    z.custom(isToolsByName),
+  ],
+  'expected a list of tools, or AI SDK tools under their names, as in { weather }',
+);
+
+/** A `tools` option as a list of Evercrew's tools. */
+export function toolList(tools: ToolsOption): readonly Tool[] {
+  return [tools]
+    .flat()
+    .flatMap((entry) =>
+      isKind('tool', entry)
+        ? [entry as Tool]
+        : Object.entries(entry as ToolsByName).map(([name, source]) => aiSdkTool(source, { name }) as Tool),
+    );
+}

@@ -1,0 +1,158 @@
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import { EvercrewError } from '../plan/failure.js';
+import { type Json, own } from '../plan/json.js';
+import { type UsualOptions, usualOptions } from '../tools/options.js';
+import { isSettings, type SettingsOption } from '../tools/secrets.js';
+import { checkOptions, DefinitionError, type Duration, is, repeated, titled } from './options.js';
+import { type Tool, tool } from './tool.js';
+
+type AnyArguments = z.ZodType<Record<string, unknown>, Record<string, unknown>>;
+
+export interface McpToolOptions<Schema extends z.ZodType = AnyArguments> extends UsualOptions<Schema> {
+  /** Replaces the server's schema. */
+  input?: Schema;
+  /** `base64` makes the result `{ text, data, files }`, with the bytes. Default: `describe`, a line for each file. */
+  binary?: 'describe' | 'base64';
+}
+
+interface SharedOptions {
+  /** Begins the names of its tools, as in `github__create_issue`. */
+  name: string;
+  /** The only tools that agents get, by the server's names. `*` matches any text. Default: all. */
+  allow?: readonly string[];
+  /** Tools that agents do not get, even if `allow` matches them. */
+  deny?: readonly string[];
+  /** Options for single tools, by the server's names. */
+  tools?: Readonly<Record<string, Omit<McpToolOptions, 'exclusive' | 'taskQueue'>>>;
+  /** For every tool that does not say otherwise. Default: false. */
+  approval?: McpToolOptions['approval'];
+  /** `false` vouches for the server's results and for its descriptions. Default: true. */
+  untrusted?: boolean;
+  /** The longest that one call may take. Default: `'5m'`. */
+  timeout?: Duration;
+  /** The longest that it may take to start and to list its tools. Default: `'30s'`. */
+  connectTimeout?: Duration;
+}
+
+export interface StdioOptions {
+  /** A program, started without a shell. */
+  command: string;
+  args?: readonly string[];
+  /** All that it gets, besides a few basics such as `PATH` and `HOME`. */
+  env?: SettingsOption;
+  /** Default: the project's folder. */
+  cwd?: string;
+  url?: never;
+}
+
+export interface HttpOptions {
+  /** A streamable HTTP endpoint. */
+  url: string;
+  headers?: SettingsOption;
+  command?: never;
+}
+
+export type McpOptions = SharedOptions & (StdioOptions | HttpOptions);
+
+export interface McpServer {
+  readonly kind: 'mcp';
+  readonly options: McpOptions;
+  /** One of its tools, for an `.action` or a list of `tools`. `allow` and `deny` do not apply. */
+  tool<Schema extends z.ZodType = AnyArguments>(name: string, options?: McpToolOptions<Schema>): Tool<Schema, Json>;
+}
+
+/** A tool that a worker must connect before it can run. */
+export interface McpTool extends Tool {
+  readonly mcp: { server: McpServer; name: string; binary?: McpToolOptions['binary'] };
+}
+
+// Without a double underscore in the server's name, the tools of two servers can never get the same name.
+const serverName = z
+  .string()
+  .max(24)
+  .regex(
+    /^[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*$/,
+    'expected letters and digits, with single hyphens or underscores',
+  );
+
+const shared = {
+  allow: z.array(is.text).min(1),
+  deny: z.array(is.text),
+  tools: z.record(z.string(), z.looseObject({ exclusive: z.never().optional(), taskQueue: z.never().optional() })),
+  approval: z.unknown(),
+  untrusted: is.flag,
+  timeout: is.duration,
+  connectTimeout: is.duration,
+};
+
+/** Describes an MCP server. Nothing starts or connects until a worker needs it. */
+export function mcp(options: McpOptions): McpServer {
+  const what = titled('mcp', options);
+  if (options?.url !== undefined) {
+    const url = z
+      .url({ protocol: /^https?$/, error: 'expected an http or https URL' })
+      .regex(/^\w+:\/\/[^/@]*([/?]|$)/, 'put the user name and password in headers');
+    checkOptions(what, options, { name: serverName, url }, { ...shared, headers: isSettings });
+  } else {
+    if (options?.name && options.command === undefined)
+      throw new DefinitionError([`${what}: give it a command or a url.`]);
+    const optional = { ...shared, args: z.array(z.string()), env: isSettings, cwd: is.text };
+    checkOptions(what, options, { name: serverName, command: is.text }, optional);
+  }
+  const server: McpServer = Object.freeze({
+    kind: 'mcp',
+    options,
+    tool: (name, given) => mcpTool(server, name, given as McpToolOptions) as never,
+  } satisfies McpServer);
+  // A mistake in a tool's options shows now, and not when a run first meets the server.
+  mcpTool(server, '*');
+  const [twice] = repeated(Object.keys(options.tools ?? {}).map((name) => mcpTool(server, name).name));
+  if (twice) throw new DefinitionError([`${what}: two tools are named "${twice}".`]);
+  return server;
+}
+
+/** A name that providers accept. It depends on nothing else that the server lists, so it is the same on every worker. */
+function safeName(server: string, name: string): string {
+  const whole = `${server}__${name}`;
+  if (/^[\w-]{1,64}$/.test(whole)) return whole;
+  return `${whole.replace(/[^\w-]/g, '_').slice(0, 55)}_${createHash('sha256').update(name).digest('hex').slice(0, 8)}`;
+}
+
+/** `listed` is what the server says about the tool, and gives way to whatever the user says. */
+export function mcpTool(
+  server: McpServer,
+  name: string,
+  given: McpToolOptions = {},
+  listed?: { description: string; input: z.ZodType },
+): McpTool {
+  const { name: prefix, tools, approval, untrusted = true, timeout = '5m' } = server.options;
+  if (!is.text.safeParse(name).success)
+    throw new DefinitionError([`mcp "${prefix}": tool() needs the name of a tool.`]);
+  const layers: McpToolOptions[] = [own(tools, name) ?? {}, given];
+  const ownOptions = { input: is.schema, binary: z.enum(['describe', 'base64']) };
+  const [general, particular] = layers.map((layer) =>
+    usualOptions(`mcp "${prefix}", tool "${name}"`, layer, {}, ownOptions),
+  );
+  const definition = tool<z.ZodType, unknown>({
+    name: safeName(prefix, name),
+    description: listed?.description || `A tool of the MCP server "${prefix}".`,
+    approval,
+    untrusted,
+    timeout,
+    ...general,
+    ...particular,
+    input: given.input ?? layers[0]?.input ?? listed?.input ?? z.looseObject({}),
+    run: () => {
+      throw new EvercrewError('mcp_not_connected', `Only an agent or an .action can call a tool of "${prefix}".`);
+    },
+  });
+  return Object.freeze({ ...definition, mcp: { server, name, binary: given.binary ?? layers[0]?.binary } });
+}
+
+export const isMcpServers: z.ZodType = z
+  .array(is.made('mcp'))
+  .refine(
+    (servers) => repeated((servers as McpServer[]).map(({ options }) => options.name)).length === 0,
+    'two servers have the same name',
+  );

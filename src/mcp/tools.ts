@@ -1,0 +1,100 @@
+// What the engine needs of MCP. Nothing here loads the SDK before a server is used.
+import { type Bench, type Deployment, refuse } from '../activities/bench.js';
+import { unlessAborted } from '../activities/user-code.js';
+import { DELEGATION_TOOLS, MOST_TOOLS } from '../define/agent.js';
+import type { McpServer, McpTool } from '../define/mcp.js';
+import type { Tool } from '../define/tool.js';
+import { quoted } from '../plan/failure.js';
+import { clip } from '../plan/json.js';
+import type { Connection, ListedTool } from './connection.js';
+import { callable, toolsOf, unlistedNames } from './listing.js';
+import { Pool } from './pool.js';
+import { resultOf } from './result.js';
+
+const pools = new WeakMap<Deployment, Pool>();
+const built = new WeakMap<ListedTool[], McpTool[]>();
+
+const isMcpTool = (tool: Tool): tool is McpTool => 'mcp' in tool;
+const sourceOf = ({ options }: McpServer): string => `mcp ${options.name}`;
+
+/** The run waits, with the reason, until the server can be used. */
+async function reach(
+  { deployment, signals }: Bench,
+  server: McpServer,
+  check: boolean,
+): Promise<{ connection: Connection; listed: ListedTool[] }> {
+  const pool = pools.get(deployment) ?? new Pool(deployment.folder);
+  pools.set(deployment, pool);
+  const reaching = pool
+    .get(server, { check })
+    .then(async (connection) => ({ connection, listed: await connection.list() }));
+  const reached = await unlessAborted(reaching, signals.interrupted).catch((error: unknown) => {
+    signals.interrupted.throwIfAborted();
+    const reason = error instanceof Error ? error.message : String(error);
+    return refuse(`The run waits for the MCP server "${server.options.name}", which is not available: ${reason}`);
+  });
+  refuseUnlisted(server, unlistedNames(server, reached.listed), reached.listed);
+  return reached;
+}
+
+function refuseUnlisted({ options }: McpServer, names: string[], listed: ListedTool[]): void {
+  if (names.length === 0) return;
+  const known = clip(quoted(callable(listed).map(({ name }) => name)), 1000);
+  refuse(
+    `The MCP server "${options.name}" has no tool ${quoted(names)}. Correct the name and restart the worker. It has ${known}.`,
+  );
+}
+
+/** An agent's own tools and then its servers'. Of two with one name, the first is kept. */
+export async function withMcpTools(
+  bench: Bench,
+  own: readonly Tool[],
+  servers: readonly McpServer[] = [],
+): Promise<readonly Tool[]> {
+  if (servers.length === 0) return own;
+  const lists = await Promise.all(
+    servers.map(async (server) => {
+      const { listed } = await reach(bench, server, false);
+      const tools = built.get(listed) ?? toolsOf(server, listed);
+      built.set(listed, tools);
+      return tools;
+    }),
+  );
+  const taken = new Set<string>(DELEGATION_TOOLS);
+  const tools = [...own, ...lists.flat()].filter(({ name }) => !taken.has(name) && taken.add(name));
+  if (tools.length > MOST_TOOLS) {
+    const names = quoted(servers.map(({ options }) => options.name));
+    refuse(
+      `With the MCP servers ${names}, an agent has ${tools.length} tools. Bring them down to ${MOST_TOOLS} with "allow".`,
+    );
+  }
+  return tools;
+}
+
+/** Descriptions are outside text that the model reads before its first move, so they taint the conversation. */
+export function descriptionTaint(servers: readonly McpServer[] = []): string[] {
+  return servers.filter(({ options }) => options.untrusted !== false).map(sourceOf);
+}
+
+/** A server gains nothing by talking a model into calling that same server, so its descriptions do not count there. */
+export function taintAgainst(tool: Tool, taint: string[]): string[] {
+  return isMcpTool(tool) ? taint.filter((source) => source !== sourceOf(tool.mcp.server)) : taint;
+}
+
+/** Readies a tool for a call. This comes before the receipt is claimed, so an absent server puts no outcome in doubt. */
+export async function connected(bench: Bench, tool: Tool): Promise<Tool> {
+  if (!isMcpTool(tool)) return tool;
+  const { server, name, binary } = tool.mcp;
+  const { connection, listed } = await reach(bench, server, true);
+  refuseUnlisted(server, callable(listed).some((one) => one.name === name) ? [] : [name], listed);
+  return {
+    ...tool,
+    // An approver reads this, and must not be addressed by the server.
+    description: `It runs on the MCP server "${server.options.name}".`,
+    run: async (args, context) => resultOf(await connection.call(name, args, context), binary),
+  };
+}
+
+export async function closeMcpServers(deployment: Deployment): Promise<void> {
+  await pools.get(deployment)?.close();
+}

@@ -1,0 +1,27 @@
+import { expect, it } from 'vitest';
+import { secretsIn, withoutSecrets } from '../../src/tools/secrets.js';
+
+const hidden = (settings: Record<string, string>, text: string) =>
+  withoutSecrets(text, secretsIn(Object.entries(settings)));
+
+it('hides keys, passwords and long tokens, also escaped or inside JSON', () => {
+  expect(hidden({ Authorization: 'Bearer one/two' }, 'one/two one%2Ftwo')).toBe('[hidden] [hidden]');
+  expect(hidden({ DB: 'postgres://me:open%20sesame@db.test/shop' }, 'open sesame')).toBe('[hidden]');
+  const url = 'https://shop.test/a1b2c3d4e5f6g7h8/mcp?api_key=letmein&page=second';
+  expect(hidden({ url }, url)).toBe('https://shop.test/[hidden]/mcp?api_key=[hidden]&page=second');
+  expect(hidden({ SHOP: 'a1b2c3d4e5f6g7h8' }, 'a1b2c3d4e5f6g7h8')).toBe('[hidden]');
+  expect(withoutSecrets({ letmein: [1, 'a letmein', null] }, ['letmein'])).toEqual({
+    '[hidden]': [1, 'a [hidden]', null],
+  });
+});
+
+it('leaves ordinary settings in results', () => {
+  const settings = {
+    NODE_ENV: 'production',
+    ROOT: '/srv/shop2/documents/all',
+    SITE: 'https://shop.test/docs',
+    AUTH: 'true',
+  };
+  const text = Object.values(settings).join(' ');
+  expect(hidden(settings, text)).toBe(text);
+});
