@@ -1,5 +1,5 @@
 import { mkdir, rename, writeFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type Duration, tool } from 'evercrew';
 import { z } from 'zod';
@@ -20,6 +20,6 @@ export const sendQuote = tool({
     // A crash in mid-write must not leave half a letter.
     await writeFile(`${file}.part`, `${headers}\n\n${body}\n`);
     await rename(`${file}.part`, file);
-    return { file };
+    return { file: basename(file) };
   },
 });

@@ -1,5 +1,6 @@
 // The client script behind `npm start`: it starts a run of the quote flow, follows it, and sends it your decisions.
 import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { EvercrewError, loadEnvFile } from 'evercrew';
 import { connect, type OutputOf, type Run } from 'evercrew/client';
@@ -92,7 +93,7 @@ async function decide(run: QuoteRun, signal: AbortSignal): Promise<void> {
 
 async function report(run: QuoteRun): Promise<number> {
   const { status, outcome, output, error, usage } = await run.result();
-  if (output) say(`\nSent a quote for ${dollars(output.total)}: ${output.file}`);
+  if (output) say(`\nSent a quote for ${dollars(output.total)}: ${join(outbox, output.file)}`);
   else say(`\nNothing was sent. ${error?.message ?? `The run ended at "${outcome}".`}`);
   say(`${usage.modelCalls} model calls, ${usage.inputTokens} tokens in, ${usage.outputTokens} out.`);
   return status === 'completed' ? 0 : 1;
