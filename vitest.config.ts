@@ -5,6 +5,9 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     exclude: ['test/live/**'],
     globalSetup: ['test/support/global-setup.ts'],
+    // Loading Temporal's SDK for every file would cost a fifth of the suite's time.
+    isolate: false,
+    setupFiles: ['test/support/own-environment.ts'],
     testTimeout: 90_000,
     hookTimeout: 90_000,
     maxWorkers: 3,

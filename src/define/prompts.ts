@@ -35,6 +35,7 @@ export const DEFAULT_PROMPTS = {
   delegateFirst: 'You must delegate this work to a coworker before you answer. Do that now.',
   answerNow: 'No more tool calls are possible. Give your best final answer now, from what you have.',
   repeating: 'You keep making the same call and getting the same result. Stop, and give your best final answer now.',
+  repeatedEffect: 'This very call was made earlier in this task, so it was not made again. Its result then was:',
   empty: 'Your reply was empty. Give your answer.',
   cutOff: 'Your reply was cut off at the length limit. Give a complete answer that is shorter.',
   invalid: 'That reply cannot be used: {problem}\nReply again with this put right.',

@@ -73,7 +73,7 @@ class TaintMap {
       const hasTaskTools = (agent: Agent): boolean => task.agent === undefined || agent === task.agent;
       this.#addTools(
         place,
-        team.flatMap((agent) => (hasTaskTools(agent) ? task.tools : undefined) ?? agent.tools ?? []),
+        team.flatMap((agent) => (hasTaskTools(agent) ? task.tools : undefined) ?? toolsOf(agent)),
       );
       if (mixesInputs || task.guardrails?.length) return { place };
       const agents = [...team, ...(crew.managerAgent ? [crew.managerAgent] : [])];
@@ -133,7 +133,7 @@ class TaintMap {
       };
     }
     if (step.method === 'router' || step.method === 'sleep') return { readers: [], outlets: [] };
-    if (step.method === 'agent') this.#addTools(place, step.agent.tools ?? []);
+    if (step.method === 'agent') this.#addTools(place, toolsOf(step.agent));
     if (step.method === 'action') this.#addTools(place, [step.tool], false);
     if (step.method === 'receive' && step.untrusted)
       this.#sources.push({ source: `message ${step.name}`, places: [place] });
@@ -165,6 +165,15 @@ class TaintMap {
     for (const place of from.flatMap((one) => [one, `${one} (result)`]))
       this.#edges.set(place, new Set([...(this.#edges.get(place) ?? []), ...to]));
   }
+}
+
+/** Nothing is connected here, so one tool stands for all of an MCP server's that have no options of their own. */
+function toolsOf({ tools = [], mcps = [] }: Agent): Tool[] {
+  const served = mcps.flatMap((server) => [
+    ...Object.keys(server.options.tools ?? {}).map((name) => server.tool(name)),
+    { ...server.tool('*'), name: `${server.options.name}__*` },
+  ]);
+  return [...tools, ...served];
 }
 
 /** The agents that may work on a task. Delegation carries taint both ways, so they stand or fall together. */

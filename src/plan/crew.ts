@@ -67,7 +67,8 @@ export interface AgentPlan {
 
 /** What joins a transcript between two turns. */
 export type Addition =
-  | { kind: 'result'; callId: string; name: string; text: Stored; failed?: boolean }
+  /** `repeat`: an equal call of this effect was made earlier in the task, and this is that call's result. */
+  | { kind: 'result'; callId: string; name: string; text: Stored; failed?: boolean; repeat?: boolean }
   | { kind: 'note'; text: Stored }
   | { kind: 'guardrail' | 'comment'; text: Stored }
   | { kind: 'answer-now' | 'delegate-first' | 'repeating' };

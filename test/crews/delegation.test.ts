@@ -46,6 +46,30 @@ describe.concurrent('a manager', () => {
     };
   });
 
+  scene("shares the run's budget with its coworkers", () => {
+    const { agent, requests } = member('Researcher', ({ turn }) => looksUp(`key ${turn}`), { tools: lookup().tools });
+    const { llm } = model([delegates('Researcher'), 'Never said.']);
+    const budget = { modelCalls: 3 };
+    const { kickoff } = team({ process, managerLlm: llm, agents: [agent], tasks: [job('report')], budget });
+    return async () => {
+      expect(await kickoff()).toMatchObject({ error: { code: 'budget_exceeded' }, usage: use(3) });
+      expect(requests).toHaveLength(2);
+    };
+  });
+
+  scene("hands work to a coworker who is told when an effect was another's, and is not made again", () => {
+    const { tools, calls } = lookup({ effect: 'once' });
+    const [first, second] = ['First', 'Second'].map((role) => member(role, [looksUp('tea'), 'Done.'], { tools }));
+    const { llm } = model([delegates('First'), delegates('Second'), 'All done.']);
+    const { kickoff } = team({ process, managerLlm: llm, agents: [first.agent, second.agent], tasks: [job('order')] });
+    return async () => {
+      await kickoff();
+      expect(calls).toEqual(['tea']);
+      expect(resultsIn(first.requests[1])).toEqual(['value of tea']);
+      expect(resultsIn(second.requests[1])).toEqual([expect.stringMatching(/not made again.*value of tea$/s)]);
+    };
+  });
+
   scene('is understood whatever the case, spacing or quotes, and told the roles when it names nobody', () => {
     const { agent, requests } = member('Senior {topic} Analyst\n', ['Done.']);
     const script = [delegates('Intern'), delegates(' "senior  TEA analyst"\n'), 'All done.'];

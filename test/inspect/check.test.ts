@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { crew, flow, or, project, tool } from '../../src/index.js';
+import { crew, flow, or, mcp, project, tool } from '../../src/index.js';
 import { checkProject } from '../../src/inspect/check.js';
 import quoteProject from '../define/fixtures/quote.js';
 import { begin, job, member, router, run } from '../define/support.js';
@@ -103,6 +103,15 @@ describe('paths from untrusted content to effects', () => {
     expect(await pathsOf({ crews: [crew({ name: 'c', tasks })] })).toEqual([
       'tool browse > c/read > c/sum > c/edit > wipe',
       'tool browse > c/read > c/sum > c/edit > log !',
+    ]);
+  });
+
+  test('count the tools of an MCP server, without connecting to it', async () => {
+    const shop = mcp({ name: 'shop', command: 'none', tools: { note: { whenTainted: 'allow', untrusted: false } } });
+    const tasks = [job('buy', { agent: member('Buyer', { mcps: [shop] }) })];
+    expect(await pathsOf({ crews: [crew({ name: 'c', tasks })] })).toEqual([
+      'tool shop__* > c/buy > shop__note !',
+      'tool shop__* > c/buy > shop__*',
     ]);
   });
 

@@ -43,7 +43,11 @@ async function ownServer() {
   const restart = async () => {
     server = await startDevServer({ ...options, port: Number(address.split(':')[1]) });
   };
-  return { address, stop: () => server.stop(), restart };
+  const kill = async () => {
+    process.kill(server.pid, 'SIGKILL');
+    await server.exited;
+  };
+  return { address, kill, restart };
 }
 
 it('repeats nothing after the worker and the server are both lost before the approval', async () => {
@@ -53,7 +57,7 @@ it('repeats nothing after the worker and the server are both lost before the app
   const run = await client.start('once');
   const request = await run.nextRequest();
   await worker.kill();
-  await server.stop();
+  await server.kill();
   await server.restart();
   await hire();
 
@@ -85,7 +89,7 @@ it('takes a reply from the store when a crash kept it from history', async () =>
   const { runId: key } = await new Client({ connection: temporal }).workflow.getHandle(run.id).describe();
   await temporal.close();
   // With the server away, the reply can reach the store but not history.
-  await server.stop();
+  await server.kill();
   const store = await openStore(place.store);
   onTestFinished(() => store.close());
   release();

@@ -23,11 +23,11 @@ export function newEntries(
       if (addition.kind === 'note') return said(text);
       if (addition.kind !== 'result') return said(fill(prompts[addition.kind], { reason: text, comment: text }));
 
-      const { callId, name, failed } = addition;
+      const { callId, name, failed, repeat } = addition;
       const { taint: _taint, ...kept } = addition.text;
       const body: Stored = text === '' ? { value: 'The call succeeded and returned nothing.' } : kept;
       const [open, close] = dataTags(`tool ${name}`, text);
-      const lead = failed ? 'The call failed.\n' : '';
+      const lead = failed ? 'The call failed.\n' : repeat ? `${prompts.repeatedEffect}\n` : '';
       if (agent.textMode) return { role: 'user', text: body, wrap: [`Observation: ${lead}${open}`, close] };
       return { role: 'tool', callId, name, failed, text: body, wrap: [lead + open, close] };
     }),

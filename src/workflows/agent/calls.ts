@@ -49,10 +49,14 @@ export function makeCalls(
         return refusal(`This tool may be used ${tool.maxUsageCount} times, and has been. Go on without it.`);
       }
       const by = { seat: talk.seat, agent: talk.agent.role };
-      return {
-        ...result,
-        text: await useTool(inner, { by, tool, args: tainted(call.args, talk.taint), visit: team.visit }, by.agent),
-      };
+      const repeat = inner.note('repeat', () => team.effects.includes(call.fingerprint));
+      const text = await useTool(
+        inner,
+        { by, tool, args: tainted(call.args, talk.taint), visit: team.visit },
+        by.agent,
+      );
+      if (tool.effect !== 'read' && !repeat) team.effects.push(call.fingerprint);
+      return { ...result, text, repeat: repeat || undefined };
     } catch (error) {
       if (!(error instanceof Failed) || (call.kind === 'delegation' && !COWORKER_FAULTS.includes(error.failure.code)))
         throw error;

@@ -9,6 +9,8 @@ export interface Team {
   visit: string;
   /** Model use by role, and in US dollars: null once a price was unknown. */
   spent: { agents: Record<string, Usage>; cost: number | null };
+  /** The fingerprints of the effects that have succeeded. */
+  effects: string[];
   /** Shared by all the tasks of a crew. */
   toolUses: { counts: Record<string, number> };
 }
@@ -18,6 +20,7 @@ export function teamOf(scope: Scope, crew = scope): Team {
   return {
     visit: scope.key,
     spent: scope.note<Team['spent']>('spent', () => ({ agents: {}, cost: 0 })),
+    effects: scope.note<string[]>('effects', () => []),
     toolUses: crew.note('toolUses', () => ({ counts: {} })),
   };
 }
