@@ -27,7 +27,7 @@ export interface Guarded<Value> {
    * start by returning true, or throws.
    */
   whenLost?: (claim: Claim, lost: Standing<Value>) => Promise<boolean>;
-  /** The key is a business key, which other calls use too. `check` throws if their effect is not this one. */
+  /** Other calls use the key too, and their failures do not bind this one. `check` throws if their effect is another. */
   shared?: { caller: string; check(effect: EffectNote | undefined): void };
   /** Errors that leave no trace in the receipt. */
   passes?: (error: unknown) => boolean;
@@ -75,7 +75,7 @@ export async function guard<Value>(
     overrule = undefined;
     // Giving up on a lost call does not make it known not to have happened.
     const isUnknown = standing?.state === 'lost' || standing?.givenUp;
-    if (standing && (standing.state !== 'failed' || isUnknown)) shared?.check(standing.effect);
+    if (standing && mayHaveActed(standing)) shared?.check(standing.effect);
     if (standing?.state === 'done') return { value: standing.value, recorded: true };
     if (standing?.state === 'failed' && standing.try === shortKey(claim.try)) throw new Failed(standing.failure);
     if (isUnknown && whenLost) overrule = (await whenLost(claim, standing)) ? standing.starts : undefined;
@@ -150,6 +150,11 @@ async function hold<Value>(
 
 const UNSURE =
   /^(outcome_unknown|timeout|\w*TimeoutError|AbortError|ECONNRESET|ECONNABORTED|EPIPE|ETIMEDOUT|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$/;
+
+/** Only a call that plainly failed is known to have changed nothing. */
+export function mayHaveActed(standing: Standing<unknown>): boolean {
+  return standing.state !== 'failed' || Boolean(standing.givenUp) || UNSURE.test(standing.failure.code);
+}
 
 /** A timeout or a dropped connection says nothing about what the service did. */
 function mayHaveHappened(error: unknown, depth = 0): boolean {

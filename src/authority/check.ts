@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { Catalogue } from '../define/catalogue.js';
 import { DefinitionError, is, repeated } from '../define/options.js';
-import { membersOf } from '../define/plan-crew.js';
-import { approvalOf, isSignerRule, type Tool } from '../define/tool.js';
+import { approvalOf, isSignerRule } from '../define/tool.js';
+import { toolsIn } from '../define/toolbox.js';
 import { quoted } from '../plan/failure.js';
 import type { SignerRule } from '../plan/requests.js';
 import { readPublicKey } from './keys.js';
@@ -19,17 +19,6 @@ export const approverOptions = {
     .min(1, 'expected at least one approver; leave the option out to take unsigned decisions'),
   approvalDefaults: z.strictObject(isSignerRule).partial(),
 };
-
-function toolsOf(catalogue: Catalogue): Set<Tool> {
-  const tools = [...catalogue.values()].flatMap(({ kind, definition }) =>
-    kind === 'crew'
-      ? [...membersOf(definition), ...definition.tasks].flatMap((holder) => holder.tools ?? [])
-      : definition.steps.flatMap((step) =>
-          step.method === 'action' ? [step.tool] : step.method === 'agent' ? (step.agent.tools ?? []) : [],
-        ),
-  );
-  return new Set(tools);
-}
 
 /** Throws if the project could open a request that its approvers can never approve. */
 export function checkApprovers(
@@ -51,7 +40,7 @@ export function checkApprovers(
       (key) => `project: two approvers have the key ${key}. Each needs a key of their own.`,
     ),
     ...problemWith('project, approvalDefaults', approvalDefaults),
-    ...[...toolsOf(catalogue)].flatMap((tool) => problemWith(`tool "${tool.name}", approval`, approvalOf(tool))),
+    ...toolsIn(catalogue).flatMap((tool) => problemWith(`tool "${tool.name}", approval`, approvalOf(tool))),
   ];
   if (problems.length > 0) throw new DefinitionError(problems);
 }

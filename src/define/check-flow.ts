@@ -5,7 +5,7 @@ import { routesOf, triggersOf } from '../plan/graph.js';
 import type { FlowDefinition } from './flow-definition.js';
 import { toJson } from './json-value.js';
 import { unbudgetedLoops } from './loops.js';
-import { repeated } from './options.js';
+import { repeated, slug } from './options.js';
 import { fieldsOf, nonJsonParts } from './schemas.js';
 import type { StepDefinition } from './step-definition.js';
 
@@ -14,6 +14,7 @@ const MOST_STEPS = 500;
 /** Everything that is wrong with a flow, each with the place at fault. */
 export function* flowProblems(flow: FlowDefinition, plan: FlowPlan): Generator<string> {
   yield* stateProblems(flow);
+  yield* memoryProblems(flow);
   for (const step of flow.steps) for (const problem of optionProblems(step)) yield `step "${step.name}" ${problem}`;
   const misnamed = [...nameProblems(flow, plan)];
   yield* misnamed;
@@ -162,4 +163,16 @@ function reachedNodes(plan: FlowPlan): Set<string> {
     plan.steps.forEach(visit);
   }
   return reached;
+}
+
+/** A memory goes by its agent's name, and the default name is only the beginning of the role. */
+function* memoryProblems({ name: flow, steps }: FlowDefinition): Generator<string> {
+  const roles = new Map<string, string>();
+  for (const { name, role, memory } of steps.flatMap((step) => (step.method === 'agent' ? [step.agent] : []))) {
+    if (!memory || name !== slug(role)) continue;
+    const shelf = `${(memory !== true && memory.namespace) || flow}/${name}`;
+    const other = roles.get(shelf) ?? role;
+    if (other !== role) yield `the agents ${quoted([other, role])} would share one memory. Give each its own "name".`;
+    roles.set(shelf, role);
+  }
 }

@@ -26,12 +26,23 @@ const invalid = (message: string) => new EvercrewError('bad_rows', message);
  * expects: they tell the header from a title above it, and match it whatever its case and spacing.
  */
 export async function readRows(path: string, fields: readonly string[] = []): Promise<Rows> {
-  // A code fence, as pasted from a chat. Its lines stay, empty, so that line numbers hold.
-  const text = (await readText(path)).replace(/^(\s*)```\w*(\n[^]*\n)```\s*$/, '$1$2');
+  const text = await readUnfenced(path);
   const isJson = /\.(jsonl?|ndjson)$/i.test(path) || (!/\.[ct]sv$/i.test(path) && /^\s*[[{]/.test(text));
   const found = isJson ? { rows: readJsonRows(text, path), gaps: [] } : readTable(text, path, fields);
   if (found.rows.length > 0) return found;
   throw invalid(`${path} has no rows. Give a header and a line for each row, or one JSON object a line.`);
+}
+
+/** Reads a table for its content alone: every cell is kept, under a made-up name if its column has none of its own. */
+export async function readCells(path: string): Promise<[name: string, cell: string][][]> {
+  const { header, lines } = splitTable(await readUnfenced(path), path, () => 0);
+  const nameOf = (index: number): string => header?.cells[index] || `column ${index + 1}`;
+  return lines.map(({ cells }) => cells.flatMap((cell, index) => (cell === '' ? [] : [[nameOf(index), cell]])));
+}
+
+/** Without a code fence, as pasted from a chat. Its lines stay, empty, so that line numbers hold. */
+async function readUnfenced(path: string): Promise<string> {
+  return (await readText(path)).replace(/^(\s*)```\w*(\n[^]*\n)```\s*$/, '$1$2');
 }
 
 function readJsonRows(text: string, path: string): JsonObject[] {
@@ -55,20 +66,27 @@ function readJsonRows(text: string, path: string): JsonObject[] {
   });
 }
 
-function readTable(whole: string, path: string, fields: readonly string[]): Rows {
+function splitTable(
+  whole: string,
+  path: string,
+  known: (line: Line) => number,
+): { header?: Line; lines: Line[]; delimiter: string } {
   // Excel's own way to name the delimiter. The line stays, empty, so that line numbers hold.
   const [declaration = '', declared] = /^"?sep=(.)"?(?=\n)/i.exec(whole) ?? [];
   const text = whole.slice(declaration.length);
+  // The start of a file is enough to tell its layout, and a later fault must be reported, not read some other way.
+  const [{ delimiter, headerAt } = { delimiter: ',', headerAt: 0 }] = (declared ? [declared] : DELIMITERS)
+    .map((one) => layoutOf(split(text, one, 200), one, known))
+    .sort((a, b) => b.known - a.known || b.fit - a.fit);
+  const [header, ...lines] = splitStrictly(text, delimiter, path).slice(headerAt);
+  return { header, lines, delimiter };
+}
+
+function readTable(text: string, path: string, fields: readonly string[]): Rows {
   const nameOf = (cell: string) =>
     fields.find((field) => field === cell) ?? fields.find((field) => plain(field) === plain(cell)) ?? cell;
   const known = ({ cells }: Line) => new Set(cells.map(nameOf).filter((name) => fields.includes(name))).size;
-
-  // The start of a file is enough to tell its layout, and a later fault must be reported, not read some other way.
-  const [layout] = (declared ? [declared] : DELIMITERS)
-    .map((delimiter) => layoutOf(split(text, delimiter, 200), delimiter, known))
-    .sort((a, b) => b.known - a.known || b.fit - a.fit);
-  if (!layout) return { rows: [], gaps: [] };
-  const [header, ...lines] = splitStrictly(text, layout.delimiter, path).slice(layout.headerAt);
+  const { header, lines, delimiter } = splitTable(text, path, known);
   const names = header?.cells.map(nameOf) ?? [];
   const twice = names.filter((name, index) => name !== '' && names.indexOf(name) !== index);
   if (twice.length > 0) throw invalid(`${path} has more than one column named ${quoted(new Set(twice))}. Rename one.`);
@@ -78,7 +96,7 @@ function readTable(whole: string, path: string, fields: readonly string[]): Rows
     if (cells.slice(width).some((cell) => cell !== '')) {
       throw invalid(
         `Line ${number} of ${path} has more cells than the header's ${width}. Name every column, and put quotes ` +
-          `around a cell that holds ${JSON.stringify(layout.delimiter)}.`,
+          `around a cell that holds ${JSON.stringify(delimiter)}.`,
       );
     }
     return Object.fromEntries(names.flatMap((name, index) => (name === '' ? [] : [[name, cells[index] ?? '']])));
@@ -98,10 +116,12 @@ const filled = ({ cells }: Line): number => cells.filter((cell) => cell !== '').
 function layoutOf(lines: Line[], delimiter: string, known: (line: Line) => number) {
   const top = lines.slice(0, MOST_TITLE_ROWS);
   const most = Math.max(0, ...top.map(known));
-  // With no names to go by, a title is a lone cell above a wider table.
+  // With no names to go by, a title is a lone cell above a wider table. ",Price" is a header with an empty corner.
   const headerAt = Math.max(
     0,
-    top.findIndex((line) => (most > 0 ? known(line) === most : filled(line) > 1)),
+    top.findIndex((line) =>
+      most > 0 ? known(line) === most : filled(line) > 1 || (line.cells.length === 2 && line.cells[0] === ''),
+    ),
   );
   const width = lines[headerAt]?.cells.length ?? 0;
   const body = lines.slice(headerAt + 1);

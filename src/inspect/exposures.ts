@@ -3,6 +3,8 @@ import type { Agent } from '../define/agent.js';
 import type { Entry } from '../define/catalogue.js';
 import type { Crew } from '../define/crew.js';
 import type { FlowDefinition } from '../define/flow-definition.js';
+import { joinKnowledge } from '../define/knowledge.js';
+import { joinMemory } from '../define/memory.js';
 import { placeholdersIn } from '../define/placeholders.js';
 import { membersOf, planCrew } from '../define/plan-crew.js';
 import { planFlow } from '../define/plan-flow.js';
@@ -10,6 +12,7 @@ import type { Project } from '../define/project.js';
 import type { StepDefinition } from '../define/step-definition.js';
 import type { Task } from '../define/task.js';
 import { planTool, type Tool } from '../define/tool.js';
+import { knownToolsOf } from '../define/toolbox.js';
 import { edgesOf, reachable, triggersOf } from '../plan/graph.js';
 import { placeholdersOf } from './warnings.js';
 
@@ -48,6 +51,8 @@ class TaintMap {
   readonly #edges = new Map<string, Set<string>>();
   readonly #sources: { source: string; places: string[] }[] = [];
   readonly #effects: { place: string; effect: string; guarded: boolean }[] = [];
+  /** The places that write to, and recall from, each memory. */
+  readonly #shelves = new Map<string, string[]>();
 
   constructor(private readonly project: Project) {}
 
@@ -73,8 +78,10 @@ class TaintMap {
       const hasTaskTools = (agent: Agent): boolean => task.agent === undefined || agent === task.agent;
       this.#addTools(
         place,
-        team.flatMap((agent) => (hasTaskTools(agent) ? task.tools : undefined) ?? toolsOf(agent)),
+        team.flatMap((agent) => (hasTaskTools(agent) ? task.tools : undefined) ?? knownToolsOf(agent)),
       );
+      for (const agent of [...team, ...(crew.managerAgent ? [crew.managerAgent] : [])])
+        this.#addMind(place, agent, crew.name, crew);
       if (mixesInputs || task.guardrails?.length) return { place };
       const agents = [...team, ...(crew.managerAgent ? [crew.managerAgent] : [])];
       const texts = agents.flatMap(({ role, goal, backstory }) => [role, goal, backstory]);
@@ -91,6 +98,8 @@ class TaintMap {
     const plan = planFlow(flow);
     const edges = edgesOf(plan);
     const restarts = plan.steps.some((step) => step.kind === 'end' && step.restart);
+    for (const step of flow.steps)
+      if (step.method === 'agent') this.#addMind(`${at}/${step.name}`, step.agent, flow.name);
     const steps = flow.steps.map((step) => ({
       step,
       ...this.#addStep(step, `${at}/${step.name}`),
@@ -133,7 +142,7 @@ class TaintMap {
       };
     }
     if (step.method === 'router' || step.method === 'sleep') return { readers: [], outlets: [] };
-    if (step.method === 'agent') this.#addTools(place, toolsOf(step.agent));
+    if (step.method === 'agent') this.#addTools(place, knownToolsOf(step.agent));
     if (step.method === 'action') this.#addTools(place, [step.tool], false);
     if (step.method === 'receive' && step.untrusted)
       this.#sources.push({ source: `message ${step.name}`, places: [place] });
@@ -154,6 +163,25 @@ class TaintMap {
     }
   }
 
+  /** A memory outlasts its run, so it leads from every place that has it to every other, earlier ones too. */
+  #addMind(place: string, agent: Agent, owner: string, crew?: Crew): void {
+    for (const source of joinKnowledge(crew?.knowledge, agent.knowledge).sources) {
+      if (typeof source === 'string' || !source.untrusted) continue;
+      this.#sources.push({
+        source: `knowledge ${'path' in source ? source.path : (source.name ?? 'text')}`,
+        places: [place],
+      });
+    }
+    const memory = joinMemory(crew?.memory, agent.memory);
+    for (const holder of memory ? [agent.name, ...(memory.shared ? [''] : [])] : []) {
+      const shelf = `${memory?.namespace ?? owner}/${holder}`;
+      const others = this.#shelves.get(shelf) ?? [];
+      this.#join([place], others);
+      this.#join(others, [place]);
+      this.#shelves.set(shelf, [...others, place]);
+    }
+  }
+
   #addInputs({ untrusted = false }: Pick<Crew, 'untrusted'>, readers: Reader[]): void {
     for (const name of untrusted === true ? [undefined] : untrusted || []) {
       const reading = readers.filter(({ names }) => !names || (name ? names.includes(name) : names.length > 0));
@@ -165,15 +193,6 @@ class TaintMap {
     for (const place of from.flatMap((one) => [one, `${one} (result)`]))
       this.#edges.set(place, new Set([...(this.#edges.get(place) ?? []), ...to]));
   }
-}
-
-/** Nothing is connected here, so one tool stands for all of an MCP server's that have no options of their own. */
-function toolsOf({ tools = [], mcps = [] }: Agent): Tool[] {
-  const served = mcps.flatMap((server) => [
-    ...Object.keys(server.options.tools ?? {}).map((name) => server.tool(name)),
-    { ...server.tool('*'), name: `${server.options.name}__*` },
-  ]);
-  return [...tools, ...served];
 }
 
 /** The agents that may work on a task. Delegation carries taint both ways, so they stand or fall together. */

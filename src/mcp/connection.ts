@@ -16,7 +16,7 @@ import { toMs } from '../define/options.js';
 import { EvercrewError } from '../plan/failure.js';
 import { clip } from '../plan/json.js';
 import { neverSent, rootCause } from '../tools/response.js';
-import { withoutSecrets } from '../tools/secrets.js';
+import { withoutSecrets, withoutSecretsInProse } from '../tools/secrets.js';
 import { type Wire, wireTo } from './transport.js';
 
 export type { CallToolResult, ListedTool };
@@ -103,7 +103,7 @@ export class Connection {
       const listed = await this.#client.request(request, ListToolsResultSchema, {
         timeout: Math.max(1, deadline - Date.now()),
       });
-      tools.push(...withoutSecrets(listed.tools, this.wire.secrets));
+      tools.push(...(withoutSecretsInProse(listed.tools, this.wire.secrets) as ListedTool[]));
       cursor = listed.nextCursor;
       if (!cursor) return tools;
     }

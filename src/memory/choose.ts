@@ -1,3 +1,4 @@
+import { clip } from '../plan/json.js';
 import { tokensIn } from './pieces.js';
 import type { Match } from './search.js';
 
@@ -31,16 +32,27 @@ export function blend(matches: Match[], { weights, halfLifeMs, now, run }: Blend
   return matches.filter((match) => isRelevant(match) || match.entry.run === run).sort((a, b) => score(b) - score(a));
 }
 
-/** Takes matches in order, each text once, for as long as they fit. */
+/** Takes matches in order, each text once, for as long as they fit. The best is shortened if it alone does not. */
 export function withinBudget(matches: Match[], maxTokens: number): Match[] {
   const seen = new Set<string>();
   let left = maxTokens;
-  return matches.filter(({ entry: { about, text } }) => {
-    const whole = `${about}\n${text}`;
-    const tokens = tokensIn(whole) + FRAME_TOKENS;
-    if (tokens > left || seen.has(whole)) return false;
-    seen.add(whole);
-    left -= tokens;
-    return true;
-  });
+  return matches
+    .map((match, index) => (index === 0 ? shortened(match, maxTokens) : match))
+    .filter(({ entry: { about, text } }) => {
+      const whole = `${about}\n${text}`;
+      const tokens = tokensIn(whole) + FRAME_TOKENS;
+      if (tokens > left || seen.has(whole)) return false;
+      seen.add(whole);
+      left -= tokens;
+      return true;
+    });
+}
+
+function shortened(match: Match, maxTokens: number): Match {
+  let { about, text } = match.entry;
+  while (text.length > 20 && tokensIn(`${about}\n${text}`) + FRAME_TOKENS > maxTokens) {
+    about = clip(about, Math.max(20, Math.floor(about.length * 0.9)));
+    text = clip(text, Math.floor(text.length * 0.9));
+  }
+  return { ...match, entry: { ...match.entry, about, text } };
 }

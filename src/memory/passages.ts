@@ -75,11 +75,10 @@ const placed = (text: string, place: string): Passage[] =>
 
 /** Each row names its columns, so that it makes sense alone. */
 async function tablePassages(path: string): Promise<Passage[]> {
-  const { readRows } = await import('../files/rows.js');
-  return (await readRows(path)).rows.flatMap((row, index) => {
-    const cells = Object.entries(row).flatMap(([name, cell]) => (cell === '' ? [] : [`${name}: ${cell as string}`]));
-    return placed(cells.join('\n'), `row ${index + 1}`);
-  });
+  const { readCells } = await import('../files/rows.js');
+  return (await readCells(path)).flatMap((cells, index) =>
+    placed(cells.map(([name, cell]) => `${name}: ${cell}`).join('\n'), `row ${index + 1}`),
+  );
 }
 
 async function jsonPassages(path: string): Promise<Passage[]> {

@@ -64,3 +64,14 @@ export function withoutSecrets<Value>(value: Value, secrets: readonly string[]):
   };
   return hide(value) as Value;
 }
+
+/** The same for a schema or a list of tools, whose names must stay even if a weak password happens to be one. */
+export function withoutSecretsInProse(value: unknown, secrets: readonly string[]): unknown {
+  if (Array.isArray(value)) return value.map((inner) => withoutSecretsInProse(inner, secrets));
+  if (!isRecord(value)) return value;
+  const hide = (key: string, inner: unknown): unknown =>
+    /^(description|title|default|examples)$/.test(key) && !isRecord(inner)
+      ? withoutSecrets(inner, secrets)
+      : withoutSecretsInProse(inner, secrets);
+  return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, hide(key, inner)]));
+}

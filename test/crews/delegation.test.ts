@@ -70,6 +70,28 @@ describe.concurrent('a manager', () => {
     };
   });
 
+  scene(
+    'has coworkers whose tools of one name share no cache, and who may repeat an effect that plainly failed',
+    () => {
+      const reader = (role: string) =>
+        member(role, [looksUp('notes'), 'Read.'], { tools: lookup({ cache: true, run: () => role }).tools });
+      const [first, second] = [reader('First'), reader('Second')];
+      const busy = lookup({
+        effect: 'once',
+        run: () => (busy.calls.length > 1 ? 'Sent.' : Promise.reject(new Error('Busy.'))),
+      });
+      const third = member('Third', [looksUp('mail'), looksUp('mail'), 'Done.'], { tools: busy.tools });
+      const { llm } = model([delegates('First'), delegates('Second'), delegates('Third'), 'All done.']);
+      const agents = [first.agent, second.agent, third.agent];
+      const { kickoff } = team({ process, managerLlm: llm, agents, tasks: [job('sort')] });
+      return async () => {
+        await kickoff();
+        expect([resultsIn(first.requests[1]), resultsIn(second.requests[1])]).toEqual([['First'], ['Second']]);
+        expect(resultsIn(third.requests[2])).toEqual([expect.stringContaining('Busy.'), 'Sent.']);
+      };
+    },
+  );
+
   scene('is understood whatever the case, spacing or quotes, and told the roles when it names nobody', () => {
     const { agent, requests } = member('Senior {topic} Analyst\n', ['Done.']);
     const script = [delegates('Intern'), delegates(' "senior  TEA analyst"\n'), 'All done.'];

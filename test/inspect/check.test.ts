@@ -115,6 +115,15 @@ describe('paths from untrusted content to effects', () => {
     ]);
   });
 
+  test('begin at untrusted knowledge, and follow a memory back to an earlier task', async () => {
+    const scholar = member('Scholar', { knowledge: [{ path: 'inbox', untrusted: true }] });
+    const tasks = [job('edit', { agent: member('Cleaner', { tools: [wipe] }) }), job('study', { agent: scholar })];
+    expect(await pathsOf({ crews: [crew({ name: 'c', tasks, memory: true })] })).toEqual([]);
+    expect(await pathsOf({ crews: [crew({ name: 'c', tasks, memory: { shared: true } })] })).toEqual([
+      'knowledge inbox > c/study > c/edit > wipe',
+    ]);
+  });
+
   test('follow delegation, and only the inputs that a task uses', async () => {
     const lead = member('Lead', { allowDelegation: true, tools: [wipe] });
     const tasks = [

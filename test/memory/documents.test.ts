@@ -34,6 +34,12 @@ describe('reading a document', () => {
       expect(await read('a.csv', saved)).toEqual(expected);
   });
 
+  it('keeps the cells of a column with no name or a repeated one, and takes a table with no rows', async () => {
+    expect(await read('a.csv', ',Q1,Q1\nNorway,10,12\n')).toEqual([['row 1', '', 'column 1: Norway\nQ1: 10\nQ1: 12']]);
+    expect(await read('a.csv', ',Price\nTea,3\n')).toEqual([['row 1', '', 'column 1: Tea\nPrice: 3']]);
+    expect(await read('a.csv', 'sku,price\n')).toEqual([]);
+  });
+
   it('keeps the digits of JSON numbers, and splits a large value by its parts', async () => {
     expect(await read('a.json', '{"id":12345678901234567890,"a":{"price":1.50,"tags":["x \\"1\\""]}}')).toEqual([
       ['$', '', 'id: 12345678901234567890\na.price: 1.50\na.tags[0]: x "1"'],

@@ -174,6 +174,10 @@ describe('choosing what to recall', () => {
     expect(texts(withinBudget(matches, 60))).toEqual(['one', 'two']);
   });
 
+  it('shortens a best match that is over the budget by itself', () => {
+    expect(texts(withinBudget([match('語'.repeat(800), 1)], 300))).toEqual([expect.stringMatching(/^語{200,275}…$/)]);
+  });
+
   it('cuts text into pieces without losing any of it', () => {
     const parts = fc.array(fc.constantFrom('word', ' ', '. ', '\n', '\n\n', '😀'.repeat(450), '語'), { maxLength: 60 });
     const property = fc.property(parts, (given) => {

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { secretsIn, withoutSecrets } from '../../src/tools/secrets.js';
+import { secretsIn, withoutSecrets, withoutSecretsInProse } from '../../src/tools/secrets.js';
 
 const hidden = (settings: Record<string, string>, text: string) =>
   withoutSecrets(text, secretsIn(Object.entries(settings)));
@@ -24,4 +24,9 @@ it('leaves ordinary settings in results', () => {
   };
   const text = Object.values(settings).join(' ');
   expect(hidden(settings, text)).toBe(text);
+});
+
+it('leaves the names in a list of tools, even if one is also a password', () => {
+  const listed = (description: string) => [{ name: 'postgres_query', properties: { postgres: { description } } }];
+  expect(withoutSecretsInProse(listed('As postgres.'), ['postgres'])).toEqual(listed('As [hidden].'));
 });

@@ -32,9 +32,11 @@ export const remember: Operation<'remember'> = async (bench, request) => {
     const context = await bench.context(shortKey(key), signal);
     const notes = (await notesOf(bench, post, mind, request, text)).slice(0, MOST_ENTRIES);
     // The whole text is inspected, as an instruction may straddle two entries.
-    const inspected = !request.advice && bench.project.gate?.policy !== 'off';
-    const flagged = inspected && detectInjection(`${request.about}\n${text}`, { kind: 'memory' }).length > 0;
-    const taint = joinTaint(flagged ? [`flagged text from ${mind.origin.agent}`] : [], taintOf(request.text));
+    const flagged = !request.advice && detectInjection(`${request.about}\n${text}`, { kind: 'memory' }).length > 0;
+    const taint = joinTaint(
+      flagged && bench.project.gate?.policy !== 'off' ? [`flagged text from ${mind.origin.agent}`] : [],
+      taintOf(request.text),
+    );
     const mayShare = !request.advice && mind.memory?.shared === true;
 
     const entries: NewEntry[] = [];

@@ -2,6 +2,7 @@ import type { Hooks } from '../../define/hooks.js';
 import { toMs } from '../../define/options.js';
 import { approvalOf, type Tool } from '../../define/tool.js';
 import { connected, taintAgainst } from '../../mcp/tools.js';
+import { toolsIn } from '../../define/toolbox.js';
 import { Failed, fail, taintedFailure } from '../../plan/failure.js';
 import { canonical, clip, type Json } from '../../plan/json.js';
 import type { ItemRecord, ToolUse } from '../../plan/operations.js';
@@ -13,7 +14,7 @@ import type { EffectNote } from '../../store/receipts.js';
 import { findPost } from '../agent/post.js';
 import { type Bench, type Operation, refuse } from '../bench.js';
 import { findStep } from '../definitions.js';
-import { guard } from '../guard.js';
+import { guard, mayHaveActed } from '../guard.js';
 import { hasHook, runHooks } from '../hooks.js';
 import { looseJson, withTimeout } from '../user-code.js';
 import { authorise } from './approval.js';
@@ -109,6 +110,9 @@ async function findTool(
   const post = 'seat' in by ? await findPost(bench, by.seat) : undefined;
   const tools = 'seat' in by ? post?.tools : [findStep(bench, by, 'action').tool];
   const definition = tools?.find((one) => one.name === name);
+  // No deploy can bring back a tool that its server has dropped, so the agent is told and goes on.
+  if (!definition && post?.mcps?.some(({ options }) => name.startsWith(`${options.name}__`)))
+    fail('mcp_error', `The MCP server no longer has the tool ${name}.`);
   if (!definition)
     refuse(`No worker has the tool "${name}" for ${bench.call.source}. The run goes on when one that has it appears.`);
   return {
@@ -140,7 +144,7 @@ async function makeCall(
       `${name} has already been called for ${JSON.stringify(resource)}, with other arguments. It was not called again.`,
     );
   };
-  if (earlier && (earlier.state !== 'failed' || earlier.givenUp)) refuseOtherArguments(earlier.effect);
+  if (earlier && mayHaveActed(earlier)) refuseOtherArguments(earlier.effect);
   if (earlier?.state === 'done') return use.authoriseOnly ? undefined : { value: earlier.value, recorded: true };
 
   const intent = {
@@ -157,7 +161,7 @@ async function makeCall(
 
   const cacheKey =
     effect === 'read' && tool.cache
-      ? JSON.stringify([tool.cache === true ? call.run.key : [call.run.tenant], digest])
+      ? JSON.stringify([tool.cache === true ? call.run.key : [call.run.tenant], digest, twinNumber(bench, tool)])
       : undefined;
   const cached = cacheKey && (await store.records.get('cache', cacheKey));
   const fresh = cached && (typeof tool.cache !== 'string' || Date.now() - cached.at < toMs(tool.cache));
@@ -194,8 +198,8 @@ async function makeCall(
     timeoutMs,
     effect: effect === 'read' ? undefined : note,
     whenLost: effect === 'once' ? resolveLost(bench, recovery) : undefined,
-    // Another run may claim the business key after the look above.
-    shared: resource === undefined ? undefined : { caller: callKey, check: refuseOtherArguments },
+    // Another run may claim the business key after the look above. An agent may try again what plainly failed.
+    shared: resource === undefined && !use.visit ? undefined : { caller: call.key, check: refuseOtherArguments },
   };
   const [parsed, run] = [await args.parsed(), await bench.facts()];
   if (!fresh) await bench.emit('tool.started', { tool: name, agent });
@@ -207,6 +211,13 @@ async function makeCall(
   if (cacheKey && !fresh)
     await store.records.put('cache', cacheKey, call.run.key, { result: made.value, at: Date.now() });
   return { value: made.value, recorded: made.recorded || Boolean(fresh) };
+}
+
+/** Tells apart tools that share a name, such as file readers with different roots, so that they share no cache. */
+function twinNumber({ project }: Bench, tool: Tool): number {
+  return toolsIn(project.catalogue)
+    .filter(({ name }) => name === tool.name)
+    .indexOf(tool);
 }
 
 /** An effect that has happened is recorded as done even if its result is too large to keep. */
