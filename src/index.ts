@@ -1,4 +1,5 @@
 export type { Approver } from './authority/policy.js';
+export { type LoadCrewOptions, type LoadedCrew, loadCrew } from './crewai/load.js';
 export { type Agent, type AgentOptions, agent } from './define/agent.js';
 export { aiSdkTool } from './define/ai-sdk-tools.js';
 export type { Budget, FlowBudget } from './define/budget.js';

@@ -32,7 +32,9 @@ const whole = (flags: string, description: string, least: number, most = Number.
 
 const model = option('--model <model>', "override every agent's model");
 const tenant = option('--tenant <tenant>', 'whose run it is');
+const assign = repeatable('--assign <task=agent>', 'in a CrewAI project, the agent of a task');
 const inputs = [
+  assign,
   repeatable('--input <name=value>', 'one input'),
   option('--inputs <json|@file>', 'all inputs, as a JSON object'),
 ];
@@ -79,6 +81,7 @@ export const COMMANDS: CommandEntry[] = [
         whole('--port <port>', "the server's port (default: 7233 if free)", 0, 65_535),
         whole('--ui-port <port>', "the Web UI's port (default: 8233 if free)", 0, 65_535),
         model,
+        assign,
       ],
       examples: ['dev --model ollama/llama3.2'],
       serves: true,
@@ -88,7 +91,7 @@ export const COMMANDS: CommandEntry[] = [
       usage: 'worker',
       summary: 'Run a worker for the server in TEMPORAL_ADDRESS.',
       detail: 'Ctrl-C or SIGTERM lets the calls in flight finish. A second one stops at once.',
-      options: [model],
+      options: [model, assign],
       examples: ['worker --task-queue payments'],
       serves: true,
       load: () => import('./commands/worker.js'),
@@ -296,6 +299,7 @@ export const COMMANDS: CommandEntry[] = [
     {
       usage: 'check',
       summary: 'Verify the project without running it.',
+      options: [assign],
       examples: ['check --project examples/quote'],
       load: () => import('./commands/check.js'),
     },
@@ -310,6 +314,7 @@ export const COMMANDS: CommandEntry[] = [
         ]),
         option('--out <file>', 'write to this file instead of stdout'),
         option('--run <id>', "highlight this run's trail"),
+        assign,
       ],
       examples: ['plot quote --out quote.html --run quote-42'],
       load: () => import('./commands/plot.js'),

@@ -1,6 +1,8 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { LoadedCrew } from '../crewai/load.js';
+import { holdsCrews } from '../crewai/locate.js';
 import type { Entry } from '../define/catalogue.js';
 import type { Project } from '../define/project.js';
 import { EvercrewError, quoted } from '../plan/failure.js';
@@ -11,25 +13,31 @@ const NAMES = ['ts', 'mts', 'js', 'mjs'].map((ending) => `evercrew.config.${endi
 export interface ProjectPlace {
   folder: string;
   config: string | undefined;
+  /** There is no config file, but there are CrewAI's files. */
+  crewai: boolean;
 }
 
-/** `given` is a config file or its folder. */
+/** `given` is a config file, its folder, or the folder of a CrewAI project. */
 export function locateProject(given = '.'): ProjectPlace {
   const path = resolve(given);
   if (!existsSync(path)) throw new EvercrewError('no_project', `There is nothing at ${path}. Check --project.`);
   if (statSync(path).isDirectory()) {
-    return { folder: path, config: NAMES.map((name) => join(path, name)).find((file) => existsSync(file)) };
+    const config = NAMES.map((name) => join(path, name)).find((file) => existsSync(file));
+    return { folder: path, config, crewai: config === undefined && holdsCrews(path) };
   }
-  if (/\.[cm]?[jt]s$/.test(path)) return { folder: dirname(path), config: path };
+  if (/\.[cm]?[jt]s$/.test(path)) return { folder: dirname(path), config: path, crewai: false };
+  if (/\.(jsonc?|ya?ml|py)$/.test(path) && holdsCrews(dirname(path))) {
+    return { folder: dirname(path), config: undefined, crewai: true };
+  }
   throw new EvercrewError(
     'no_project',
-    `${path} is not TypeScript or JavaScript. Give --project a config file or its folder.`,
+    `${path} is not TypeScript or JavaScript. Give --project a config file, its folder, or a CrewAI project's folder.`,
   );
 }
 
 export async function loadProject({ folder, config }: ProjectPlace): Promise<Project> {
   if (config === undefined) {
-    const message = `There is no evercrew.config.ts in ${folder}. Write one that has "export default project({ ... })", or point --project at one.`;
+    const message = `There is no evercrew.config.ts in ${folder}. Write one that has "export default project({ ... })", or point --project at one, or at a CrewAI project (crew.jsonc, or agents.yaml and tasks.yaml).`;
     throw new EvercrewError('no_project', message);
   }
   const { createJiti } = await import('jiti');
@@ -43,6 +51,7 @@ export async function loadProject({ folder, config }: ProjectPlace): Promise<Pro
       'evercrew/client': ours('client.js'),
       'evercrew/worker': ours('worker.js'),
       'evercrew/testing': ours('testing/index.js'),
+      'evercrew/tools': ours('tools/index.js'),
       evercrew: ours('index.js'),
     }),
   };
@@ -66,6 +75,12 @@ function loadFailure(cause: unknown, config: string): unknown {
   return new EvercrewError('project_load_failed', `Cannot load ${config}: ${reason}${line ? ` (at ${line})` : ''}`, {
     cause,
   });
+}
+
+/** What `loadCrew` adds to a crew. Empty for any other entry. */
+export function loadedParts(entry: Entry | undefined): Pick<LoadedCrew, 'defaults' | 'warnings'> {
+  const { defaults = {}, warnings = [] } = (entry?.definition ?? {}) as Partial<LoadedCrew>;
+  return { defaults, warnings };
 }
 
 /** The flow or crew with this name; with no name, the one that the project is plainly about. */

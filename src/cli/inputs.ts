@@ -1,16 +1,19 @@
 import type { z } from 'zod';
 import type { Entry } from '../define/catalogue.js';
+import { requireInputs } from '../define/input.js';
 import { inputsOf } from '../define/plan-crew.js';
 import { fieldsOf, jsonSchemaOf } from '../define/schemas.js';
 import { readText } from '../files/text.js';
 import { EvercrewError, quoted } from '../plan/failure.js';
 import { clip, isRecord, type Json, type JsonObject, own } from '../plan/json.js';
-import { chooseEntry } from './config.js';
+import { chooseEntry, loadedParts } from './config.js';
 import type { Session } from './session.js';
 
 export interface InputOptions {
   input?: string[];
   inputs?: string;
+  /** The file whose rows hold the other inputs. */
+  each?: string;
 }
 
 export interface Target {
@@ -42,7 +45,25 @@ export async function readTarget(session: Session, given: string | undefined, op
       `"${name}" names no input ${quoted(unknown)}. It names ${quoted(fields)}.`,
     );
   }
-  return { name, entry, fields, input: { ...(await readObject('--inputs', options.inputs)), ...pairs } };
+  const input = { ...loadedParts(entry).defaults, ...(await readObject('--inputs', options.inputs)), ...pairs };
+  // A hook may supply what is missing, but a CrewAI folder has none that does more than fill in its defaults.
+  const hooked = project?.hooks?.beforeKickoff || (entry?.kind === 'crew' && entry.definition.hooks?.beforeKickoff);
+  if (entry?.kind !== 'crew' || options.each !== undefined || (hooked && !session.place.crewai)) {
+    return { name, entry, fields, input };
+  }
+  return { name, entry, fields, input: await completeInput(session, name, fields, input) };
+}
+
+/** Asks for a crew's missing inputs in a terminal, and elsewhere lists them all in one error. */
+async function completeInput(session: Session, name: string, fields: string[], given: JsonObject): Promise<JsonObject> {
+  let input = given;
+  for (const field of session.output.interactive ? fields : []) {
+    if (own(input, field) !== undefined) continue;
+    const { askInput } = await import('./prompts.js');
+    input = { ...input, [field]: await askInput(session, field) };
+  }
+  requireInputs(`Crew "${name}"`, fields, input);
+  return input;
 }
 
 /** JSON as it was typed, or from the file after an `@`. */

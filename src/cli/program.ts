@@ -27,7 +27,7 @@ export async function parseCommandLine(words: string[]): Promise<Invocation> {
   const program = new Command('evercrew')
     .description('Agents, crews and flows that survive crashes, on Temporal.')
     .version(version)
-    .option('--project <path>', 'a config file or its folder (default: this folder)')
+    .option('--project <path>', 'a config file, its folder or a CrewAI project (default: this folder)')
     .option('--task-queue <name>', 'the Temporal task queue (default: evercrew)')
     .option('--json', 'print one JSON value on stdout, and nothing else')
     .configureHelp({

@@ -1,4 +1,5 @@
 import { confirm, isCancel, select, text } from '@clack/prompts';
+import type { Vacancy } from '../crewai/staffing.js';
 import type { PendingRequest } from '../plan/requests.js';
 import { oneLine } from './safe-text.js';
 import type { Session } from './session.js';
@@ -50,6 +51,17 @@ export function askDecision(
     if (typeof words !== 'string') return words;
     return decision === undefined ? { decision: words } : { decision, comment: words || undefined };
   });
+}
+
+export async function askInput(session: Session, name: string): Promise<string> {
+  const ask = () => text({ message: `Input {${oneLine(name)}}`, output: process.stderr });
+  return (await prompting<string>(session, undefined, ask)) ?? '';
+}
+
+export async function askAgent(session: Session, { task, agents }: Vacancy): Promise<string> {
+  const options = agents.map((value) => ({ value, label: oneLine(value) }));
+  const ask = () => select({ message: `Which agent does ${oneLine(task)}?`, options, output: process.stderr });
+  return (await prompting<string>(session, undefined, ask)) ?? '';
 }
 
 /** True without asking when there is no terminal, as a script has said what it wants. */

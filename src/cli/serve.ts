@@ -11,7 +11,7 @@ export interface ServeOptions extends Pick<JoinOptions, 'port' | 'uiPort'> {
 /** Runs a worker, on the embedded server unless there is an outside one, until the command is interrupted. */
 export async function serve(session: Session, { port, uiPort, model }: ServeOptions): Promise<void> {
   const { output, interruption, home } = session;
-  const project = await session.project();
+  const project = await session.preparedProject();
   const { taskQueue = DEFAULT_TASK_QUEUE } = session.options;
   const settings = connectionSettings();
   // Other commands count on a `dev` to serve the default queue.

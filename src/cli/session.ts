@@ -16,6 +16,7 @@ import { shellWord } from './safe-text.js';
 export interface GlobalOptions {
   project?: string;
   taskQueue?: string;
+  assign?: string[];
 }
 
 export interface Connected {
@@ -41,6 +42,9 @@ export class Session {
   static async open(options: GlobalOptions, output: Output, interruption: Interruption): Promise<Session> {
     if (options.taskQueue?.trim() === '') throw new EvercrewError('bad_usage', '--task-queue needs a name.');
     const place = locateProject(options.project);
+    if (options.assign && !place.crewai) {
+      throw new EvercrewError('bad_usage', '--assign is for a CrewAI folder. In a config file, give loadCrew "assign".');
+    }
     await loadEnvFile(place.folder);
     return new Session(options, place, output, interruption);
   }
@@ -55,12 +59,27 @@ export class Session {
   }
 
   project(): Promise<Project> {
-    return (this.#project ??= loadProject(this.place));
+    return (this.#project ??= this.#load(false));
+  }
+
+  /** The project, for a command that starts runs or serves them. It may ask questions, and shows warnings. */
+  preparedProject(): Promise<Project> {
+    return (this.#project ??= this.#load(true));
+  }
+
+  get hasProject(): boolean {
+    return this.place.config !== undefined || this.place.crewai;
+  }
+
+  async #load(prepare: boolean): Promise<Project> {
+    if (!this.place.crewai) return loadProject(this.place);
+    const { prepareCrewaiProject, projectOf, readCrewaiFolder } = await import('./crewai-project.js');
+    return prepare ? prepareCrewaiProject(this) : projectOf(this, await readCrewaiFolder(this));
   }
 
   /** A client of an outside server can do without a project. */
   async projectIfAny(): Promise<Project | undefined> {
-    return this.place.config === undefined && !this.usesEmbeddedServer ? undefined : this.project();
+    return !this.hasProject && !this.usesEmbeddedServer ? undefined : this.preparedProject();
   }
 
   connect(): Promise<Connected> {
@@ -92,7 +111,7 @@ export class Session {
   /** On the embedded server, makes sure that there is a worker for as long as this command lasts. */
   async bringWorker(): Promise<void> {
     const { link } = await this.connect();
-    if (link.embedded && this.place.config !== undefined) await link.worker.standIn(() => this.project());
+    if (link.embedded && this.hasProject) await link.worker.standIn(() => this.project());
   }
 
   /** Whether runs stand still once this command has ended. */

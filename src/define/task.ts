@@ -59,6 +59,8 @@ export interface Task<Output = unknown> extends TaskOptions<Output> {
   readonly kind: 'task';
   readonly name: string;
   readonly tools?: readonly Tool[];
+  /** Stands in for a project's unset `outputFolder`. Not part of the public interface. */
+  readonly outputFolder?: string;
 }
 
 /** Defines a piece of work for an agent. */

@@ -1,12 +1,15 @@
-import { isAbsolute, posix, resolve } from 'node:path';
+import { realpath } from 'node:fs/promises';
+import { isAbsolute, posix, relative, resolve, sep } from 'node:path';
 import { fill } from '../../define/placeholders.js';
 import type { Task } from '../../define/task.js';
 import { writeAtomically } from '../../files/atomic.js';
 import { fail } from '../../plan/failure.js';
 import { clip } from '../../plan/json.js';
 import type { TaskOutput } from '../../plan/run.js';
+import { homeFolder } from '../../server/home.js';
 import type { Bench } from '../bench.js';
 import { pathInside } from '../paths.js';
+import { isSource } from './sources.js';
 
 const LONGEST_NAME_BYTES = 255;
 
@@ -18,7 +21,7 @@ export async function locateOutput(
 ): Promise<{ name: string; path: string } | undefined> {
   if (task.outputFile === undefined) return undefined;
   const name = posix.normalize(fill(task.outputFile.trim(), inputs).replaceAll('\\', '/'));
-  const folder = resolve(deployment.folder, project.outputFolder ?? 'output');
+  const folder = resolve(deployment.folder, project.outputFolder ?? task.outputFolder ?? 'output');
   const tooLong = name.split('/').some((part) => Buffer.byteLength(part) > LONGEST_NAME_BYTES);
   const unfit = tooLong || isAbsolute(name) || name.startsWith('../') || name.endsWith('/');
   const path = unfit ? undefined : await pathInside(folder, name);
@@ -27,7 +30,21 @@ export async function locateOutput(
       'bad_output_file',
       `The outputFile of task "${task.name}", ${JSON.stringify(clip(name, 200))}, ${tooLong ? `has a name over ${LONGEST_NAME_BYTES} bytes` : 'is not a file inside the output folder'}.`,
     );
+  if (await endangersProject(deployment.folder, folder, path))
+    fail(
+      'bad_output_file',
+      `The outputFile of task "${task.name}", ${JSON.stringify(clip(name, 200))}, is hidden or among the project's sources. Put it in a folder such as output/.`,
+    );
   return { name, path };
+}
+
+/** An output folder that is the project's own, or lies above it, holds files that no model's text may replace. */
+async function endangersProject(project: string, folder: string, path: string): Promise<boolean> {
+  const root = await realpath(project).catch(() => resolve(project));
+  const coversProject = (await pathInside(folder, resolve(root, 'file'))) !== undefined;
+  if (!coversProject || !(await pathInside(root, path))) return false;
+  const home = await pathInside(root, homeFolder(root));
+  return isSource(root, relative(root, path).split(sep)) || (home !== undefined && path.startsWith(home + sep));
 }
 
 /** Writes the file on the worker, and keeps a copy in the store for clients on other machines. */

@@ -1,10 +1,20 @@
-import { checkProject } from '../../inspect/check.js';
+import type { Project } from '../../define/project.js';
+import { placeholdersIn } from '../../define/placeholders.js';
+import { type CheckReport, checkProject } from '../../inspect/check.js';
+import { loadedParts } from '../config.js';
 import type { Session } from '../session.js';
 import { counted, printTable } from '../views/format.js';
 
+interface Report extends CheckReport {
+  /** The names of the inputs, over all that can be run. */
+  inputs: string[];
+}
+
+const TEMPLATES = ['role', 'goal', 'backstory', 'description', 'expected_output', 'output_file'];
+
 export default async function check(session: Session): Promise<number> {
   const { output } = session;
-  const report = await checkProject(() => session.project());
+  const { report, shown } = await (session.place.crewai ? checkCrewai(session) : checkConfig(session));
   output.json(report);
   const rows = report.runnables.map(({ name, kind, inputs }) => [name, kind, inputs.join(', ')]);
   if (rows.length > 0) printTable(output, ['NAME', 'KIND', 'INPUTS'], rows);
@@ -15,9 +25,34 @@ export default async function check(session: Session): Promise<number> {
     guarded ? 'approval' : 'NONE',
   ]);
   if (paths.length > 0) printTable(output, ['UNTRUSTED SOURCE', 'PATH', 'EFFECT', 'GUARD'], paths);
-  for (const warning of report.warnings) output.note({ yellow: 'warning: ' }, warning);
+  for (const warning of report.warnings.slice(shown)) output.note({ yellow: 'warning: ' }, warning);
   for (const error of report.errors) output.note({ red: 'error: ' }, error);
   const warnings = report.warnings.length > 0 ? `, ${counted(report.warnings.length, 'warning')}` : '';
   output.print(report.ok ? { green: `No errors${warnings}.` } : { red: `${counted(report.errors.length, 'error')}.` });
   return report.ok ? 0 : 2;
+}
+
+/** `shown`: how many of the first warnings `loadCrew` has told of already. */
+async function checkConfig(session: Session): Promise<{ report: Report; shown: number }> {
+  let project: Project | undefined;
+  const report = await checkProject(async () => (project = await session.project()));
+  const loading = [...(project?.catalogue.values() ?? [])].flatMap((entry) => loadedParts(entry).warnings);
+  return { report: completed(report, loading, []), shown: loading.length };
+}
+
+async function checkCrewai(session: Session): Promise<{ report: Report; shown: number }> {
+  const { projectOf, readCrewaiFolder } = await import('../crewai-project.js');
+  const reading = await readCrewaiFolder(session);
+  const report = await checkProject(async () => projectOf(session, reading));
+  // The placeholders are worth knowing even while the crew cannot be built.
+  const texts = (report.ok ? [] : reading.drafts)
+    .flatMap(({ agents, tasks }) => [...agents, ...tasks])
+    .flatMap(({ fields }) => TEMPLATES.map((key) => fields.get(key)?.value))
+    .filter((value) => typeof value === 'string');
+  return { report: completed(report, reading.warnings, placeholdersIn(texts)), shown: 0 };
+}
+
+function completed({ ok, errors, warnings, ...rest }: CheckReport, loading: readonly string[], names: string[]): Report {
+  const inputs = [...new Set([...names, ...rest.runnables.flatMap((runnable) => runnable.inputs)])];
+  return { ok, inputs, errors, warnings: [...loading, ...warnings], ...rest };
 }

@@ -10,7 +10,6 @@ interface Options extends InputOptions {
   model?: string;
   stream?: boolean;
   detach?: boolean;
-  each?: string;
   concurrency?: number;
 }
 
