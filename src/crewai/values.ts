@@ -39,7 +39,7 @@ export function readValues<Of extends Kind>(
       remarks.warn(key, `unknown key "${clip(key, 80)}" is ignored, as in CrewAI.${hint}`);
     } else if (value === null) {
       if (key === 'context') values[key] = [];
-    } else if (codeName(value) !== undefined && !(schema instanceof z.ZodUnknown)) {
+    } else if (isComputed(value, schema)) {
       const problem = `"${key}" is computed in Python${namesIn(value)}, which is not run.`;
       if (required.includes(key)) remarks.error(key, `${problem} Write it as text, with {placeholders}.`);
       else if (key === 'tools') values[key] = [value];
@@ -64,6 +64,12 @@ export function readValues<Of extends Kind>(
 export function codeName(value: unknown): string | undefined {
   if (value instanceof Code) return value.name;
   return isRecord(value) && typeof value.python === 'string' ? value.python : undefined;
+}
+
+function isComputed(value: unknown, schema: z.ZodType): boolean {
+  if (schema instanceof z.ZodUnknown) return false;
+  // An input may well be named "python".
+  return schema instanceof z.ZodRecord ? value instanceof Code : codeName(value) !== undefined;
 }
 
 function namesIn(value: unknown): string {

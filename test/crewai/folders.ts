@@ -1,0 +1,41 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { afterAll } from 'vitest';
+
+const top = mkdtempSync(join(tmpdir(), 'evercrew-crewai-'));
+afterAll(() => rmSync(top, { recursive: true, force: true }));
+
+/** A folder named `harbour` that holds these files. */
+export function folderOf(files: Record<string, string | Uint8Array>): string {
+  const folder = join(mkdtempSync(join(top, 'project-')), 'harbour');
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content);
+  }
+  return folder;
+}
+
+export const AGENTS = `pilot:
+  role: >
+    Pilot for {port}
+  goal: Bring ships in
+  backstory: Née à Sète.
+clerk:
+  role: Clerk
+  goal: Keep the log
+  backstory: Tidy.
+`;
+
+export const TASKS = `sound:
+  description: Sound the channel of {port}.
+  expected_output: Depths.
+  agent: pilot
+log:
+  description: Write the log.
+  expected_output: A log.
+  agent: clerk
+  output_file: output/log.md
+`;
+
+export const UNSTAFFED = TASKS.replace(/ {2}agent: .*\n/g, '');
