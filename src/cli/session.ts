@@ -43,7 +43,10 @@ export class Session {
     if (options.taskQueue?.trim() === '') throw new EvercrewError('bad_usage', '--task-queue needs a name.');
     const place = locateProject(options.project);
     if (options.assign && !place.crewai) {
-      throw new EvercrewError('bad_usage', '--assign is for a CrewAI folder. In a config file, give loadCrew "assign".');
+      throw new EvercrewError(
+        'bad_usage',
+        '--assign is for a CrewAI folder. In a config file, give loadCrew "assign".',
+      );
     }
     await loadEnvFile(place.folder);
     return new Session(options, place, output, interruption);

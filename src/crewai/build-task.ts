@@ -7,7 +7,12 @@ import { Code, type CrewDraft, type Draft, findDraft, namesOf, safeName } from '
 import { noSuch } from './findings.js';
 import { type Remarks, readValues } from './values.js';
 
-export function buildTask(draft: Draft, agent: Agent | undefined, crew: CrewDraft, { options, findings }: Building): Task | undefined {
+export function buildTask(
+  draft: Draft,
+  agent: Agent | undefined,
+  crew: CrewDraft,
+  { options, findings }: Building,
+): Task | undefined {
   const { values, remarks } = readValues('task', draft, findings);
   const binder = new Binder(options, remarks);
   const override = own(options.overrides?.tasks ?? {}, draft.name);
@@ -28,7 +33,8 @@ export function buildTask(draft: Draft, agent: Agent | undefined, crew: CrewDraf
 
   // CrewAI drops a leading slash too.
   const outputFile = values.output_file?.trim().replace(/^\/+/, '') || undefined;
-  if (outputFile?.split(/[\\/]/).includes('..')) remarks.error('output_file', '"output_file" cannot leave the project. Remove the "..".');
+  if (outputFile?.split(/[\\/]/).includes('..'))
+    remarks.error('output_file', '"output_file" cannot leave the project. Remove the "..".');
   const made = findings.attempt(draft.place, () =>
     task<unknown>({
       name: safeName(draft.name),
@@ -54,7 +60,12 @@ function guardrailOf(binder: Binder, key: string, value: unknown): Guardrail | u
   return typeof rule === 'string' ? rule : binder.bind('guardrails', key, value);
 }
 
-function contextOf(items: unknown[], draft: Draft, { tasks, known }: CrewDraft, remarks: Remarks): string[] | undefined {
+function contextOf(
+  items: unknown[],
+  draft: Draft,
+  { tasks, known }: CrewDraft,
+  remarks: Remarks,
+): string[] | undefined {
   const names = [];
   for (const item of items) {
     const wanted = item instanceof Code ? item.name : item;
@@ -63,7 +74,8 @@ function contextOf(items: unknown[], draft: Draft, { tasks, known }: CrewDraft, 
       return remarks.warn('context', `its context (${item.name}) is computed in Python, so the default is used.`);
     }
     if (!found) {
-      const problem = typeof item === 'string' ? noSuch('task', item, namesOf(tasks, 'task')) : 'expected the names of tasks.';
+      const problem =
+        typeof item === 'string' ? noSuch('task', item, namesOf(tasks, 'task')) : 'expected the names of tasks.';
       remarks.error('context', `"context": ${problem}`);
     } else if (!tasks.includes(found)) {
       remarks.warn('context', `its context names ${found.title}, which the crew does not run.`);

@@ -25,7 +25,11 @@ function objectOf(kind: keyof typeof KEYS, more: Record<string, object> = {}) {
 
 /** The JSON Schemas that are shipped in schemas/, by file name. */
 export function editorSchemas(): Record<string, object> {
-  const schema = (title: string, body: object) => ({ $schema: 'http://json-schema.org/draft-07/schema#', title, ...body });
+  const schema = (title: string, body: object) => ({
+    $schema: 'http://json-schema.org/draft-07/schema#',
+    title,
+    ...body,
+  });
   const crew = objectOf('crew', {
     agents: { type: 'array', minItems: 1, items: { type: 'string' }, description: 'Names of files in agents/.' },
     tasks: { type: 'array', minItems: 1, items: objectOf('task') },
@@ -33,7 +37,10 @@ export function editorSchemas(): Record<string, object> {
   return {
     'agents.schema.json': schema('agents.yaml', { type: 'object', additionalProperties: objectOf('agent') }),
     'tasks.schema.json': schema('tasks.yaml', { type: 'object', additionalProperties: objectOf('task') }),
-    'agent.schema.json': schema('agents/*.jsonc', objectOf('agent', { settings: { ...objectOf('agent'), required: [] } })),
+    'agent.schema.json': schema(
+      'agents/*.jsonc',
+      objectOf('agent', { settings: { ...objectOf('agent'), required: [] } }),
+    ),
     'crew.schema.json': schema('crew.jsonc', { ...crew, required: ['agents', 'tasks'] }),
   };
 }

@@ -1,6 +1,6 @@
 import type * as Jsonc from 'jsonc-parser';
 import type { Findings } from './findings.js';
-import { loadParser, type Source } from './source.js';
+import { loadParser, oddityAt, type Source } from './source.js';
 import { mapping, sequence, type Tree } from './tree.js';
 
 /** Reads JSON that may have comments and trailing commas. */
@@ -23,7 +23,8 @@ export function parseJsonc(source: Source, findings: Findings): Tree | undefined
     const top = jsonc.parseTree(source.text, errors, { allowTrailingComma: true });
     if (!errors[0]) return convert(top);
     const reason = jsonc.printParseErrorCode(errors[0].error).replace(/\B[A-Z]/g, ' $&');
-    const message = `this is not valid JSON (${reason.toLowerCase()}). Check the commas, quotes and brackets.`;
+    const hint = oddityAt(source, errors[0].offset) ?? 'Check the commas, quotes and brackets.';
+    const message = `this is not valid JSON (${reason.toLowerCase()}). ${hint}`;
     return findings.error(source.placeAt(errors[0].offset), message);
   } catch (error) {
     if (error instanceof RangeError) return findings.error(source.name, 'the file is nested too deeply.');

@@ -17,7 +17,17 @@ const SETTINGS: Record<string, keyof ModelSettings> = {
   presence_penalty: 'presencePenalty',
   frequency_penalty: 'frequencyPenalty',
 };
-const CONNECTION = ['model', 'model_name', 'deployment_name', 'provider', 'base_url', 'api_base', 'endpoint', 'api_key', 'api_version'];
+const CONNECTION = [
+  'model',
+  'model_name',
+  'deployment_name',
+  'provider',
+  'base_url',
+  'api_base',
+  'endpoint',
+  'api_key',
+  'api_version',
+];
 
 interface Endpoint {
   url?: string;
@@ -44,7 +54,11 @@ export function readLlm(binder: Binder, key: string, value: unknown): { llm?: Ll
 
   const written = value instanceof Code ? /^(LLM|ChatOpenAI)$/.test(value.name) && value.options : value;
   const options = typeof written === 'string' ? { model: written } : isRecord(written) ? written : {};
-  const text = (...keys: string[]) => keys.map((one) => options[one]).find((one) => typeof one === 'string')?.trim();
+  const text = (...keys: string[]) =>
+    keys
+      .map((one) => options[one])
+      .find((one) => typeof one === 'string')
+      ?.trim();
   const [id, provider] = [text('model', 'model_name', 'deployment_name'), text('provider')];
   if (!id && name !== undefined) return { llm: binder.bind('llms', key, value) };
   if (!id) return remarks.error(key, `"${key}": expected a model string, or an object with "model".`) ?? {};
@@ -55,14 +69,23 @@ export function readLlm(binder: Binder, key: string, value: unknown): { llm?: Ll
     remarks.warn(key, `the provider of "${model}" is not built in, so calls to it will fail. ${remedy}`);
   }
   const given = Object.entries(options).filter(([, one]) => one !== null);
-  const lost = given.filter(([option, one]) => one instanceof Code || !(CONNECTION.includes(option) || own(SETTINGS, option)));
+  const lost = given.filter(
+    ([option, one]) => one instanceof Code || !(CONNECTION.includes(option) || own(SETTINGS, option)),
+  );
   if (lost.length > 0) remarks.warn(key, `the model's ${quoted(lost.map(([option]) => option))} does not carry over.`);
   const settings = given.flatMap(([option, one]) => {
     const setting = own(SETTINGS, option);
     return setting && !(one instanceof Code) ? [[setting, setting === 'stop' ? [one].flat() : one]] : [];
   });
-  const endpoint = { url: text('base_url', 'api_base', 'endpoint'), key: text('api_key'), version: text('api_version') };
-  return { llm: binder.find('llms', model) ?? atEndpoint(model, endpoint), settings: Object.fromEntries(settings) as ModelSettings };
+  const endpoint = {
+    url: text('base_url', 'api_base', 'endpoint'),
+    key: text('api_key'),
+    version: text('api_version'),
+  };
+  return {
+    llm: binder.find('llms', model) ?? atEndpoint(model, endpoint),
+    settings: Object.fromEntries(settings) as ModelSettings,
+  };
 }
 
 /** A model with an address or key of its own. It is set up at each call, so that reading a project needs no key. */

@@ -44,9 +44,19 @@ export function readCrews(root: string, options: LoadCrewOptions, remembered?: B
   // What is missing from a file that could not be read would only show up as further errors.
   const readable = findings.errors.size === 0;
   if (readable && all.length === 0) {
-    findings.error(root, 'there is no crew here. Expected crew.jsonc, or agents.yaml and tasks.yaml, or a @CrewBase class.');
+    findings.error(
+      root,
+      'there is no crew here. Expected crew.jsonc, or agents.yaml and tasks.yaml, or a @CrewBase class.',
+    );
   } else if (readable && drafts.length === 0) {
-    findings.error(root, noSuch('crew', options.name ?? '', all.map(({ name }) => name)));
+    findings.error(
+      root,
+      noSuch(
+        'crew',
+        options.name ?? '',
+        all.map(({ name }) => name),
+      ),
+    );
   } else if (readable) {
     checkNames(drafts, building);
   }
@@ -101,7 +111,9 @@ export function loadCrew(folder: string | URL, options: LoadCrewOptions = {}): L
   const root = resolve(typeof folder === 'string' ? folder : fileURLToPath(folder));
   const { crews, drafts, errors, warnings } = readCrews(root, options);
   if (drafts.length > 1) {
-    throw new DefinitionError([`${root} has the crews ${quoted(drafts.map(({ name }) => name))}. Pick one with "name".`]);
+    throw new DefinitionError([
+      `${root} has the crews ${quoted(drafts.map(({ name }) => name))}. Pick one with "name".`,
+    ]);
   }
   if (!crews[0] || errors.length > 0) throw new DefinitionError(errors);
   const { onWarning = (warning: string) => console.warn(`warning: ${warning.replace(/\p{Cc}/gu, ' ')}`) } = options;

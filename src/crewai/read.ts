@@ -22,7 +22,12 @@ export function readDrafts(reader: Reader): CrewDraft[] {
     const crews = classes.filter(({ decorators }) => decorators.includes('CrewBase'));
     for (const definition of crews) {
       const crew = new CrewClass(reader, path, module, definition);
-      drafts.push(crew.read());
+      try {
+        drafts.push(crew.read());
+      } catch (error) {
+        if (!(error instanceof RangeError)) throw error;
+        reader.findings.error(module.place(definition.node), 'the expressions of this class are nested too deeply.');
+      }
       for (const folder of crew.folders) claimed.add(folder);
     }
     for (const { name, node } of classes) {

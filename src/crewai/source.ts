@@ -40,7 +40,19 @@ export class Reader {
   }
 }
 
-function sourceOf(name: string, text: string): Source {
+const ODDITIES: [RegExp, string][] = [
+  [/^```/m, 'Remove the ``` lines around the text.'],
+  [/\u00a0/, 'Replace the no-break space with an ordinary one.'],
+  [/^ *\t/m, 'Indent with spaces, not tabs.'],
+];
+
+/** What to do about a character, hard to see or left over from copying, on the line of a syntax error. */
+export function oddityAt({ text }: Source, offset: number): string | undefined {
+  const line = text.slice(text.lastIndexOf('\n', Math.max(offset - 1, 0)) + 1).split('\n', 1)[0] ?? '';
+  return ODDITIES.find(([pattern]) => pattern.test(line))?.[1];
+}
+
+export function sourceOf(name: string, text: string): Source {
   const breaks = Array.from(text.matchAll(/\n/g), ({ index }) => index);
   const placeAt = (offset: number) => {
     let [low, high] = [0, breaks.length];

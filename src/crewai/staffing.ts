@@ -26,7 +26,9 @@ export function staff(crew: CrewDraft, managed: boolean, building: Building): Ma
   const staffed = new Map<Draft, Draft>();
   for (const task of crew.tasks) {
     const chosenIn = (choices: Readonly<Record<string, string>>) =>
-      assignable(crew, task).map((name) => own(choices, name)).find((name) => name !== undefined);
+      assignable(crew, task)
+        .map((name) => own(choices, name))
+        .find((name) => name !== undefined);
     const assigned = chosenIn(options.assign ?? {});
     const { value, place = task.place } = task.fields.get('agent') ?? {};
     // A remembered agent may have been renamed since.
@@ -35,13 +37,14 @@ export function staff(crew: CrewDraft, managed: boolean, building: Building): Ma
     if (found) {
       staffed.set(task, found);
     } else if (wanted !== undefined && codeName(wanted) === undefined) {
-      const problem = typeof wanted === 'string' ? noSuch('agent', wanted, agents) : '"agent": expected the name of one agent.';
+      const problem =
+        typeof wanted === 'string' ? noSuch('agent', wanted, agents) : '"agent": expected the name of one agent.';
       if (agents.length > 0) findings.error(assigned ? 'assign' : place, `${task.title}: ${problem}`);
     } else if (managed) {
       if (wanted) findings.warn(place, `${task.title}: its agent is computed in Python, so the manager chooses.`);
     } else if (crew.agents[0] && crew.agents.length === 1) {
       staffed.set(task, crew.agents[0]);
-    } else if (agents.length > 0) {
+    } else if (agents.length > 0 && task.fields.has('description')) {
       vacancies.push({ task: building.several ? `${safeName(crew.name)}.${task.name}` : task.name, place, agents });
     }
   }

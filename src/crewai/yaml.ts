@@ -1,10 +1,13 @@
 import type * as Yaml from 'yaml';
 import type { Findings } from './findings.js';
-import { loadParser, type Source } from './source.js';
+import { loadParser, oddityAt, type Source, sourceOf } from './source.js';
 import { mapping, sequence, type Tree } from './tree.js';
 
 /** The most values that a file may hold once its aliases are written out. */
 const MOST_VALUES = 50_000;
+
+const MOST_REPARSED_CHARACTERS = 1_000_000;
+const DEEP_INDENT = ' '.repeat(24);
 
 const HINTS: Partial<Record<Yaml.ErrorCode, string>> = {
   BLOCK_AS_IMPLICIT_KEY: 'Put text that holds ": " in quotes, or under ">".',
@@ -24,19 +27,47 @@ class Refusal extends Error {
 }
 
 /** Reads YAML 1.1 as Python does: `yes` is true, `y` is text, and the last of two equal keys wins. */
-export function parseYaml(source: Source, findings: Findings): Tree | undefined {
+export function parseYaml(written: Source, findings: Findings): Tree | undefined {
   const yaml = loadParser('yaml') as typeof Yaml;
+  const parse = (text: string) => yaml.parseDocument(text, { version: '1.1', uniqueKeys: false, prettyErrors: false });
+  let source = written;
   try {
-    const document = yaml.parseDocument(source.text, { version: '1.1', uniqueKeys: false, prettyErrors: false });
+    const document = parse(source.text);
     const [error] = document.errors;
     if (!error) return convert(yaml, document.contents, source, findings);
-    const hint = HINTS[error.code] ?? 'Check the indentation and the quotes.';
+    const indented = indentContinuations(source.text, parse);
+    if (indented !== undefined) {
+      source = sourceOf(source.name, indented);
+      return convert(yaml, parse(indented).contents, source, findings);
+    }
+    const hint = oddityAt(source, error.pos[0]) ?? HINTS[error.code] ?? 'Check the indentation and the quotes.';
     throw new Refusal(error.pos[0], `this is not valid YAML (${error.message.slice(0, 120)}). ${hint}`);
   } catch (error) {
     if (error instanceof RangeError) return findings.error(source.name, 'the file is nested too deeply.');
     if (error instanceof Refusal) return findings.error(source.placeAt(error.offset), error.message);
     throw error;
   }
+}
+
+/**
+ * Python lets quoted text and lists in brackets go on at any indentation, and the standard does not. Indenting such
+ * lines changes neither their meaning nor their numbers. Gives nothing if that does not make the text valid.
+ */
+function indentContinuations(given: string, parse: (text: string) => Yaml.Document): string | undefined {
+  let text = given;
+  for (let spent = 0; spent < MOST_REPARSED_CHARACTERS; spent += text.length) {
+    const [error] = parse(text).errors;
+    if (!error) return text;
+    const [offset] = error.pos;
+    const isQuote = error.message.startsWith('Missing closing');
+    if (!isQuote && !error.message.includes('must be sufficiently indented')) return undefined;
+    const next = /\n(?= *\S)/g;
+    next.lastIndex = offset;
+    const lineBreak = isQuote ? (next.exec(text)?.index ?? -1) : text.lastIndexOf('\n', offset);
+    if (lineBreak < 0 || text.startsWith(DEEP_INDENT, lineBreak + 1)) return undefined;
+    text = text.slice(0, lineBreak + 1) + DEEP_INDENT + text.slice(lineBreak + 1);
+  }
+  return undefined;
 }
 
 function convert(yaml: typeof Yaml, top: unknown, source: Source, findings: Findings): Tree {

@@ -20,12 +20,17 @@ function evercrew(folder: string, words: string, variables = {}) {
 }
 
 it.concurrent('carries a detached run on with the agents that it was assigned', async () => {
-  const server = await modelServer(({ system }) => (system.includes('Pilot for Oban') ? 'By the pilot.' : 'By the clerk.'));
+  const server = await modelServer(({ system }) =>
+    system.includes('Pilot for Oban') ? 'By the pilot.' : 'By the clerk.',
+  );
   const folder = folderOf({ 'config/agents.yaml': AGENTS, 'config/tasks.yaml': UNSTAFFED });
   try {
     const start = 'run --id one --detach --model openai/fake --input port=Oban --assign sound=clerk --assign log=pilot';
     expect(await evercrew(folder, start, server.env)).toMatchObject({ code: 0 });
-    expect((await evercrew(folder, 'result one', server.env)).value).toMatchObject({ status: 'completed', output: 'By the pilot.' });
+    expect((await evercrew(folder, 'result one', server.env)).value).toMatchObject({
+      status: 'completed',
+      output: 'By the pilot.',
+    });
     expect(readFileSync(join(folder, 'output/log.md'), 'utf8')).toBe('By the pilot.');
   } finally {
     await server.close();
@@ -36,7 +41,12 @@ it.concurrent('checks a folder, and gives its inputs even if it has errors', asy
   const folder = folderOf({ 'agents.yaml': `${AGENTS}  colour: blue\n`, 'tasks.yaml': UNSTAFFED });
   expect(await evercrew(folder, 'check')).toMatchObject({
     code: 2,
-    value: { ok: false, inputs: ['port'], errors: [expect.stringContaining('--assign')], warnings: [expect.stringContaining('colour')] },
+    value: {
+      ok: false,
+      inputs: ['port'],
+      errors: [expect.stringContaining('--assign')],
+      warnings: [expect.stringContaining('colour')],
+    },
   });
   expect(existsSync(join(folder, '.evercrew'))).toBe(false);
 });
@@ -44,21 +54,46 @@ it.concurrent('checks a folder, and gives its inputs even if it has errors', asy
 it.concurrent('checks a config file that loads a crew', async () => {
   const config = `import { loadCrew, project } from 'evercrew';
     export default project({ crews: [loadCrew(new URL('.', import.meta.url))] });`;
-  const folder = folderOf({ 'agents.yaml': `${AGENTS}  tools: [sonar]\n`, 'tasks.yaml': TASKS, 'evercrew.config.ts': config });
-  expect((await evercrew(folder, 'check')).value).toMatchObject({ ok: true, inputs: ['port'], errors: [], warnings: [expect.stringContaining('sonar')] });
+  const folder = folderOf({
+    'agents.yaml': `${AGENTS}  tools: [sonar]\n`,
+    'tasks.yaml': TASKS,
+    'evercrew.config.ts': config,
+  });
+  expect((await evercrew(folder, 'check')).value).toMatchObject({
+    ok: true,
+    inputs: ['port'],
+    errors: [],
+    warnings: [expect.stringContaining('sonar')],
+  });
 });
 
 it.concurrent('lists all missing inputs in one error', async () => {
   const folder = folderOf({ 'agents.yaml': AGENTS, 'tasks.yaml': TASKS.replace('the log', '{ship}') });
-  expect((await evercrew(folder, 'run --model openai/fake')).value.error.message).toBe('Crew "harbour" is missing the inputs "port", "ship".');
+  expect((await evercrew(folder, 'run --model openai/fake')).value.error.message).toBe(
+    'Crew "harbour" is missing the inputs "port", "ship".',
+  );
 });
 
 it('writes output files into the project, but never over its sources', async () => {
-  const folder = folderOf({ 'config/agents.yaml': AGENTS, 'config/tasks.yaml': TASKS.replace('output/log.md', '"{to}"'), 'app/crew.py': '' });
+  const folder = folderOf({
+    'config/agents.yaml': AGENTS,
+    'config/tasks.yaml': TASKS.replace('output/log.md', '"{to}"'),
+    'app/crew.py': '',
+  });
   symlinkSync(join(folder, 'config'), join(folder, 'link'));
   const locate = (to) => locateOutput({ deployment: { folder }, project: {} }, loadCrew(folder).tasks[1], { to });
-  for (const to of ['report.md', 'output/app.py', 'outputs/map.yaml']) expect((await locate(to)).path).toContain(join('harbour', to));
-  const sources = ['.env', 'a/.git/config', 'config/tasks.yaml', 'SRC/a.md', 'link/tasks.yaml', 'app/main.py', 'evercrew.config.ts', 'README.md'];
+  for (const to of ['report.md', 'output/app.py', 'outputs/map.yaml'])
+    expect((await locate(to)).path).toContain(join('harbour', to));
+  const sources = [
+    '.env',
+    'a/.git/config',
+    'config/tasks.yaml',
+    'SRC/a.md',
+    'link/tasks.yaml',
+    'app/main.py',
+    'evercrew.config.ts',
+    'README.md',
+  ];
   for (const to of sources) await expect(locate(to)).rejects.toThrow("among the project's sources");
   await expect(locate('../out.md')).rejects.toThrow('not a file inside');
 });

@@ -7,7 +7,8 @@ import { modelServer } from '../support/model-server.js';
 import { AGENTS, folderOf, TASKS, UNSTAFFED } from './folders.js';
 
 const load = (files, options = {}) => loadCrew(folderOf(files), { onWarning() {}, ...options });
-const classic = (agents = AGENTS, tasks = TASKS, options = {}) => load({ 'agents.yaml': agents, 'tasks.yaml': tasks }, options);
+const classic = (agents = AGENTS, tasks = TASKS, options = {}) =>
+  load({ 'agents.yaml': agents, 'tasks.yaml': tasks }, options);
 const staffing = (crew) => crew.tasks.map((task) => `${task.name}:${task.agent?.name}`);
 const sonar = tool({ name: 'sonar', description: 'Depth.', input: z.object({}), effect: 'read', run: () => 9 });
 
@@ -34,21 +35,42 @@ describe('agents.yaml and tasks.yaml', () => {
     const more = '  <<: *usual\n  max_rpm: 1\n  max_rpm: "7"\n  max_execution_time: 30\n';
     const crew = classic(shared + AGENTS.replace('  goal: Keep the log\n', '') + more);
     expect(crew.agents).toHaveLength(2);
-    expect(crew.agents[1]).toMatchObject({ goal: 'n', maxIter: 4, allowDelegation: true, maxRpm: 7, maxExecutionTime: '30s' });
+    expect(crew.agents[1]).toMatchObject({
+      goal: 'n',
+      maxIter: 4,
+      allowDelegation: true,
+      maxRpm: 7,
+      maxExecutionTime: '30s',
+    });
     expect(crew.warnings).toEqual(['agents.yaml:15: "max_rpm" is given twice. This one wins.']);
   });
 
+  it('let quoted text and lists go on at any indentation, as Python does', () => {
+    const tasks = `${TASKS.replace('Write the log.', '"Write\n  the\n\nlog."')}  context: [\n  sound\n]\n  colour: blue\n`;
+    const crew = classic(AGENTS, tasks);
+    expect(crew.tasks[1]).toMatchObject({ description: 'Write the\nlog.', context: ['sound'] });
+    expect(crew.warnings).toEqual([expect.stringMatching(/^tasks.yaml:16: /)]);
+  });
+
   it('take any Python identifier as a name', () => {
-    const crew = classic(AGENTS.replace('pilot:', '__proto__:'), TASKS.replace('pilot', '__proto__').replace('log:', 'relevé:').replace('sound:', 'constructor:'));
+    const crew = classic(
+      AGENTS.replace('pilot:', '__proto__:'),
+      TASKS.replace('pilot', '__proto__').replace('log:', 'relevé:').replace('sound:', 'constructor:'),
+    );
     expect(staffing(crew)).toEqual(['constructor_:__proto___', 'relevé:clerk']);
   });
 
   it('may give two agents one role', () => {
-    expect(classic(AGENTS.replace('Pilot for {port}', 'Clerk')).agents.map(({ role }) => role)).toEqual(['Clerk', 'Clerk (clerk)']);
+    expect(classic(AGENTS.replace('Pilot for {port}', 'Clerk')).agents.map(({ role }) => role)).toEqual([
+      'Clerk',
+      'Clerk (clerk)',
+    ]);
   });
 
   it('warn of unknown and unsupported keys', () => {
-    expect(classic(`${AGENTS}  max_itr: 3\n  verbose: true\n  reasoning: true\n  multimodal: false\n`).warnings).toEqual([
+    expect(
+      classic(`${AGENTS}  max_itr: 3\n  verbose: true\n  reasoning: true\n  multimodal: false\n`).warnings,
+    ).toEqual([
       'agents.yaml:10: agent "clerk": unknown key "max_itr" is ignored, as in CrewAI. Did you mean "max_iter"?',
       'agents.yaml:12: agent "clerk": "reasoning" does not carry over. Set "planning" on the crew.',
     ]);
@@ -56,13 +78,25 @@ describe('agents.yaml and tasks.yaml', () => {
 
   const doubling = Array.from({ length: 40 }, (_, n) => `a${n + 1}: &a${n + 1} [*a${n}, *a${n}]\n`).join('');
   it.each([
-    [TASKS.replace('agent: clerk', 'agent: clerc'), 'tasks.yaml:8: task "log": there is no agent "clerc". Did you mean "clerk"?'],
-    [`${TASKS}  context: [sond]\n`, 'tasks.yaml:10: task "log": "context": there is no task "sond". Did you mean "sound"?'],
-    [TASKS.replace('agent: pilot', 'context: [log]'), 'tasks.yaml:4: task "sound": its context names task "log", which does not come before it'],
+    [
+      TASKS.replace('agent: clerk', 'agent: clerc'),
+      'tasks.yaml:8: task "log": there is no agent "clerc". Did you mean "clerk"?',
+    ],
+    [
+      `${TASKS}  context: [sond]\n`,
+      'tasks.yaml:10: task "log": "context": there is no task "sond". Did you mean "sound"?',
+    ],
+    [
+      TASKS.replace('agent: pilot', 'context: [log]'),
+      'tasks.yaml:4: task "sound": its context names task "log", which does not come before it',
+    ],
     [TASKS.replace('  expected_output: A log.\n', ''), 'tasks.yaml:5: task "log" has no "expected_output"'],
     [`${TASKS}  markdown: perhaps\n`, 'tasks.yaml:10: task "log": "markdown": expected true or false'],
     [TASKS.replace('Write the log.', 'Write: the log'), /tasks.yaml:6: this is not valid YAML.*in quotes/],
     [TASKS.replace('output/', '../'), 'tasks.yaml:9: task "log": "output_file" cannot leave the project'],
+    [TASKS.replace('Write', '"Write'), 'this is not valid YAML (Missing closing'],
+    [`\`\`\`yaml\n${TASKS}\`\`\``, 'Remove the ``` lines'],
+    [TASKS.replace('expected_output: D', 'expected_output:\u00a0D'), /tasks.yaml:3: .*no-break space/],
     ['', 'tasks.yaml:1: expected one entry for each task'],
     ['a: &a [*a]', '*a names no anchor above it'],
     [`a0: &a0 x\n${doubling}`, 'over the limit of 50,000 values'],
@@ -95,7 +129,9 @@ describe('a task without an agent', () => {
   });
 
   it('is listed with all the others in one error', () => {
-    expect(() => classic(AGENTS, UNSTAFFED)).toThrow(/^No agent is set for "sound" \(tasks.yaml:1\), "log" \(tasks.yaml:4\).*--assign log=AGENT/);
+    expect(() => classic(AGENTS, UNSTAFFED)).toThrow(
+      /^No agent is set for "sound" \(tasks.yaml:1\), "log" \(tasks.yaml:4\).*--assign log=AGENT/,
+    );
   });
 });
 
@@ -104,7 +140,11 @@ describe('names of code', () => {
 
   it('are bound to TypeScript', () => {
     const [Log, isShort] = [z.object({}), () => true];
-    const crew = classic(AGENTS, tasks, { tools: { sonar, SerperDevTool: [] }, schemas: { Log }, guardrails: { is_short: isShort } });
+    const crew = classic(AGENTS, tasks, {
+      tools: { sonar, SerperDevTool: [] },
+      schemas: { Log },
+      guardrails: { is_short: isShort },
+    });
     expect(crew.tasks[1]).toMatchObject({ tools: [sonar], guardrails: [isShort, 'No swearing.'] });
     expect(crew.tasks[1].output).toBe(Log);
     expect(crew.warnings).toEqual([]);
@@ -145,7 +185,9 @@ describe('crew.jsonc', () => {
       tasks: [{ description: 'See http://x/{port}', agent: undefined }],
       warnings: [],
     });
-    expect(await crew.hooks.beforeKickoff({ inputs: { tide: 'high' } })).toEqual({ inputs: { port: 'Sète', tide: 'high', date: 'today' } });
+    expect(await crew.hooks.beforeKickoff({ inputs: { tide: 'high' } })).toEqual({
+      inputs: { port: 'Sète', tide: 'high', date: 'today' },
+    });
   });
 
   it('reaches a model at an address of its own', async () => {
@@ -162,8 +204,12 @@ describe('crew.jsonc', () => {
   });
 
   it('is refused with the line of a mistake', () => {
-    expect(() => load({ ...files(), 'agents/pilot.jsonc': '{\n"role": "a"\n"goal": "b" }' })).toThrow('agents/pilot.jsonc:3: this is not valid JSON (comma expected)');
-    expect(() => load({ 'crew.jsonc': files()['crew.jsonc'] })).toThrow('crew.jsonc:2: agent "pilot" has no file agents/pilot.jsonc');
+    expect(() => load({ ...files(), 'agents/pilot.jsonc': '{\n"role": "a"\n"goal": "b" }' })).toThrow(
+      'agents/pilot.jsonc:3: this is not valid JSON (comma expected)',
+    );
+    expect(() => load({ 'crew.jsonc': files()['crew.jsonc'] })).toThrow(
+      'crew.jsonc:2: agent "pilot" has no file agents/pilot.jsonc',
+    );
   });
 });
 

@@ -39,7 +39,11 @@ class Harbour:
 
 function load(...changes: string[][]) {
   const python = changes.reduce((text, [from, to]) => text.replace(from, to), CLASS);
-  const files = { 'src/port/crew.py': python, 'src/port/words/people.yaml': AGENTS, 'src/port/config/tasks.yaml': UNSTAFFED };
+  const files = {
+    'src/port/crew.py': python,
+    'src/port/words/people.yaml': AGENTS,
+    'src/port/config/tasks.yaml': UNSTAFFED,
+  };
   return loadCrew(folderOf(files), { onWarning() {} });
 }
 
@@ -89,12 +93,22 @@ it('names each tool, schema, callback and model that will not run', () => {
     ["output_file='/log.md'", 'output_pydantic=models.Log, callback=self.notify'],
     ['    @crew', '    @before_kickoff\n    def prepare(self, inputs):\n        return inputs\n\n    @crew'],
   );
-  const names = ['(trace)', 'model pick', 'tool Sonar', 'tool extras', 'schema models.Log', 'callback notify', 'callback prepare'];
+  const names = [
+    '(trace)',
+    'model pick',
+    'tool Sonar',
+    'tool extras',
+    'schema models.Log',
+    'callback notify',
+    'callback prepare',
+  ];
   expect(warnings).toEqual(names.map((name) => expect.stringContaining(name)));
 });
 
 it('asks for an agent that Python computes', () => {
-  expect(() => load(['agent=self.clerk()', 'agent=choose()'])).toThrow('No agent is set for "log" (src/port/crew.py:25)');
+  expect(() => load(['agent=self.clerk()', 'agent=choose()'])).toThrow(
+    'No agent is set for "log" (src/port/crew.py:25)',
+  );
 });
 
 it('refuses a key that the YAML file lacks', () => {
@@ -102,5 +116,10 @@ it('refuses a key that the YAML file lacks', () => {
 });
 
 it('ends on methods that call each other', () => {
-  expect(() => load(["output_file='/log.md'", 'context=[self.sound()]'], ['tasks=self.tasks,', 'tasks=[self.log(), self.sound()],'])).toThrow('does not come before it');
+  expect(() =>
+    load(
+      ["output_file='/log.md'", 'context=[self.sound()]'],
+      ['tasks=self.tasks,', 'tasks=[self.log(), self.sound()],'],
+    ),
+  ).toThrow('does not come before it');
 });

@@ -12,5 +12,8 @@ export function isSource(project: string, parts: readonly string[]): boolean {
   if (parts.some((part) => part.startsWith('.'))) return true;
   if (parts.length === 1) return SOURCE_FILE.test(first);
   const folders = parts.slice(0, -1).map((_, index) => join(project, ...parts.slice(0, index + 1)));
-  return SOURCE_FOLDER.test(first) || folders.some((folder) => SIGNS_OF_SOURCE.some((sign) => existsSync(join(folder, sign))));
+  return (
+    SOURCE_FOLDER.test(first) ||
+    folders.some((folder) => SIGNS_OF_SOURCE.some((sign) => existsSync(join(folder, sign))))
+  );
 }

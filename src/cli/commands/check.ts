@@ -52,7 +52,11 @@ async function checkCrewai(session: Session): Promise<{ report: Report; shown: n
   return { report: completed(report, reading.warnings, placeholdersIn(texts)), shown: 0 };
 }
 
-function completed({ ok, errors, warnings, ...rest }: CheckReport, loading: readonly string[], names: string[]): Report {
+function completed(
+  { ok, errors, warnings, ...rest }: CheckReport,
+  loading: readonly string[],
+  names: string[],
+): Report {
   const inputs = [...new Set([...names, ...rest.runnables.flatMap((runnable) => runnable.inputs)])];
   return { ok, inputs, errors, warnings: [...loading, ...warnings], ...rest };
 }

@@ -38,8 +38,12 @@ export class CrewClass {
     }
     const method = this.#decorated('crew')[0] ?? this.#evaluator.methods.get('crew');
     if (method) this.#evaluator.call(method);
-    const { fields, place } = this.#crew ?? { fields: new Map<string, Field>(), place: this.module.place(this.definition.node) };
-    if (!this.#crew) findings.warn(place, 'no plain "return Crew(...)" was found, so the tasks run in sequence, as written.');
+    const { fields, place } = this.#crew ?? {
+      fields: new Map<string, Field>(),
+      place: this.module.place(this.definition.node),
+    };
+    if (!this.#crew)
+      findings.warn(place, 'no plain "return Crew(...)" was found, so the tasks run in sequence, as written.');
 
     const [agents, tasks] = [this.#listed('agent', fields), this.#listed('task', fields)];
     for (const moment of ['before_kickoff', 'after_kickoff']) {
@@ -95,10 +99,15 @@ export class CrewClass {
     const kind = type === 'Agent' ? 'agent' : 'task';
     const config = given.get('config')?.value;
     given.delete('config');
-    const entry = config instanceof Code ? findDraft(this.#entries, kind, holder) : config instanceof Draft ? config : undefined;
-    if (config instanceof Code && entry) this.reader.findings.warn(place, `"config" is computed, so ${entry.place} is read.`);
+    const entry =
+      config instanceof Code ? findDraft(this.#entries, kind, holder) : config instanceof Draft ? config : undefined;
+    if (config instanceof Code && entry)
+      this.reader.findings.warn(place, `"config" is computed, so ${entry.place} is read.`);
     const inline = isRecord(config) && config.constructor === Object ? Object.entries(config) : [];
-    const fields = new Map<string, Field>([...(entry?.fields ?? []), ...inline.map(([key, value]) => [key, { value, place }] as const)]);
+    const fields = new Map<string, Field>([
+      ...(entry?.fields ?? []),
+      ...inline.map(([key, value]) => [key, { value, place }] as const),
+    ]);
     for (const [key, field] of given) {
       const isText = field.value instanceof Code && typeof fields.get(key)?.value === 'string' && key !== 'guardrail';
       if (isText) this.reader.findings.warn(field.place, `"${key}" is computed, so ${fields.get(key)?.place} is used.`);
@@ -120,11 +129,14 @@ export class CrewClass {
     const field = fields.get(`${kind}s`);
     fields.delete(`${kind}s`);
     const items: unknown[] = Array.isArray(field?.value) ? field.value : [field?.value];
-    const drafts = items.flatMap((item) => findDraft(this.#entries, kind, item instanceof Code ? item.name : item) ?? []);
+    const drafts = items.flatMap(
+      (item) => findDraft(this.#entries, kind, item instanceof Code ? item.name : item) ?? [],
+    );
     if (drafts.length === items.length && drafts.length > 0) return drafts;
     const decorated = this.#evaluator.provided.get(`${kind}s`) as Draft[];
     const instead = decorated.length > 0 ? `every @${kind} method` : `every entry of ${kind}s.yaml`;
-    if (field) this.reader.findings.warn(field.place, `the list of ${kind}s is computed, so ${instead} is used, in order.`);
+    if (field)
+      this.reader.findings.warn(field.place, `the list of ${kind}s is computed, so ${instead} is used, in order.`);
     return decorated.length > 0 ? decorated : this.#entries.filter((entry) => entry.kind === kind);
   }
 }

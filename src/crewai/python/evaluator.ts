@@ -115,7 +115,9 @@ export class Evaluator {
       case 'DictionaryExpression': {
         if (node.getChild('**')) return opaque;
         const values = parts.map(valueOf);
-        return Object.fromEntries(values.flatMap((key, index) => (index % 2 ? [] : [[textOf(key), values[index + 1]]])));
+        return Object.fromEntries(
+          values.flatMap((key, index) => (index % 2 ? [] : [[textOf(key), values[index + 1]]])),
+        );
       }
       case 'BinaryExpression': {
         const [left, operator, right] = [valueOf(parts[0]), this.module.text(parts[1]), valueOf(parts[2])];
@@ -152,7 +154,13 @@ export class Evaluator {
 
   #invoke(node: Node, scope: Scope, holder: string | undefined): unknown {
     const callee = this.module.text(node.firstChild);
-    const name = clip(callee.replace(/\([^]*\)/, '').split('.').at(-1) ?? callee, 60);
+    const name = clip(
+      callee
+        .replace(/\([^]*\)/, '')
+        .split('.')
+        .at(-1) ?? callee,
+      60,
+    );
     const method = callee === `self.${name}` ? this.methods.get(name) : undefined;
     if (method) return this.call(method);
 
@@ -165,7 +173,8 @@ export class Evaluator {
       if (before === 'AssignOp') fields.set(this.module.text(parts[index - 2]), { value, place });
       else if (before !== '**') positional.push(value);
       else if (value instanceof Draft) fields.set('config', { value, place });
-      else if (value instanceof Code || !isRecord(value)) this.findings.warn(place, `the ** arguments of ${name}() are not read.`);
+      else if (value instanceof Code || !isRecord(value))
+        this.findings.warn(place, `the ** arguments of ${name}() are not read.`);
       else for (const [key, entry] of Object.entries(value)) fields.set(key, { value: entry, place });
     }
 
@@ -184,7 +193,8 @@ export class Evaluator {
 
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : [value]);
 const textOf = (value: unknown) => (typeof value === 'string' || typeof value === 'number' ? String(value) : undefined);
-const bounded = (text: string | undefined) => (text !== undefined && text.length <= LARGEST_FILE_BYTES ? text : undefined);
+const bounded = (text: string | undefined) =>
+  text !== undefined && text.length <= LARGEST_FILE_BYTES ? text : undefined;
 
 function joined(values: unknown[]): unknown {
   if (values.every((value) => typeof value === 'string')) return bounded(values.join(''));

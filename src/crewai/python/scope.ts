@@ -30,7 +30,9 @@ export class Scope {
       const plain = parts.length === 3 && statement.name === 'AssignStatement' && name === this.module.text(first);
       this.#values.set(name, certain && plain && !this.#values.has(name) ? parts[2] : undefined);
     } else if (statement.name === 'ExpressionStatement') {
-      const changed = /^([^\s(]+)\.(append|extend|insert|remove|pop|update|reverse|sort)\(/.exec(this.module.text(first));
+      const changed = /^([^\s(]+)\.(append|extend|insert|remove|pop|update|reverse|sort)\(/.exec(
+        this.module.text(first),
+      );
       if (changed?.[1]) this.#values.set(changed[1], undefined);
     } else if (!DEFINITIONS.has(statement.name)) {
       for (const part of parts) if (/(Statement|Body|Clause)$/.test(part.name)) this.#note(part, false);

@@ -50,9 +50,12 @@ export class Module {
   /** The classes or functions among these statements. */
   definitions(statements: Node[], type: 'ClassDefinition' | 'FunctionDefinition'): Definition[] {
     return statements.flatMap((statement) => {
-      const node = statement.name === type ? statement : statement.name === 'DecoratedStatement' && statement.getChild(type);
+      const node =
+        statement.name === type ? statement : statement.name === 'DecoratedStatement' && statement.getChild(type);
       if (!node) return [];
-      const decorators = statement.getChildren('Decorator').map((one) => this.text(one.getChildren('VariableName').at(-1)));
+      const decorators = statement
+        .getChildren('Decorator')
+        .map((one) => this.text(one.getChildren('VariableName').at(-1)));
       return { name: this.text(node.getChild('VariableName')), decorators, node, body: partsOf(node.getChild('Body')) };
     });
   }
@@ -63,7 +66,9 @@ export class Module {
     const literal = (from: number, to: number) => {
       const written = this.source.text.slice(from, to);
       const text = /f/i.test(prefix) ? written.replace(/([{}])\1/g, '$1') : written;
-      return /r/i.test(prefix) ? text : text.replace(/\\(x[\da-fA-F]{2}|u[\da-fA-F]{4}|U000[\da-fA-F]{5}|[^])/g, unescape);
+      return /r/i.test(prefix)
+        ? text
+        : text.replace(/\\(x[\da-fA-F]{2}|u[\da-fA-F]{4}|U000[\da-fA-F]{5}|[^])/g, unescape);
     };
     let [text, from] = ['', node.from + opening.length];
     for (const field of node.getChildren('FormatReplacement')) {
