@@ -57,6 +57,8 @@ export function buildCrew(draft: CrewDraft, building: Building): BuiltCrew | und
     process: values.process,
     managerAgent: manager && agents.get(manager),
     managerLlm: hasStockManager ? (readLlm(binder, 'manager_llm', values.manager_llm).llm ?? defaultLlm()) : undefined,
+    // In CrewAI a coworker cannot hand its work on.
+    maxDelegationDepth: 1,
     planning: values.planning,
     planningLlm: readLlm(binder, 'planning_llm', values.planning_llm).llm,
     maxRpm: values.max_rpm,

@@ -10,6 +10,7 @@ import { connect } from '../../dist/client.js';
 import { startDevServer } from '../../dist/server/dev-server.js';
 import { testEnvironment } from '../../dist/testing/index.js';
 import { createWorker } from '../../dist/worker.js';
+import { eventually } from '../support/harness.js';
 import { order, shop, writer } from './shop.js';
 
 const base = mkdtempSync(join(tmpdir(), 'evercrew-connection-'));
@@ -117,7 +118,8 @@ describe.concurrent('connecting', () => {
       await expect(client.start(writer, { prompt: 'Other' }, { id, tenant: 'north' })).rejects.toThrow(
         'different input',
       );
-      await expect.poll(() => client.list({ tenant: 'north' }), { timeout: 60_000 }).toMatchObject([{ id }]);
+      await eventually(async () => (await client.list({ tenant: 'north' })).length > 0);
+      expect(await client.list({ tenant: 'north' })).toMatchObject([{ id }]);
     } finally {
       await close();
     }

@@ -35,6 +35,7 @@ describe('agents.yaml and tasks.yaml', () => {
     const more = '  <<: *usual\n  max_rpm: 1\n  max_rpm: "7"\n  max_execution_time: 30\n';
     const crew = classic(shared + AGENTS.replace('  goal: Keep the log\n', '') + more);
     expect(crew.agents).toHaveLength(2);
+    expect(crew.maxDelegationDepth).toBe(1);
     expect(crew.agents[1]).toMatchObject({
       goal: 'n',
       maxIter: 4,

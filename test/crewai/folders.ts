@@ -1,14 +1,10 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { afterAll } from 'vitest';
-
-const top = mkdtempSync(join(tmpdir(), 'evercrew-crewai-'));
-afterAll(() => rmSync(top, { recursive: true, force: true }));
+import { inject } from 'vitest';
 
 /** A folder named `harbour` that holds these files. */
 export function folderOf(files: Record<string, string | Uint8Array>): string {
-  const folder = join(mkdtempSync(join(top, 'project-')), 'harbour');
+  const folder = join(mkdtempSync(join(inject('scratchFolder'), 'project-')), 'harbour');
   for (const [name, content] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), content);

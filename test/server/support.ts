@@ -1,14 +1,10 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Connection } from '@temporalio/client';
-import { afterAll } from 'vitest';
+import { inject } from 'vitest';
 
-const root = mkdtempSync(join(tmpdir(), 'evercrew server '));
-afterAll(() => rmSync(root, { recursive: true, force: true, maxRetries: 5 }));
-
-export const newFolder = () => mkdtempSync(join(root, 'home-'));
+export const newFolder = () => mkdtempSync(join(inject('scratchFolder'), 'a home '));
 export const anyPorts = { port: 0, uiPort: 0 };
 export const patiently = { timeout: 60_000, interval: 50 };
 export const portOf = (location?: string) => Number(location?.split(':').at(-1));

@@ -11,6 +11,8 @@ declare module 'vitest' {
     /** The suite's shared server. Use a task queue and run ids of your own. */
     temporalAddress: string;
     temporalBinary: string;
+    /** Removed when the suite ends. */
+    scratchFolder: string;
   }
 }
 
@@ -35,9 +37,10 @@ export default async function setup(project: TestProject) {
   });
   project.provide('temporalAddress', environment.address);
   project.provide('temporalBinary', path);
+  project.provide('scratchFolder', folder);
 
   return async () => {
     await environment.teardown();
-    await rm(folder, { recursive: true, force: true });
+    await rm(folder, { recursive: true, force: true, maxRetries: 5 });
   };
 }
