@@ -1,15 +1,27 @@
 // Holds the service's books against what each run should have done.
 import type { Client } from 'evercrew/client';
+import type { Fleet } from './fleet.js';
 import type { Operator } from './operator.js';
-import type { Service } from './service.js';
+import type { ModelCall, Service } from './service.js';
 
 export interface Audit {
   /** Each list must be empty. */
   violations: Record<'runsLost' | 'duplicateEffects' | 'unapprovedEffects' | 'recordedCallsRepeated', string[]>;
   modelCallsLostInFlight: number;
+  modelCallsSentOnWaking: number;
 }
 
-export async function audit(orders: string[], service: Service, operator: Operator, client: Client): Promise<Audit> {
+const WAKING_MS = 1500;
+
+const nameOf = ({ order, turn }: ModelCall): string => `${order}/${turn}`;
+
+export async function audit(
+  orders: string[],
+  service: Service,
+  operator: Operator,
+  client: Client,
+  { thaws }: Fleet,
+): Promise<Audit> {
   const runsLost = orders.flatMap((order) => {
     const { status = 'unfinished', outcome, error } = operator.results.get(order) ?? {};
     const charged = operator.approves(order, 'charge');
@@ -22,26 +34,29 @@ export async function audit(orders: string[], service: Service, operator: Operat
 
   // A turn was asked again although its reply was known, if the conversation had gone on from it or the run had
   // already announced it. A reply that never reached the store is lost in flight, and may be paid for again.
-  const repeated = new Set(service.askedAgain);
-  const turns = new Map<string, number[]>();
-  for (const { order, turn, at } of service.modelCalls)
-    turns.set(`${order}/${turn}`, [...(turns.get(`${order}/${turn}`) ?? []), at]);
-  for (const [name, times] of turns) {
-    const [order = '', turn] = name.split('/');
-    if (times.length === 1 || !operator.results.has(order)) continue;
-    for await (const { type, payload, time } of (await client.get(order)).events()) {
-      const announces = type === 'agent.turn' && payload.turn === Number(turn) + 1;
-      if (announces && Date.parse(time) < Math.max(...times)) repeated.add(name);
+  const turns = new Map<string, ModelCall[]>();
+  for (const call of service.modelCalls) turns.set(nameOf(call), [...(turns.get(nameOf(call)) ?? []), call]);
+  const late = new Set(service.modelCalls.filter(({ overtaken }) => overtaken));
+  for (const [first, ...later] of turns.values()) {
+    if (!first || later.length === 0 || !operator.results.has(first.order)) continue;
+    for await (const { type, payload, time } of (await client.get(first.order)).events()) {
+      if (type !== 'agent.turn' || payload.turn !== first.turn + 1) continue;
+      for (const call of later) if (Date.parse(time) < call.at) late.add(call);
     }
   }
+  // No check can stop a request that a worker was in the act of sending when it froze. It goes out as the worker wakes.
+  const wasFrozen = (call: ModelCall): boolean =>
+    thaws.some(({ worker, at }) => worker === call.worker && call.at >= at && call.at < at + WAKING_MS);
+  const repeated = [...late].filter((call) => !wasFrozen(call)).map(nameOf);
 
   return {
     violations: {
       runsLost,
       duplicateEffects: [...service.effects].flatMap(([name, count]) => (count > 1 ? [`${name} x${count}`] : [])),
       unapprovedEffects: service.unapproved,
-      recordedCallsRepeated: [...repeated],
+      recordedCallsRepeated: repeated,
     },
-    modelCallsLostInFlight: service.modelCalls.length - turns.size - repeated.size,
+    modelCallsLostInFlight: service.modelCalls.length - turns.size - late.size,
+    modelCallsSentOnWaking: late.size - repeated.length,
   };
 }

@@ -17,6 +17,7 @@ export interface FleetOptions {
 export class Fleet {
   /** The workers that have started and are not frozen, by process id. */
   readonly healthy = new Map<number, ChildProcess>();
+  readonly thaws: { worker: number; at: number }[] = [];
   /** Workers that ended without being killed. */
   crashes = 0;
   readonly #all = new Set<ChildProcess>();
@@ -53,6 +54,7 @@ export class Fleet {
     this.healthy.delete(pid);
     worker?.kill('SIGSTOP');
     await sleep(milliseconds);
+    this.thaws.push({ worker: pid, at: Date.now() });
     if (worker?.kill('SIGCONT')) this.healthy.set(pid, worker);
   }
 

@@ -85,7 +85,13 @@ try {
   };
   await Promise.all([harm(), ...Array.from({ length: options.concurrency }, lane)]);
 
-  const { violations, modelCallsLostInFlight } = await audit(orders, service, operator, client);
+  const { violations, modelCallsLostInFlight, modelCallsSentOnWaking } = await audit(
+    orders,
+    service,
+    operator,
+    client,
+    fleet,
+  );
   await client.close();
   const made = { ...faults.made, provider: service.providerErrors };
   const answers = [...operator.unknown.values()];
@@ -101,6 +107,7 @@ try {
     'unapproved effects': violations.unapprovedEffects.length,
     'recorded model calls repeated': violations.recordedCallsRepeated.length,
     'model calls lost in flight': modelCallsLostInFlight,
+    'model calls sent on waking': modelCallsSentOnWaking,
     'idempotent calls sent again': service.deduplicated,
     'unknown outcomes': `${answers.length} (${answers.filter((answer) => answer === 'done').length} had happened)`,
     'workers that ended by themselves': fleet.crashes,

@@ -20,6 +20,9 @@ export interface ModelCall {
   order: string;
   turn: number;
   at: number;
+  worker: number;
+  /** Its conversation had already gone past this turn. */
+  overtaken: boolean;
 }
 
 /** Long enough for faults to catch calls in flight. */
@@ -34,8 +37,6 @@ export class Service extends EventEmitter<{ call: [{ order: string; worker: numb
   readonly approved = new Set<string>();
   readonly unapproved: string[] = [];
   readonly modelCalls: ModelCall[] = [];
-  /** Model calls for a turn that their conversation had already gone past. */
-  readonly askedAgain: string[] = [];
   deduplicated = 0;
   providerErrors = 0;
   /** How many of the next model calls get an error. */
@@ -92,8 +93,8 @@ export class Service extends EventEmitter<{ call: [{ order: string; worker: numb
     const text = JSON.stringify(messages);
     const order = /Prepare \[(.+?)\]/.exec(text)?.[1] ?? '';
     const turn = messages.filter(({ role }) => role === 'assistant').length;
-    if (turn < (this.#turnsSeen.get(order) ?? 0)) this.askedAgain.push(`${order}/${turn}`);
-    else this.#turnsSeen.set(order, turn);
+    const overtaken = turn < (this.#turnsSeen.get(order) ?? 0);
+    if (!overtaken) this.#turnsSeen.set(order, turn);
 
     if (this.errorsDue > 0) {
       this.errorsDue--;
@@ -102,7 +103,7 @@ export class Service extends EventEmitter<{ call: [{ order: string; worker: numb
       return [status, { error: { message: 'The chaos suite refuses this call.' } }];
     }
     const mark = `reply-${this.modelCalls.length}`;
-    this.modelCalls.push({ order, turn, at: Date.now() });
+    this.modelCalls.push({ order, turn, at: Date.now(), worker, overtaken });
     this.emit('call', { order, worker, what: 'model' });
     await sleep(LATENCY_MS);
     const name = SCRIPT[turn];

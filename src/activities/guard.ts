@@ -7,8 +7,9 @@ import { DEFAULT_TIMEOUT_MS } from '../plan/policy.js';
 import { glimpse, type Stored } from '../plan/stored.js';
 import type { Statement } from '../store/database.js';
 import { shortKey } from '../store/digest.js';
-import { type Claim, type EffectNote, LEASE_MS, type Standing } from '../store/receipts.js';
+import { type Claim, type EffectNote, type Standing } from '../store/receipts.js';
 import type { Bench } from './bench.js';
+import { Lease } from './lease.js';
 import { isInterruption, toFailure, withTimeout } from './user-code.js';
 
 /** Work that has taken its worker down this often is taken to be the cause. */
@@ -41,6 +42,8 @@ export interface Start {
   number: number;
   /** No later than the time on the receipt. */
   at: number;
+  /** For work that prepares at length: call it just before the request goes out. */
+  confirm(): Promise<void>;
 }
 
 /** Does work at most once at a time for its key, and not at all once its result is in the store. */
@@ -65,10 +68,7 @@ export async function guard<Value>(
     };
     const at = Date.now();
     const number = await receipts.claim(claim);
-    const done =
-      number === undefined
-        ? undefined
-        : await hold(bench, guarded, claim, (signal) => work({ signal, number, at }), number);
+    const done = number === undefined ? undefined : await hold(bench, guarded, claim, work, { number, at });
     if (done) return { value: done.value, recorded: false };
 
     const standing = await receipts.find<Value>(key);
@@ -96,20 +96,13 @@ async function hold<Value>(
   bench: Bench,
   guarded: Guarded<Value>,
   claim: Claim,
-  work: (signal: AbortSignal) => Promise<Value>,
-  number: number,
+  work: (start: Start) => Promise<Value>,
+  { number, at }: Pick<Start, 'number' | 'at'>,
 ): Promise<{ value: Value } | undefined> {
   const { receipts } = bench.store;
   const { cancelled, interrupted } = bench.signals;
   const stop = claim.repeatable ? interrupted : cancelled;
-  let renewedAt = Date.now();
-  let lapsed = false;
-  // A worker that was frozen learns only from the clock that others have taken its call for lost.
-  const hasLapsed = (): boolean => (lapsed ||= Date.now() - renewedAt > LEASE_MS);
-  const renewing = setInterval(() => {
-    if (!hasLapsed()) renewedAt = Date.now();
-    receipts.renew(claim.key, claim.owner).catch(() => {});
-  }, LEASE_MS / 4);
+  const lease = new Lease(receipts, claim, at);
   const record = async (value: Value, late: boolean): Promise<boolean> => {
     const kept = await receipts.finish(claim, { state: 'done', value }, guarded.alongside?.(value));
     if (guarded.effect && (late || !kept)) await bench.emit('tool.late', { tool: guarded.effect.tool }, number);
@@ -125,9 +118,19 @@ async function hold<Value>(
         `${guarded.what} was cut off by a crash ${MOST_CRASHES} times. It may be what stops the worker.`,
       );
     }
-    value = await withTimeout(stop, guarded, (signal) => (running = work(signal)));
+    const { confirm } = lease;
+    await confirm();
+    value = await withTimeout(
+      AbortSignal.any([stop, lease.lost]),
+      guarded,
+      (signal) => (running = work({ signal, number, at, confirm })),
+    );
   } catch (error) {
-    clearInterval(renewing);
+    lease.end();
+    if (lease.lost.aborted) {
+      await receipts.abandon(claim.key, claim.owner);
+      return undefined;
+    }
     const unsure = !claim.repeatable && running !== undefined && mayHaveHappened(error);
     if (!stop.aborted && !unsure && !isInterruption(error) && !guarded.passes?.(error)) {
       await receipts.finish(claim, { state: 'failed', failure: toFailure(error) });
@@ -142,9 +145,9 @@ async function hold<Value>(
     throw error;
   }
   try {
-    return (await record(value, hasLapsed())) ? { value } : undefined;
+    return (await record(value, lease.hasLapsed)) ? { value } : undefined;
   } finally {
-    clearInterval(renewing);
+    lease.end();
   }
 }
 

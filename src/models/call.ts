@@ -44,8 +44,9 @@ async function generate(llm: Llm, request: ModelRequest): Promise<Generated> {
 async function send(
   model: LanguageModelV3,
   options: LanguageModelV3CallOptions,
-  { onText, signal }: ModelRequest,
+  { onText, beforeSend, signal }: ModelRequest,
 ): Promise<Generated> {
+  await beforeSend?.();
   signal.throwIfAborted();
   if (onText === undefined) return model.doGenerate(options);
   const { stream } = await model.doStream(options);

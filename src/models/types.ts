@@ -57,6 +57,8 @@ export interface ModelRequest {
   outputSchema?: JsonObject;
   settings: ModelSettings;
   signal: AbortSignal;
+  /** Runs when all is ready, just before the request goes out. It may abort `signal`. */
+  beforeSend?: () => Promise<void>;
   /** When given, the reply is streamed and each piece of its text is passed here. */
   onText?: (text: string) => void;
 }

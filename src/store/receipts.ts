@@ -93,13 +93,14 @@ export class Receipts {
     return row && this.#standing(row);
   }
 
-  renew(key: string, owner: string): Promise<void> {
+  /** Returns false if the claim is no longer this owner's. */
+  renew(key: string, owner: string): Promise<boolean> {
     return this.#lease(key, owner, Date.now() + LEASE_MS);
   }
 
   /** Gives up a claim without saying how the work ended. */
-  abandon(key: string, owner: string): Promise<void> {
-    return this.#lease(key, owner, 0);
+  async abandon(key: string, owner: string): Promise<void> {
+    await this.#lease(key, owner, 0);
   }
 
   /**
@@ -161,9 +162,9 @@ export class Receipts {
     return this.sealer.blind(shortKey(key));
   }
 
-  async #lease(key: string, owner: string, until: number): Promise<void> {
-    const sql = `UPDATE receipts SET lease_until = ? WHERE key = ? AND owner = ? AND state = 'running'`;
-    await this.database.write([[sql, until, this.#index(key), owner]], { lazy: true });
+  async #lease(key: string, owner: string, until: number): Promise<boolean> {
+    const sql = `UPDATE receipts SET lease_until = ? WHERE key = ? AND owner = ? AND state = 'running' RETURNING key`;
+    return (await this.database.write([[sql, until, this.#index(key), owner]], { lazy: true })).length > 0;
   }
 
   #sealEnding<Value>(ending: Ending<Value>): Promise<string> {

@@ -55,7 +55,7 @@ export async function askModel(
     alongside: ({ tokens, cost }: Paid) => store.ledgers.charging(call.run, tokens, cost),
   };
   try {
-    return await guard<Paid>(bench, guarded, async ({ signal, number }) => {
+    return await guard<Paid>(bench, guarded, async ({ signal, number, confirm }) => {
       const llm = modelFor(bench, post, turn.seat, turn.fallback);
       if (llm === undefined)
         fail('model_config', `${role} has no model. Set MODEL (such as openai/gpt-4.1-mini), or the agent's llm.`);
@@ -80,6 +80,7 @@ export async function askModel(
         messages: sent ?? request.messages,
         settings,
         signal,
+        beforeSend: confirm,
         onText: stream?.write,
       }).finally(stream?.close);
       if ('failure' in outcome) throw new NoReply(outcome.failure);
