@@ -1,6 +1,6 @@
 export { type ApproverKey, createApproverKey } from './authority/keys.js';
 export { type Client, connect, type Fork } from './client/client.js';
-export type { Delivery, DecisionOptions } from './client/decisions.js';
+export type { DecisionOptions, Delivery } from './client/decisions.js';
 export type { EventOptions } from './client/feeds.js';
 export type { ForkOptions } from './client/forks.js';
 export type { ConnectOptions } from './client/link.js';

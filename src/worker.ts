@@ -11,6 +11,7 @@ import { findRunningServer } from './server/embedded.js';
 import { homeFolder } from './server/home.js';
 import { openStore, storeLocation } from './store/open.js';
 import { installRuntime } from './worker/runtime.js';
+import { TUNING } from './worker/tuning.js';
 
 export interface WorkerOptions extends ConnectionOverrides, EncryptionOptions {
   project: Project;
@@ -54,14 +55,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     workflowBundle: bundleFor(protection, fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url))),
     activities: { default: host.activity },
     shutdownGraceTime: toMs(options.drainFor ?? '30s'),
-    // These bound how long a killed worker holds up a run, and how soon a cancel reaches a call.
-    stickyQueueScheduleToStartTimeout: '1s',
-    maxHeartbeatThrottleInterval: '500ms',
-    maxConcurrentActivityTaskExecutions: 500,
-    // A workflow task's timeout runs from the moment it is taken. A busy worker must leave its backlog on the server,
-    // or tasks time out unread, and each timeout costs a replay that makes it busier still.
-    maxConcurrentWorkflowTaskExecutions: 12,
-    maxConcurrentWorkflowTaskPolls: 6,
+    ...TUNING,
   });
 
   let running: Promise<void> | undefined;

@@ -3,10 +3,10 @@ import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from '@huggingface/transformers';
-import { isRelevant } from '../../dist/memory/choose.js';
+import { isRelevant } from '../../dist/activities/memory/choose.js';
 import { entitiesOf } from '../../dist/memory/entities.js';
-import { search } from '../../dist/memory/search.js';
 import { toVector } from '../../dist/memory/vector.js';
+import { search } from '../../dist/store/memory-search.js';
 import { openStore } from '../../dist/store/open.js';
 
 const set = JSON.parse(await readFile(new URL('set.json', import.meta.url), 'utf8'));

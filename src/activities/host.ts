@@ -1,19 +1,20 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
-import { closeMcpServers } from '../mcp/tools.js';
+import { unlessAborted } from '../define/abort.js';
 import { EvercrewError } from '../plan/failure.js';
 import { own } from '../plan/json.js';
 import type { Call, Outcome } from '../plan/operations.js';
 import type { RemoteRead } from '../plan/reads.js';
 import { READER_TYPE } from '../plan/run.js';
 import { requireFit } from '../plan/size.js';
+import { shortKey } from '../secrets/digest.js';
 import { StoreUnavailable } from '../store/database.js';
-import { shortKey } from '../store/digest.js';
 import { Bench, Deferred, type Deployment, type Operation } from './bench.js';
 import { Listeners } from './listeners.js';
 import { OPERATIONS } from './operations.js';
 import { readPage } from './reader.js';
-import { toFailure, unlessAborted } from './user-code.js';
+import { closeMcpServers } from './tools/mcp.js';
+import { toFailure } from './user-code.js';
 
 /** A local activity holds up its whole workflow, so anything slower is handed over to a normal one. */
 const LOCAL_PATIENCE_MS = 200;

@@ -1,4 +1,3 @@
-import { frozenPolicy } from '../authority/votes.js';
 import type { OperationName } from '../plan/operations.js';
 import { openConversation, screen, spoil } from './agent/open.js';
 import { adopt, turn } from './agent/turn.js';
@@ -13,6 +12,7 @@ import { load } from './load.js';
 import { remember } from './memory/remember.js';
 import { report } from './report.js';
 import { tool } from './tools/tool.js';
+import { frozenPolicy } from './votes.js';
 import { openWait, question, settleWait } from './waits.js';
 
 /** Each may be run again at any point, so each is idempotent or stands behind a receipt. */

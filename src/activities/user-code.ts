@@ -1,3 +1,4 @@
+import { unlessAborted } from '../define/abort.js';
 import { Failed, type Failure } from '../plan/failure.js';
 import { clip, isRecord, type Json } from '../plan/json.js';
 import { StoreUnavailable } from '../store/database.js';
@@ -21,16 +22,6 @@ export function toFailure(error: unknown): Failure {
 /** Errors that say nothing about the work itself, and so are never recorded as its failure. */
 export function isInterruption(error: unknown): boolean {
   return error instanceof Deferred || error instanceof StoreUnavailable;
-}
-
-/** Waits for work that may ignore its signal, but no longer than the signal allows. */
-export function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener('abort', abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
 }
 
 /** Runs work under a signal that also aborts, with a `timeout` failure, when its time is up. */

@@ -1,17 +1,17 @@
 import { requestDigest } from '../authority/digest.js';
 import { signaturesNeeded } from '../authority/policy.js';
-import { castVote, countVotes, describeRequirement, requirementOf } from '../authority/votes.js';
 import { describeIssues } from '../define/schemas.js';
 import { fail } from '../plan/failure.js';
 import { clip, type Json } from '../plan/json.js';
 import type { ResultOf } from '../plan/operations.js';
 import type { Decision, Message, MessageSpec, RequestSpec } from '../plan/requests.js';
 import { glimpse, tainted, taintOf } from '../plan/stored.js';
-import { shortKey } from '../store/digest.js';
+import { shortKey } from '../secrets/digest.js';
 import type { Store } from '../store/open.js';
 import type { Bench, Operation } from './bench.js';
 import { findStep } from './definitions.js';
 import { looseJson, toFailure } from './user-code.js';
+import { castVote, countVotes, describeRequirement, requirementOf } from './votes.js';
 
 const INLINE_CHARACTERS = 8000;
 

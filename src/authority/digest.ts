@@ -1,6 +1,6 @@
 import { canonical } from '../plan/json.js';
 import { ASKED_AGAIN, type PendingRequest } from '../plan/requests.js';
-import { digestOf } from '../store/digest.js';
+import { digestOf } from '../secrets/digest.js';
 
 type Shown = Pick<PendingRequest, 'kind' | 'message' | 'options' | 'tool' | 'resource' | 'args'>;
 

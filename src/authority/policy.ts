@@ -1,6 +1,8 @@
 import { quoted } from '../plan/failure.js';
-import type { SignerRule } from '../plan/requests.js';
+import type { Decision, SignerRule } from '../plan/requests.js';
 import { type Statement, signerOf } from './signatures.js';
+
+export type Vote = Pick<Decision, 'comment' | 'data'> & { signature: string };
 
 export interface Approver {
   /** Shown in receipts and events. */

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
-import { COMMANDS, type CommandEntry } from './command-table.js';
 import type { GlobalOptions } from './session.js';
+import type { CommandEntry } from './table/entry.js';
+import { GROUPS } from './table/groups.js';
 
 export interface Invocation {
   command: CommandEntry;
@@ -40,9 +41,10 @@ export async function parseCommandLine(words: string[]): Promise<Invocation> {
     .addHelpText('after', EPILOGUE)
     .exitOverride();
 
+  const entries = Object.entries(GROUPS).flatMap(([group, members]) => members.map((entry) => ({ group, entry })));
   return new Promise((resolve, reject) => {
-    for (const entry of COMMANDS) {
-      const command = program.command(entry.usage).summary(entry.summary).helpGroup(entry.group);
+    for (const { group, entry } of entries) {
+      const command = program.command(entry.usage).summary(entry.summary).helpGroup(`${group}:`);
       command.description([entry.summary, entry.detail].filter(Boolean).join('\n\n'));
       for (const option of entry.options ?? []) command.addOption(option);
       command.addHelpText('after', `\nExample:\n${entry.examples.map((line) => `  evercrew ${line}`).join('\n')}`);

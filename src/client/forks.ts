@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { toJson } from '../define/json-value.js';
 import { checkOptions, is } from '../define/options.js';
 import { EvercrewError } from '../plan/failure.js';
 import type { JsonObject } from '../plan/json.js';
+import { toJson } from '../plan/json-value.js';
 import type { ForkPreview } from '../plan/reads.js';
 import type { ForkRequest } from '../plan/run.js';
 import { argumentsOf, describeRun } from './execution.js';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { isRecord, type JsonObject } from '../plan/json.js';
-import { type UsualOptions, usualOptions } from '../tools/options.js';
 import { jsonSchemaInput } from './json-schema-input.js';
 import { DefinitionError, isKind, isSchema, titled } from './options.js';
+import { type UsualOptions, usualOptions } from './ready-made.js';
 import { type Tool, tool } from './tool.js';
 
 /** What the AI SDK's `tool()` and `dynamicTool()` return. */

@@ -1,9 +1,9 @@
 import { EvercrewError, quoted } from '../plan/failure.js';
 import { isRecord, type Json, own } from '../plan/json.js';
+import { toJson } from '../plan/json-value.js';
 import type { Entry } from './catalogue.js';
-import { toJson } from './json-value.js';
-import { inputsOf } from './plan-crew.js';
 import { placeholdersIn } from './placeholders.js';
+import { inputsOf } from './plan-crew.js';
 import { describeIssues } from './schemas.js';
 
 /** Throws one error that lists every placeholder without a value. */

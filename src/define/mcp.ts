@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { EvercrewError } from '../plan/failure.js';
 import { type Json, own } from '../plan/json.js';
-import { type UsualOptions, usualOptions } from '../tools/options.js';
-import { isSettings, type SettingsOption } from '../tools/secrets.js';
 import { checkOptions, DefinitionError, type Duration, is, repeated, titled } from './options.js';
+import { type UsualOptions, usualOptions } from './ready-made.js';
 import { type Tool, tool } from './tool.js';
+import { isSettings, type SettingsOption } from './tool-secrets.js';
 
 type AnyArguments = z.ZodType<Record<string, unknown>, Record<string, unknown>>;
 

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { approverOptions, checkApprovers } from '../authority/check.js';
 import type { Approver } from '../authority/policy.js';
 import type { Price } from '../models/types.js';
 import type { RunEvent } from '../plan/events.js';
 import type { PendingRequest, SignerRule } from '../plan/requests.js';
 import type { Agent } from './agent.js';
+import { approverOptions, checkApprovers } from './approvers.js';
 import { type Catalogue, catalogue } from './catalogue.js';
 import type { Crew } from './crew.js';
 import type { AnyFlow } from './flow.js';

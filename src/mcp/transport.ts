@@ -3,7 +3,7 @@ import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { ErrorCode } from '@modelcontextprotocol/sdk/types.js';
 import type { McpOptions } from '../define/mcp.js';
-import { completeSettings, secretsIn, withoutSecrets } from '../tools/secrets.js';
+import { completeSettings, secretsIn, withoutSecrets } from '../define/tool-secrets.js';
 
 export interface Wire {
   transport: StdioClientTransport | StreamableHTTPClientTransport;

@@ -1,4 +1,4 @@
-import { shortKey } from '../store/digest.js';
+import { shortKey } from '../secrets/digest.js';
 
 /** A shelf is what one search looks through. Each has a tenant in its name, and no tenant is a tenant of its own. */
 export const tenantKey = (tenant: string | undefined): string =>

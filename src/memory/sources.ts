@@ -4,7 +4,7 @@ import { dirname, join, relative, resolve, sep } from 'node:path';
 import type { KnowledgeSource } from '../define/knowledge.js';
 import { EvercrewError } from '../plan/failure.js';
 import { clip } from '../plan/json.js';
-import { digestOf } from '../store/digest.js';
+import { digestOf } from '../secrets/digest.js';
 import { formatOf, isKnownFormat, type Passage, passagesOf, textPassages } from './passages.js';
 
 const MOST_FILES = 5000;

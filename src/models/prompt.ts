@@ -4,8 +4,8 @@ import type {
   LanguageModelV3Prompt,
   SharedV3ProviderOptions,
 } from '@ai-sdk/provider';
-import { toJson } from '../define/json-value.js';
 import { isRecord } from '../plan/json.js';
+import { toJson } from '../plan/json-value.js';
 import type { Attachment, Message, ModelObject, ModelRequest, ReplyPart } from './types.js';
 
 /** Ids travel in history. Some gateways put a reasoning signature of a few kilobytes in them. */

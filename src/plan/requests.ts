@@ -103,3 +103,9 @@ export interface Verdict {
   nonce?: string;
   reason?: string;
 }
+
+/** The option that a decision names, whatever its case or the space around it. */
+export function optionFor(decision: string, options: readonly string[]): string | undefined {
+  const plain = decision.trim().toLowerCase();
+  return options.includes(decision) ? decision : options.find((option) => option.toLowerCase() === plain);
+}

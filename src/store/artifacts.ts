@@ -1,8 +1,8 @@
 import { EvercrewError } from '../plan/failure.js';
 import { clip, type Json } from '../plan/json.js';
 import { INLINE_BYTES, type Stored } from '../plan/stored.js';
+import { digestOf } from '../secrets/digest.js';
 import type { Database } from './database.js';
-import { digestOf } from './digest.js';
 import type { Sealer } from './sealing.js';
 
 const LARGEST_BYTES = 32 * 1024 * 1024;

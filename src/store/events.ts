@@ -1,7 +1,7 @@
 import type { Chunk, EventDraft, RunEvent } from '../plan/events.js';
 import type { RunInfo } from '../plan/run.js';
+import { shortKey } from '../secrets/digest.js';
 import type { Database, Statement } from './database.js';
-import { shortKey } from './digest.js';
 import type { Sealer } from './sealing.js';
 
 const BATCH = 500;

@@ -1,8 +1,8 @@
 import type { TokenCount } from '../models/types.js';
 import type { BudgetKind } from '../plan/policy.js';
 import type { Ledger, RunInfo, Spend } from '../plan/run.js';
+import { shortKey } from '../secrets/digest.js';
 import type { Database, Statement } from './database.js';
-import { shortKey } from './digest.js';
 
 const MINUTE_MS = 60_000;
 

@@ -1,6 +1,6 @@
-import { queryMemories } from '../memory/query.js';
 import type { ReadName, Reads } from '../plan/reads.js';
 import { previewFork } from './forks.js';
+import { queryMemories } from './memory-query.js';
 import type { Store } from './open.js';
 import { readTranscript } from './transcripts.js';
 

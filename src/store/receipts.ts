@@ -1,7 +1,7 @@
 import type { Failure } from '../plan/failure.js';
 import type { Receipt } from '../plan/reads.js';
+import { shortKey } from '../secrets/digest.js';
 import type { Database, Statement } from './database.js';
-import { shortKey } from './digest.js';
 import type { Sealer } from './sealing.js';
 
 /** A claim lapses this long after its owner last renewed it. */

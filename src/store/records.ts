@@ -1,5 +1,4 @@
-import type { Policy } from '../authority/policy.js';
-import type { Vote } from '../authority/votes.js';
+import type { Policy, Vote } from '../authority/policy.js';
 import type { CrewCheckpoint } from '../plan/crew.js';
 import type { Checkpoint } from '../plan/flow.js';
 import type { Json } from '../plan/json.js';
@@ -7,8 +6,8 @@ import type { ItemRecord } from '../plan/operations.js';
 import type { Asked, PendingRequest, Settlement } from '../plan/requests.js';
 import type { Plan } from '../plan/run.js';
 import type { Stored } from '../plan/stored.js';
+import { shortKey } from '../secrets/digest.js';
 import type { Database, Statement } from './database.js';
-import { shortKey } from './digest.js';
 import type { Sealer } from './sealing.js';
 
 /** Each kind of record, with what it holds. */

@@ -1,7 +1,7 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import { cosine, decodeVector, encodeVector, type Vector } from '../memory/vector.js';
+import { shortKey } from '../secrets/digest.js';
 import type { Database, Statement } from './database.js';
-import { shortKey } from './digest.js';
 import type { Sealer } from './sealing.js';
 
 const PAGE_ROWS = 5000;

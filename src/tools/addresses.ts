@@ -2,9 +2,9 @@ import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
 import { domainToASCII } from 'node:url';
 import ipaddr from 'ipaddr.js';
-import { EvercrewError } from '../plan/failure.js';
 import { NonRetryableError } from '../define/context.js';
 import type { Awaitable } from '../define/options.js';
+import { EvercrewError } from '../plan/failure.js';
 import { clip } from '../plan/json.js';
 
 export interface AddressRules {

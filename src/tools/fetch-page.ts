@@ -3,13 +3,13 @@ import { Worker } from 'node:worker_threads';
 import { z } from 'zod';
 import { NonRetryableError } from '../define/context.js';
 import { is } from '../define/options.js';
+import { type UsualOptions, usualOptions } from '../define/ready-made.js';
 import { type Tool, tool } from '../define/tool.js';
 import { clip } from '../plan/json.js';
 import { type AddressRules, isHostPattern, isRange } from './addresses.js';
 import { decodePage } from './charset.js';
 import { download } from './download.js';
 import { type Excerpt, excerpt, offsetInput } from './excerpt.js';
-import { type UsualOptions, usualOptions } from './options.js';
 
 const input = z.object({
   url: z

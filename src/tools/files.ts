@@ -1,13 +1,13 @@
 import { chmod, readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { pathInside } from '../activities/paths.js';
 import { is } from '../define/options.js';
+import { type UsualOptions, usualOptions } from '../define/ready-made.js';
 import { type Tool, tool } from '../define/tool.js';
 import { writeAtomically } from '../files/atomic.js';
+import { pathInside } from '../files/paths.js';
 import { decodeText, maxTextBytes } from '../files/text.js';
 import { type Excerpt, excerpt, offsetInput } from './excerpt.js';
-import { type UsualOptions, usualOptions } from './options.js';
 import { pathError, type RootOptions, rootOf, within } from './root.js';
 
 export type FileToolOptions<Schema extends z.ZodType = z.ZodType, Result = unknown> = RootOptions &

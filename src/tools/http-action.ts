@@ -2,13 +2,19 @@ import { z } from 'zod';
 import { type CallContext, NonRetryableError, OutcomeUnknownError, type RunFacts } from '../define/context.js';
 import { type Awaitable, DefinitionError, is, titled } from '../define/options.js';
 import { fill, placeholdersIn } from '../define/placeholders.js';
+import { type UsualOptions, usualOptions } from '../define/ready-made.js';
 import { jsonSchemaOf } from '../define/schemas.js';
 import { type Tool, tool } from '../define/tool.js';
+import {
+  completeSettings,
+  isSettings,
+  type SettingsOption,
+  secretsIn,
+  withoutSecrets,
+} from '../define/tool-secrets.js';
 import { EvercrewError, quoted } from '../plan/failure.js';
 import { isRecord, type Json } from '../plan/json.js';
-import { type UsualOptions, usualOptions } from './options.js';
 import { neverSent, readUpTo, rootCause, statusError } from './response.js';
-import { completeSettings, isSettings, type SettingsOption, secretsIn, withoutSecrets } from './secrets.js';
 
 const LARGEST_REPLY_BYTES = 1024 * 1024;
 

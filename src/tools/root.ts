@@ -1,8 +1,8 @@
 import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { pathInside } from '../activities/paths.js';
 import { NonRetryableError, type RunFacts } from '../define/context.js';
+import { pathInside } from '../files/paths.js';
 import { clip } from '../plan/json.js';
 
 export interface RootOptions {

@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { NonRetryableError } from '../define/context.js';
 import { type Awaitable, is } from '../define/options.js';
+import { type UsualOptions, usualOptions } from '../define/ready-made.js';
 import { type Tool, tool } from '../define/tool.js';
+import { withoutSecrets } from '../define/tool-secrets.js';
 import { EvercrewError } from '../plan/failure.js';
 import { clip } from '../plan/json.js';
-import { type UsualOptions, usualOptions } from './options.js';
 import { readUpTo, rootCause, statusError } from './response.js';
 import { SEARCH_PROVIDERS, type SearchResult } from './search-providers.js';
-import { withoutSecrets } from './secrets.js';
 
 export type { SearchResult };
 

@@ -17,8 +17,8 @@ import type { ChildResult } from './run/child.js';
 import { failureOf, Halted, type Result } from './run/endings.js';
 import { load } from './run/load.js';
 import { perform } from './run/perform.js';
-import { Run, type Snapshot } from './run/run.js';
 import { untilReadyToContinue } from './run/renewal.js';
+import { Run, type Snapshot } from './run/run.js';
 
 /** The life of one workflow: load the plan, work through it, and end or hand over to the next execution. */
 export async function execute(input: unknown, given: unknown): Promise<RunReport | ChildResult> {

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
-import { COMMANDS } from '../../dist/cli/command-table.js';
 import { parseCommandLine } from '../../dist/cli/program.js';
+import { GROUPS } from '../../dist/cli/table/groups.js';
 import { shop } from './shell.js';
 
 const cli = shop();
@@ -10,7 +10,7 @@ afterAll(cli.remove);
 
 describe.concurrent('the command line, with no server', () => {
   it('gives every command examples that it accepts', async () => {
-    for (const command of COMMANDS) {
+    for (const command of Object.values(GROUPS).flat()) {
       expect(command.examples).not.toEqual([]);
       for (const example of command.examples) {
         const words = example.match(/"[^"]*"|'[^']*'|[^\s>]+|>.*/g)?.filter((word) => !word.startsWith('>')) ?? [];

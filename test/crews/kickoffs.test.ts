@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Worker } from '@temporalio/worker';
 import { type Crew, crew, project } from 'evercrew';
-import { connect, type Client } from 'evercrew/client';
+import { type Client, connect } from 'evercrew/client';
 import { createWorker } from 'evercrew/worker';
 import { describe, expect } from 'vitest';
 import { eventually, latch } from '../support/harness.js';

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { toJson } from '../../src/define/json-value.js';
 import { toMs } from '../../src/define/options.js';
 import { agent, flow, or, project, tool } from '../../src/index.js';
+import { toJson } from '../../src/plan/json-value.js';
 import { begin, job, member, problemsOf, run } from './support.js';
 
 const aTool = (more = {}) => tool({ name: 't', description: 'd', input: z.object({}), run, ...more });

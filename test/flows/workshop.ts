@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { Client as Temporal, Connection } from '@temporalio/client';
+import { Connection, Client as Temporal } from '@temporalio/client';
 import { type AnyFlow, agent, crew, type Llm, type ProjectOptions, project, type RunEvent, task, tool } from 'evercrew';
 import type { Run } from 'evercrew/client';
 import { type TestEnvironment, testEnvironment } from 'evercrew/testing';

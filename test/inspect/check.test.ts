@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { crew, flow, or, mcp, project, tool } from '../../src/index.js';
+import { crew, flow, mcp, or, project, tool } from '../../src/index.js';
 import { checkProject } from '../../src/inspect/check.js';
 import quoteProject from '../define/fixtures/quote.js';
 import { begin, job, member, router, run } from '../define/support.js';

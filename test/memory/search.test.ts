@@ -3,14 +3,14 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import Sqlite from 'libsql';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { blend, withinBudget } from '../../src/memory/choose.js';
+import { blend, withinBudget } from '../../src/activities/memory/choose.js';
 import { entitiesOf } from '../../src/memory/entities.js';
 import { PIECE_CHARACTERS, piecesOf } from '../../src/memory/pieces.js';
-import { queryMemories } from '../../src/memory/query.js';
-import { search } from '../../src/memory/search.js';
 import { shelvesOf } from '../../src/memory/shelves.js';
 import { encodeVector, toVector } from '../../src/memory/vector.js';
-import { shortKey } from '../../src/store/digest.js';
+import { shortKey } from '../../src/secrets/digest.js';
+import { queryMemories } from '../../src/store/memory-query.js';
+import { search } from '../../src/store/memory-search.js';
 import { openStore } from '../../src/store/open.js';
 import { folderOf } from './support.js';
 

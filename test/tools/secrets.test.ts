@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { secretsIn, withoutSecrets, withoutSecretsInProse } from '../../src/tools/secrets.js';
+import { secretsIn, withoutSecrets, withoutSecretsInProse } from '../../src/define/tool-secrets.js';
 
 const hidden = (settings: Record<string, string>, text: string) =>
   withoutSecrets(text, secretsIn(Object.entries(settings)));

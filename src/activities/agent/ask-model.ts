@@ -4,7 +4,7 @@ import { modelName } from '../../models/resolve.js';
 import type { Llm, ModelFailure, ModelReply, ModelRequest, TokenCount } from '../../models/types.js';
 import { Failed, fail } from '../../plan/failure.js';
 import type { TurnCall } from '../../plan/operations.js';
-import { shortKey } from '../../store/digest.js';
+import { shortKey } from '../../secrets/digest.js';
 import type { Link } from '../../store/transcripts.js';
 import { type Bench, Deferred } from '../bench.js';
 import { guard } from '../guard.js';

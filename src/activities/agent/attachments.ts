@@ -1,10 +1,10 @@
 import { readFile, stat } from 'node:fs/promises';
 import { basename, extname } from 'node:path';
+import { pathInside } from '../../files/paths.js';
 import { decodeText } from '../../files/text.js';
 import type { Attachment } from '../../models/types.js';
 import { fail } from '../../plan/failure.js';
 import { clip, own } from '../../plan/json.js';
-import { pathInside } from '../paths.js';
 
 const LARGEST_BYTES = 20 * 1024 * 1024;
 

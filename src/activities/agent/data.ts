@@ -1,4 +1,4 @@
-import { digestOf } from '../../store/digest.js';
+import { digestOf } from '../../secrets/digest.js';
 import type { Wrap } from '../../store/transcripts.js';
 import { unmask } from '../../trust/fold.js';
 

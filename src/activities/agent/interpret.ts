@@ -1,14 +1,14 @@
 import type { z } from 'zod';
 import { plainRole } from '../../define/agent.js';
-import { toJson } from '../../define/json-value.js';
 import { fill } from '../../define/placeholders.js';
 import { describeIssues } from '../../define/schemas.js';
 import type { ModelReply, ReplyPart } from '../../models/types.js';
 import type { Answer, Move, ToolCall } from '../../plan/crew.js';
 import { quoted } from '../../plan/failure.js';
 import { canonical, clip, isRecord, type Json, own } from '../../plan/json.js';
+import { toJson } from '../../plan/json-value.js';
 import type { TurnCall } from '../../plan/operations.js';
-import { shortKey } from '../../store/digest.js';
+import { shortKey } from '../../secrets/digest.js';
 import type { Store } from '../../store/open.js';
 import { hasHook } from '../hooks.js';
 import { parseArguments } from '../tools/arguments.js';

@@ -7,12 +7,12 @@ import { membersOf } from '../../define/plan-crew.js';
 import { DEFAULT_PROMPTS, type Prompts } from '../../define/prompts.js';
 import type { Task } from '../../define/task.js';
 import type { Tool } from '../../define/tool.js';
-import { withMcpTools } from '../../mcp/tools.js';
 import type { Llm } from '../../models/types.js';
 import type { Seat } from '../../plan/crew.js';
 import { clip } from '../../plan/json.js';
 import { type Bench, refuse } from '../bench.js';
 import { findCrew, findStep, findTask } from '../definitions.js';
+import { withMcpTools } from '../tools/mcp.js';
 
 /** A seat, as the deployed definitions fill it. */
 export interface Post {

@@ -4,7 +4,7 @@ import { fail } from '../../plan/failure.js';
 import type { TurnCall, TurnResult } from '../../plan/operations.js';
 import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
 import { NO_USAGE } from '../../plan/run.js';
-import { shortKey } from '../../store/digest.js';
+import { shortKey } from '../../secrets/digest.js';
 import { type Entry, type Link, toMessage } from '../../store/transcripts.js';
 import type { Bench, Operation } from '../bench.js';
 import { hasHook, runHooks } from '../hooks.js';

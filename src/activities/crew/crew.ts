@@ -1,7 +1,7 @@
 import { requireInputs } from '../../define/input.js';
-import { toJson } from '../../define/json-value.js';
 import { inputsOf } from '../../define/plan-crew.js';
 import { type JsonObject, own } from '../../plan/json.js';
+import { toJson } from '../../plan/json-value.js';
 import { addUsage, type CrewResult, type Usage } from '../../plan/run.js';
 import { joinTaint, type Stored, tainted, taintOf } from '../../plan/stored.js';
 import type { Operation } from '../bench.js';

@@ -3,12 +3,12 @@ import { isAbsolute, posix, relative, resolve, sep } from 'node:path';
 import { fill } from '../../define/placeholders.js';
 import type { Task } from '../../define/task.js';
 import { writeAtomically } from '../../files/atomic.js';
+import { pathInside } from '../../files/paths.js';
 import { fail } from '../../plan/failure.js';
 import { clip } from '../../plan/json.js';
 import type { TaskOutput } from '../../plan/run.js';
 import { homeFolder } from '../../server/home.js';
 import type { Bench } from '../bench.js';
-import { pathInside } from '../paths.js';
 import { isSource } from './sources.js';
 
 const LONGEST_NAME_BYTES = 255;

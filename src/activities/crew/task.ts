@@ -1,8 +1,8 @@
 import type { CallContext } from '../../define/context.js';
-import { toJson } from '../../define/json-value.js';
 import type { TaskContext } from '../../define/task.js';
 import { fail } from '../../plan/failure.js';
 import { isRecord, type JsonObject } from '../../plan/json.js';
+import { toJson } from '../../plan/json-value.js';
 import type { ResultOf } from '../../plan/operations.js';
 import { joinTaint, type Stored, tainted, taintOf } from '../../plan/stored.js';
 import { readAnswer } from '../agent/interpret.js';

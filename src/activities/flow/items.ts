@@ -1,6 +1,6 @@
 import { canonical, isRecord, type Json } from '../../plan/json.js';
 import { joinTaint, type Stored, tainted, taintOf } from '../../plan/stored.js';
-import { shortKey } from '../../store/digest.js';
+import { shortKey } from '../../secrets/digest.js';
 import type { Store } from '../../store/open.js';
 import type { Operation } from '../bench.js';
 

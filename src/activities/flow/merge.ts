@@ -1,8 +1,8 @@
 import type { Merge } from '../../define/flow-definition.js';
-import { toJson } from '../../define/json-value.js';
 import { describeIssues, fieldsOf } from '../../define/schemas.js';
 import { fail } from '../../plan/failure.js';
 import { canonical, isRecord, type Json, own } from '../../plan/json.js';
+import { toJson } from '../../plan/json-value.js';
 import type { Writes } from '../../plan/operations.js';
 import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
 import { tainted, taintOf } from '../../plan/stored.js';

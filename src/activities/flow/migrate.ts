@@ -1,5 +1,5 @@
-import { toJson } from '../../define/json-value.js';
 import { isRecord, type JsonObject } from '../../plan/json.js';
+import { toJson } from '../../plan/json-value.js';
 import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
 import { taintOf } from '../../plan/stored.js';
 import { type Operation, refuse } from '../bench.js';

@@ -1,9 +1,9 @@
 import type { FlowDefinition } from '../../define/flow-definition.js';
-import { toJson } from '../../define/json-value.js';
 import { describeIssues, fieldsOf } from '../../define/schemas.js';
 import { fail, quoted } from '../../plan/failure.js';
 import type { FlowState } from '../../plan/flow.js';
 import type { JsonObject } from '../../plan/json.js';
+import { toJson } from '../../plan/json-value.js';
 import { INLINE_BYTES, type Stored, tainted } from '../../plan/stored.js';
 import type { Store } from '../../store/open.js';
 import type { Bench } from '../bench.js';

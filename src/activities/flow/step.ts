@@ -1,5 +1,4 @@
 import type { FlowDefinition } from '../../define/flow-definition.js';
-import { toJson } from '../../define/json-value.js';
 import { toMs } from '../../define/options.js';
 import { fill } from '../../define/placeholders.js';
 import type { StepDefinition } from '../../define/step-definition.js';
@@ -7,9 +6,10 @@ import type { EventDraft } from '../../plan/events.js';
 import { Failed, type Failure, fail, quoted } from '../../plan/failure.js';
 import { shapeOf } from '../../plan/graph.js';
 import { canonical, clip, isRecord, type Json, type JsonObject, own } from '../../plan/json.js';
+import { toJson } from '../../plan/json-value.js';
 import type { StepCall, StepResult } from '../../plan/operations.js';
 import { INLINE_BYTES, joinTaint, tainted, taintOf } from '../../plan/stored.js';
-import { shortKey } from '../../store/digest.js';
+import { shortKey } from '../../secrets/digest.js';
 import { type Bench, deepFreeze, type Operation, refuse } from '../bench.js';
 import { findFlow, findStep } from '../definitions.js';
 import { guard } from '../guard.js';

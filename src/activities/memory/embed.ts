@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { unlessAborted } from '../../define/abort.js';
 import type { Embedder } from '../../define/memory.js';
 import { tokensIn } from '../../memory/pieces.js';
 import { toVector, type Vector } from '../../memory/vector.js';
@@ -10,7 +11,6 @@ import type { Llm } from '../../models/types.js';
 import { fail } from '../../plan/failure.js';
 import { NoReply, requireBudget } from '../agent/ask-model.js';
 import type { Bench } from '../bench.js';
-import { unlessAborted } from '../user-code.js';
 
 const MOST_TEXTS = 64;
 const TRIES = 3;

@@ -8,7 +8,7 @@ import { Failed, type Failure } from '../../plan/failure.js';
 import { clip } from '../../plan/json.js';
 import type { MemoryEntry } from '../../plan/memory.js';
 import type { TurnCall } from '../../plan/operations.js';
-import { shortKey } from '../../store/digest.js';
+import { shortKey } from '../../secrets/digest.js';
 import type { Link } from '../../store/transcripts.js';
 import { askModel, NoReply } from '../agent/ask-model.js';
 import { asData } from '../agent/data.js';

@@ -1,7 +1,7 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import { type Document, findDocuments } from '../../memory/sources.js';
 import { fail } from '../../plan/failure.js';
-import { shortKey } from '../../store/digest.js';
+import { shortKey } from '../../secrets/digest.js';
 import type { NewEntry } from '../../store/memories.js';
 import type { Bench } from '../bench.js';
 import type { Mind } from './mind.js';

@@ -1,9 +1,9 @@
 import type { Embedder } from '../../define/memory.js';
-import type { Search } from '../../memory/search.js';
 import type { Vector } from '../../memory/vector.js';
 import { clip } from '../../plan/json.js';
 import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
-import { shortKey } from '../../store/digest.js';
+import { shortKey } from '../../secrets/digest.js';
+import type { Search } from '../../store/memory-search.js';
 import { NoReply } from '../agent/ask-model.js';
 import type { Bench } from '../bench.js';
 import { guard } from '../guard.js';

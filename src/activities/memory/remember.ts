@@ -6,7 +6,7 @@ import type { MemoryEntry } from '../../plan/memory.js';
 import type { RequestOf } from '../../plan/operations.js';
 import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
 import { joinTaint, taintOf } from '../../plan/stored.js';
-import { shortKey } from '../../store/digest.js';
+import { shortKey } from '../../secrets/digest.js';
 import type { NewEntry } from '../../store/memories.js';
 import { detectInjection } from '../../trust/detect.js';
 import { findPost, type Post } from '../agent/post.js';

@@ -1,6 +1,5 @@
 import { requestDigest } from '../../authority/digest.js';
 import { signaturesNeeded } from '../../authority/policy.js';
-import { countVotes, requirementOf, rulesFor } from '../../authority/votes.js';
 import { approvalOf, planTool, type Tool } from '../../define/tool.js';
 import { fail } from '../../plan/failure.js';
 import { clip } from '../../plan/json.js';
@@ -9,6 +8,7 @@ import type { Asked, RequestSpec, SignedToolPlan } from '../../plan/requests.js'
 import type { RecordKinds } from '../../store/records.js';
 import { type Bench, Deferred } from '../bench.js';
 import { withTimeout } from '../user-code.js';
+import { countVotes, requirementOf, rulesFor } from '../votes.js';
 import { display } from '../waits.js';
 import type { Arguments } from './arguments.js';
 

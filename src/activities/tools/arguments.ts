@@ -1,11 +1,11 @@
 import type { Hooks } from '../../define/hooks.js';
-import { toJson } from '../../define/json-value.js';
 import { describeIssues } from '../../define/schemas.js';
 import type { Tool } from '../../define/tool.js';
 import { fail } from '../../plan/failure.js';
 import { canonical, type Json, type JsonObject } from '../../plan/json.js';
+import { toJson } from '../../plan/json-value.js';
 import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
-import { shortKey } from '../../store/digest.js';
+import { shortKey } from '../../secrets/digest.js';
 import type { RecordKinds } from '../../store/records.js';
 import type { Bench } from '../bench.js';
 import { hasHook, runHooks } from '../hooks.js';

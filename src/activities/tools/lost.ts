@@ -1,4 +1,3 @@
-import { rulesFor } from '../../authority/votes.js';
 import type { Reconciled } from '../../define/tool.js';
 import { isRecord, type Json } from '../../plan/json.js';
 import type { SignerRule } from '../../plan/requests.js';
@@ -6,6 +5,7 @@ import type { EffectNote } from '../../store/receipts.js';
 import { type Bench, Deferred } from '../bench.js';
 import type { Guarded } from '../guard.js';
 import { looseJson, toFailure } from '../user-code.js';
+import { rulesFor } from '../votes.js';
 import { display } from '../waits.js';
 import { requireSettlement } from './approval.js';
 

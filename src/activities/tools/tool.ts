@@ -1,7 +1,6 @@
 import type { Hooks } from '../../define/hooks.js';
 import { toMs } from '../../define/options.js';
 import { approvalOf, type Tool } from '../../define/tool.js';
-import { connected, taintAgainst } from '../../mcp/tools.js';
 import { toolsIn } from '../../define/toolbox.js';
 import { Failed, fail, taintedFailure } from '../../plan/failure.js';
 import { canonical, clip, type Json } from '../../plan/json.js';
@@ -9,7 +8,7 @@ import type { ItemRecord, ToolUse } from '../../plan/operations.js';
 import type { Effect } from '../../plan/policy.js';
 import type { SignedToolPlan } from '../../plan/requests.js';
 import { glimpse, joinTaint, type Stored, tainted, taintOf } from '../../plan/stored.js';
-import { shortKey } from '../../store/digest.js';
+import { shortKey } from '../../secrets/digest.js';
 import type { EffectNote } from '../../store/receipts.js';
 import { findPost } from '../agent/post.js';
 import { type Bench, type Operation, refuse } from '../bench.js';
@@ -20,6 +19,7 @@ import { looseJson, withTimeout } from '../user-code.js';
 import { authorise } from './approval.js';
 import { type Arguments, prepareArguments } from './arguments.js';
 import { resolveLost } from './lost.js';
+import { connected, taintAgainst } from './mcp.js';
 import { resourceOf } from './resource.js';
 
 const STRICTNESS: Effect[] = ['read', 'idempotent', 'once'];

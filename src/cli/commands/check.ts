@@ -1,5 +1,5 @@
-import type { Project } from '../../define/project.js';
 import { placeholdersIn } from '../../define/placeholders.js';
+import type { Project } from '../../define/project.js';
 import { type CheckReport, checkProject } from '../../inspect/check.js';
 import { loadedParts } from '../config.js';
 import type { Session } from '../session.js';

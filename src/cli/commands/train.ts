@@ -1,5 +1,5 @@
-import type { RunResult } from '../../plan/run.js';
 import type { MemoryEntry } from '../../plan/memory.js';
+import type { RunResult } from '../../plan/run.js';
 import { follow } from '../follow.js';
 import { badUsage, type InputOptions, readTarget } from '../inputs.js';
 import type { Session } from '../session.js';

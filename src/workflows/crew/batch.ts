@@ -1,3 +1,4 @@
+import { DEFAULT_CONCURRENCY, MOST_CONCURRENCY } from '../../plan/policy.js';
 import { timeBudget } from '../run/budget.js';
 import { runChild } from '../run/child.js';
 import type { Result } from '../run/endings.js';
@@ -6,7 +7,6 @@ import type { Loaded } from '../run/load.js';
 import { perform } from '../run/perform.js';
 import type { Scope } from '../run/scope.js';
 import { withTimeLimit } from '../run/waiting.js';
-import { DEFAULT_CONCURRENCY, MOST_CONCURRENCY } from '../../plan/policy.js';
 
 /** Runs a crew once for each row, each as a child workflow. A row that fails is reported, and the others go on. */
 export function runBatch(

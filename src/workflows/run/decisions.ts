@@ -1,6 +1,6 @@
 import { quoted } from '../../plan/failure.js';
 import { clip, isRecord } from '../../plan/json.js';
-import type { Decision, Message, PendingRequest } from '../../plan/requests.js';
+import { type Decision, type Message, optionFor, type PendingRequest } from '../../plan/requests.js';
 
 const LONGEST_DECISION = 128 * 1024;
 const LONGEST_MESSAGE = 256 * 1024;
@@ -32,12 +32,6 @@ export function readDecision(signal: unknown): Decision | string {
     signature: signature ?? undefined,
     nonce,
   } as Decision;
-}
-
-/** The option that a decision names, whatever its case or the space around it. */
-export function optionFor(decision: string, options: readonly string[]): string | undefined {
-  const plain = decision.trim().toLowerCase();
-  return options.includes(decision) ? decision : options.find((option) => option.toLowerCase() === plain);
 }
 
 /** Why an open request cannot take this decision, if it cannot. */

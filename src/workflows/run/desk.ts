@@ -1,9 +1,16 @@
 import { CancellationScope, uuid4 } from '@temporalio/workflow';
 import { quoted } from '../../plan/failure.js';
 import type { RequestOf, ResultOf } from '../../plan/operations.js';
-import type { Decision, PendingRequest, Settlement, Verdict, WaitSpec } from '../../plan/requests.js';
+import {
+  type Decision,
+  optionFor,
+  type PendingRequest,
+  type Settlement,
+  type Verdict,
+  type WaitSpec,
+} from '../../plan/requests.js';
 import type { Notice } from '../../plan/run.js';
-import { objectionTo, optionFor, readDecision, readMessage, shown } from './decisions.js';
+import { objectionTo, readDecision, readMessage, shown } from './decisions.js';
 import { Inbox, type Letter } from './inbox.js';
 import { perform } from './perform.js';
 import type { Scope } from './scope.js';

@@ -1,7 +1,7 @@
 import type { EventDraft, EventPayloads, EventType } from '../../plan/events.js';
 import { own } from '../../plan/json.js';
-import type { Workplace } from './workplace.js';
 import { type Halt, Halted } from './endings.js';
+import type { Workplace } from './workplace.js';
 
 /** Progress as plain JSON. Continue-as-new carries it, and the same code then picks up where it stood. */
 export type Notes = Record<string, unknown>;

@@ -1,6 +1,6 @@
+import type { Json } from '../../plan/json.js';
 import type { Settlement, WaitSpec } from '../../plan/requests.js';
 import type { Notice, Plan, RunInfo, Spend, Start } from '../../plan/run.js';
-import type { Json } from '../../plan/json.js';
 import type { Halt } from './endings.js';
 import type { Gate } from './gate.js';
 import type { Journal } from './journal.js';

@@ -1,8 +1,8 @@
 import { unescape } from 'node:querystring';
 import { z } from 'zod';
-import { type Awaitable, is } from '../define/options.js';
 import { EvercrewError, quoted } from '../plan/failure.js';
 import { isRecord } from '../plan/json.js';
+import { type Awaitable, is } from './options.js';
 
 /** Headers or environment variables. A value may be missing where a config is only loaded, but not on the worker. */
 export type Settings = Readonly<Record<string, string | undefined>>;

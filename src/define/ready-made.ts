@@ -1,7 +1,7 @@
 import type { z } from 'zod';
-import { checkOptions, type Shape } from '../define/options.js';
-import type { ToolOptions } from '../define/tool.js';
 import { isRecord } from '../plan/json.js';
+import { checkOptions, type Shape } from './options.js';
+import type { ToolOptions } from './tool.js';
 
 /** The options of `tool()` that are left to the user of a ready-made tool. */
 export type UsualOptions<Schema extends z.ZodType = z.ZodType, Result = unknown> = Partial<

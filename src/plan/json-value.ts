@@ -1,5 +1,5 @@
-import { EvercrewError } from '../plan/failure.js';
-import type { Json } from '../plan/json.js';
+import { EvercrewError } from './failure.js';
+import type { Json } from './json.js';
 
 const DEEPEST = 100;
 

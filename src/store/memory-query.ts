@@ -1,7 +1,7 @@
+import { entityTerm } from '../memory/entities.js';
 import type { MemoryEntry, MemoryQuery } from '../plan/memory.js';
-import type { Memories, Shelved } from '../store/memories.js';
-import { entityTerm } from './entities.js';
-import { search } from './search.js';
+import type { Memories, Shelved } from './memories.js';
+import { search } from './memory-search.js';
 
 /** Answers a person's look at memory. It searches by words only, so it needs no model and costs nothing. */
 export async function queryMemories(memories: Memories, query: MemoryQuery): Promise<MemoryEntry[]> {

@@ -1,6 +1,6 @@
-import { clip } from '../plan/json.js';
-import { tokensIn } from './pieces.js';
-import type { Match } from './search.js';
+import { tokensIn } from '../../memory/pieces.js';
+import { clip } from '../../plan/json.js';
+import type { Match } from '../../store/memory-search.js';
 
 /** A match this far below the best is noise. */
 const LEAST_RELEVANCE = 0.3;

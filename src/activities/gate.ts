@@ -1,14 +1,14 @@
-import type { Bench } from '../activities/bench.js';
-import { guard } from '../activities/guard.js';
-import { requireSettlement } from '../activities/tools/approval.js';
-import { display } from '../activities/waits.js';
 import type { Handoff } from '../define/gate.js';
 import type { Tool } from '../define/tool.js';
 import { fail } from '../plan/failure.js';
 import { canonical, clip } from '../plan/json.js';
 import { DEFAULT_TIMEOUT_MS } from '../plan/policy.js';
-import { digestOf, shortKey } from '../store/digest.js';
-import { detectInjection } from './detect.js';
+import { digestOf, shortKey } from '../secrets/digest.js';
+import { detectInjection } from '../trust/detect.js';
+import type { Bench } from './bench.js';
+import { guard } from './guard.js';
+import { requireSettlement } from './tools/approval.js';
+import { display } from './waits.js';
 
 export interface Passage extends Pick<Handoff, 'kind' | 'from'> {
   text: string;

@@ -1,15 +1,16 @@
 // What the engine needs of MCP. Nothing here loads the SDK before a server is used.
-import { type Bench, type Deployment, refuse } from '../activities/bench.js';
-import { unlessAborted } from '../activities/user-code.js';
-import { DELEGATION_TOOLS, MOST_TOOLS } from '../define/agent.js';
-import type { McpServer, McpTool } from '../define/mcp.js';
-import type { Tool } from '../define/tool.js';
-import { quoted } from '../plan/failure.js';
-import { clip } from '../plan/json.js';
-import type { Connection, ListedTool } from './connection.js';
-import { callable, toolsOf, unlistedNames } from './listing.js';
-import { Pool } from './pool.js';
-import { resultOf } from './result.js';
+
+import { unlessAborted } from '../../define/abort.js';
+import { DELEGATION_TOOLS, MOST_TOOLS } from '../../define/agent.js';
+import type { McpServer, McpTool } from '../../define/mcp.js';
+import type { Tool } from '../../define/tool.js';
+import type { Connection, ListedTool } from '../../mcp/connection.js';
+import { callable, toolsOf, unlistedNames } from '../../mcp/listing.js';
+import { Pool } from '../../mcp/pool.js';
+import { resultOf } from '../../mcp/result.js';
+import { quoted } from '../../plan/failure.js';
+import { clip } from '../../plan/json.js';
+import { type Bench, type Deployment, refuse } from '../bench.js';
 
 const pools = new WeakMap<Deployment, Pool>();
 const built = new WeakMap<ListedTool[], McpTool[]>();

@@ -1,6 +1,6 @@
-import type { Bench } from '../activities/bench.js';
+import { judgeSignature, type Policy, quorumOf, type Requirement, withDefaults } from '../authority/policy.js';
 import type { Decision, PendingRequest, SignerRule } from '../plan/requests.js';
-import { judgeSignature, type Policy, quorumOf, type Requirement, withDefaults } from './policy.js';
+import type { Bench } from './bench.js';
 
 /** One request, by its logical key and by what a signature names. */
 export interface Ballot {
@@ -8,8 +8,6 @@ export interface Ballot {
   request: string;
   digest: string;
 }
-
-export type Vote = Pick<Decision, 'comment' | 'data'> & { signature: string };
 
 /** The first policy that a run meets is kept with it, so that a worker that lists nobody cannot lift it. */
 export async function frozenPolicy({ project, store, call }: Bench): Promise<Policy | undefined> {

@@ -1,12 +1,12 @@
 import { z } from 'zod';
-import type { Catalogue } from '../define/catalogue.js';
-import { DefinitionError, is, repeated } from '../define/options.js';
-import { approvalOf, isSignerRule } from '../define/tool.js';
-import { toolsIn } from '../define/toolbox.js';
+import { readPublicKey } from '../authority/keys.js';
+import { type Approver, fits, withDefaults } from '../authority/policy.js';
 import { quoted } from '../plan/failure.js';
 import type { SignerRule } from '../plan/requests.js';
-import { readPublicKey } from './keys.js';
-import { type Approver, fits, withDefaults } from './policy.js';
+import type { Catalogue } from './catalogue.js';
+import { DefinitionError, is, repeated } from './options.js';
+import { approvalOf, isSignerRule } from './tool.js';
+import { toolsIn } from './toolbox.js';
 
 const isPublicKey = z.custom(
   (text) => readPublicKey(text) !== undefined,

@@ -1,0 +1,36 @@
+import { assign, type CommandEntry, inputs, model, option, whole } from './entry.js';
+
+export const DEVELOP: CommandEntry[] = [
+  {
+    usage: 'check',
+    summary: 'Verify the project without running it.',
+    options: [assign],
+    examples: ['check --project examples/quote'],
+    load: () => import('../commands/check.js'),
+  },
+  {
+    usage: 'plot [name]',
+    summary: 'Draw a flow or a crew.',
+    options: [
+      option('--format <format>', 'default: by the ending of --out, else mermaid').choices(['mermaid', 'svg', 'html']),
+      option('--out <file>', 'write to this file instead of stdout'),
+      option('--run <id>', "highlight this run's trail"),
+      assign,
+    ],
+    examples: ['plot quote --out quote.html --run quote-42'],
+    load: () => import('../commands/plot.js'),
+  },
+  {
+    usage: 'test [name]',
+    summary: 'Run a crew several times, and have a model score it.',
+    detail: 'These are real runs: models are paid and tools have their effects.',
+    options: [
+      whole('-n, --iterations <count>', 'how many runs', 1, 100).default(3),
+      option('--judge <model>', 'the model that gives the scores'),
+      ...inputs,
+      model,
+    ],
+    examples: ['test research -n 3 --input topic=tides --judge openai/gpt-4.1'],
+    load: () => import('../commands/test.js'),
+  },
+];
