@@ -1,9 +1,10 @@
 // What a retry or a fork must find as it was left.
-import { agent, crew, flow, NonRetryableError, task, tool } from 'evercrew';
+import { agent, crew, flow, NonRetryableError, or, task, tool } from 'evercrew';
 import { scriptedModel } from 'evercrew/testing';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
-import { payment, raise, worker, workshop } from './workshop.js';
+import { eventually, latch } from '../support/harness.js';
+import { payloadsOf, payment, raise, worker, workshop } from './workshop.js';
 
 const shop = workshop();
 
@@ -97,4 +98,43 @@ describe.concurrent('a second try', () => {
       expect(await shop.client.kickoff(chat)).toMatchObject({ output: { raw: 'reply 2' }, usage: { modelCalls: 2 } });
     });
   }
+});
+
+describe('a workflow task that is run again', () => {
+  const held = latch();
+  let interrupted = false;
+  const tally = shop.add(
+    flow({ name: 'tally', state: z.object({ got: z.array(z.number()).default([]) }), labels: ['more', 'full'] })
+      .start('hold', { run: () => held.opened })
+      .receive('entry', {
+        on: or('hold', 'more'),
+        maxAttempts: 3,
+        onExhausted: 'full',
+        schema: z.number(),
+        save: ({ state, data }) => state.got.push(data),
+      })
+      .router('loop', { on: 'entry', emit: ['more'], run: () => 'more' })
+      // Temporal throws away a task that ends a run while a signal is unread, and with it all that was done locally.
+      .listen('interrupt', {
+        on: 'full',
+        async run({ run }) {
+          if (interrupted) return;
+          interrupted = true;
+          await shop.temporal.workflow.getHandle(run.id).signal('decide', {});
+        },
+      })
+      .end('done', { on: 'interrupt', output: ({ state }) => state.got }),
+  );
+
+  it('takes each message once, though the store already has the settlements', async () => {
+    const run = await shop.client.start(tally);
+    // The plan is then in history, so the task that is thrown away holds only the messages' work.
+    await eventually(
+      async () => (await shop.temporal.workflow.getHandle(run.id).describe()).raw.pendingActivities?.length,
+    );
+    for (const data of [1, 2, 3]) await run.send('entry', data);
+    held.open();
+    expect((await run.result()).output).toEqual([1, 2, 3]);
+    expect(await payloadsOf(run, 'message.ignored')).toEqual([]);
+  });
 });

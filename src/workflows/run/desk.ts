@@ -36,6 +36,8 @@ interface Wait {
 export interface DeskMemory {
   waits: Wait[];
   letters: Letter[];
+  /** How many messages have come. It numbers them alike whenever a workflow task is run again. */
+  deliveries?: number;
   verdicts: Verdict[];
   closed: { id: string; how: string }[];
 }
@@ -114,8 +116,9 @@ export class Desk {
 
   send(signal: unknown): void {
     const message = readMessage(signal);
+    const ticket = String((this.memory.deliveries = (this.memory.deliveries ?? 0) + 1));
     const reason =
-      typeof message === 'string' ? message : (this.#unheard(message.name) ?? this.#inbox.add(message, uuid4()));
+      typeof message === 'string' ? message : (this.#unheard(message.name) ?? this.#inbox.add(message, ticket));
     this.#judge('send', signal, reason);
   }
 
@@ -221,8 +224,10 @@ export class Desk {
       if (!isOpen()) return;
       const reason = 'ignored' in answer ? answer.ignored : undefined;
       if (decision) this.#judge('decide', wait.decisions.shift(), reason ?? overruling(decision, answer));
-      if (letter) this.#inbox.remove((one) => one === letter);
-      if (letter && reason !== undefined) this.#judge('send', letter.message, reason);
+      if (letter && reason !== undefined) {
+        this.#inbox.remove((one) => one === letter);
+        this.#judge('send', letter.message, reason);
+      }
       if ('signedBy' in answer) wait.signedBy = answer.signedBy;
       if ('settlement' in answer) return this.#settle(wait, answer.settlement);
     }
@@ -231,6 +236,8 @@ export class Desk {
   #settle(wait: Wait, settlement: Settlement, id = wait.opened?.id): void {
     const { spec, opened } = wait;
     if (spec.kind === 'message' && !settlement.expired) {
+      // The store says which message was taken. After a lost workflow task or a reset, none or another was on offer.
+      this.#inbox.remove(({ message }) => message.name === spec.name && message.id === settlement.decision);
       this.#scopeOf(wait).emit('message.received', { name: spec.name, id: settlement.decision });
     } else if (spec.kind !== 'message' && opened) {
       const decision = settlement.expired
