@@ -22,7 +22,11 @@ export interface Diagnosis {
 }
 
 const quotaWords =
-  /insufficient[_ ](quota|balance|credits)|credit balance is too low|billing_(hard_limit|not_active|error)|specified (workspace )?API usage limits|"quotaId":\s*"[^"]*PerDay/i;
+  /insufficient[_ ](quota|balance|credits)|credit[_ ]balance[_ ](is too low|exhausted)|billing_(hard_limit|not_active|error)|(spend|usage)_limit_(exceeded|reached)|(key|budget) limit exceeded|specified (workspace )?API usage limits|"quotaId":\s*"[^"]*PerDay/i;
+/** Sent by OpenRouter with a 402 when the credit is only reserved by other requests. */
+const reservedWords = /in_flight_budget_exhausted/;
+/** Sent by OpenRouter with a 403, though the key is good. */
+const moderationWords = /flagged_input|requires moderation/;
 const contextWords =
   /context[_ ](length|window|size|limit)|prompt is too long|input is too long|input token count.*exceeds|maximum (model|prompt) length|max_model_len|reduce the length of the (messages|prompt)/i;
 /** Sent with a 429 when one request alone is over the limit for a minute, so waiting cannot help. */
@@ -42,60 +46,79 @@ const networkWords =
 const wrappedParseError = /"name":"AI_(JSONParse|TypeValidation)Error"/;
 const garbledNames = /^(BrokenReply|AI_(InvalidResponseData|JSONParse|EmptyResponseBody|NoContentGenerated)Error)$/;
 
-/** Works out what a thrown value means. Errors are read by shape, since each provider package has its own classes. */
+/** What a thrown value shows. Errors are read by shape, since each provider package has its own classes. */
+interface Evidence extends Omit<Diagnosis, 'code' | 'formatSuspect'> {
+  /** All that may be searched for the words above. */
+  text: string;
+  /** The names of the errors in its chain. */
+  names: string[];
+  /** The server turned the request down. */
+  refused: boolean;
+  /** By its status or its shape, the fault may not come again. */
+  passing: boolean;
+}
+
+/** Works out what a thrown value means. */
 export function diagnose(error: unknown): Diagnosis {
   const chain = causes(error);
-  const records = chain.filter(isRecord);
-  const ours = records.find(({ name }) => name === 'EvercrewError');
+  const ours = chain.filter(isRecord).find(({ name }) => name === 'EvercrewError');
   if (ours) return { code: ours.code === 'model_config' ? ours.code : 'model_rejected', detail: String(ours.message) };
 
+  const evidence = evidenceOf(chain);
+  const { detail, status, url, retryAfterMs, text, names, refused } = evidence;
+  const code = codeOf(evidence);
+  const formatSuspect =
+    // OpenRouter answers 404 when no endpoint supports a parameter.
+    (code === 'model_not_found' && /requested parameters/i.test(text)) ||
+    (code === 'model_rejected' && (refused || names.includes('AI_UnsupportedFunctionalityError')));
+  return { code, detail, status, url, retryAfterMs, formatSuspect };
+}
+
+function codeOf({ status, text, names, passing }: Evidence): Diagnosis['code'] {
+  if (reservedWords.test(text)) return 'model_rate_limited';
+  if (status === 402 || quotaWords.test(text)) return 'model_quota';
+  if (moderationWords.test(text)) return 'model_rejected';
+  if (status === 401 || status === 403 || authWords.test(text)) return 'model_auth';
+  if (status === 413 || oversizeWords.test(text) || (status !== 429 && contextWords.test(text)))
+    return 'model_context_full';
+  if (status === 429 || rateWords.test(text)) return 'model_rate_limited';
+  if (passing && !refusalWords.test(text)) return 'model_unavailable';
+  if (status === 404 || missingWords.test(text)) return 'model_not_found';
+  return names.some((name) => /^AI_Load(APIKey|Setting)Error$/.test(name)) ? 'model_config' : 'model_rejected';
+}
+
+function evidenceOf(chain: unknown[]): Evidence {
+  const records = chain.filter(isRecord);
+  const names = records.map(({ name }) => String(name));
+  const messages = [...new Set(chain.map((link) => (link instanceof Error ? link.message : '')).filter(Boolean))];
   const http = records.find((link) => 'statusCode' in link || 'url' in link);
-  const reported = typeof http?.statusCode === 'number' ? http.statusCode : undefined;
-  // OpenAI's package reports an error inside a successful reply as a 400, but hands over the body already parsed.
-  const status = isRecord(http?.responseBody) && reported === 400 ? 200 : reported;
   const invalid = records.find(({ name }) => name === 'AI_TypeValidationError');
   const raw = http?.responseBody ?? invalid?.value ?? chain.find((link) => !(link instanceof Error));
   const body = typeof raw === 'string' ? raw : raw == null ? '' : stringify(raw);
-  const messages = [...new Set(chain.map((link) => (link instanceof Error ? link.message : '')).filter(Boolean))];
   const stated = statedError(body);
-  // OpenAI's package trips over a successful reply that has no output.
-  const hollow = messages.includes('response.output is not iterable');
+
+  const reported = typeof http?.statusCode === 'number' ? http.statusCode : undefined;
+  // OpenAI's package reports an error inside a successful reply as a 400, but hands over the body already parsed.
+  const sent = isRecord(http?.responseBody) && reported === 400 ? 200 : reported;
+  // OpenRouter and vLLM may have sent their 200 before they fail, and then put the true status in the body.
+  const status = (sent ?? 200) < 400 ? (stated?.status ?? sent) : sent;
   const refused = status !== undefined && status >= 400;
+
   // A garbled success holds the model's own text, which must be neither searched for error words nor recorded.
-  const names = records.map(({ name }) => String(name));
   const unreadable = status !== undefined || names.some((name) => /^AI_(JSONParse|TypeValidation)Error$/.test(name));
   const garbled = (!refused && stated === undefined && unreadable) || wrappedParseError.test(body);
   const text = garbled ? '' : `${messages.join('\n')}\n${body}`;
   const detail = garbled
     ? 'The reply was cut off or is not what this API sends'
-    : (stated ?? (body.replace(/<[^>]*>/g, ' ').trim() || messages.join(': ')));
+    : (stated?.message ?? (body.replace(/<[^>]*>/g, ' ').trim() || messages.join(': ')));
 
+  // OpenAI's package trips over a successful reply that has no output.
+  const hollow = messages.includes('response.output is not iterable');
   const passing = refused
     ? status >= 500 || [408, 409, 425, 498, 499].includes(status) || passingWords.test(body)
     : http !== undefined || hollow || names.some((name) => garbledNames.test(name)) || networkWords.test(text);
-
-  let code: Diagnosis['code'];
-  if (status === 402 || quotaWords.test(text)) code = 'model_quota';
-  else if (status === 401 || status === 403 || authWords.test(text)) code = 'model_auth';
-  else if (status === 413 || oversizeWords.test(text) || (status !== 429 && contextWords.test(text)))
-    code = 'model_context_full';
-  else if (status === 429 || rateWords.test(text)) code = 'model_rate_limited';
-  else if (passing && !refusalWords.test(text)) code = 'model_unavailable';
-  else if (status === 404 || missingWords.test(text)) code = 'model_not_found';
-  else if (names.some((name) => /^AI_Load(APIKey|Setting)Error$/.test(name))) code = 'model_config';
-  else code = 'model_rejected';
-
-  // OpenRouter answers 404 when no endpoint supports a parameter.
-  const unsupported = code === 'model_not_found' && /requested parameters/i.test(text);
-  return {
-    code,
-    detail,
-    status,
-    url: typeof http?.url === 'string' ? http.url : undefined,
-    retryAfterMs: retryAfter(http?.responseHeaders, body),
-    formatSuspect:
-      unsupported || (code === 'model_rejected' && (refused || names.includes('AI_UnsupportedFunctionalityError'))),
-  };
+  const url = typeof http?.url === 'string' ? http.url : undefined;
+  return { detail, status, url, retryAfterMs: retryAfter(http?.responseHeaders, body), text, names, refused, passing };
 }
 
 function causes(error: unknown): unknown[] {
@@ -114,12 +137,19 @@ function stringify(value: unknown): string {
   }
 }
 
-/** The message in a JSON error body, wherever this server puts it. */
-function statedError(body: string): string | undefined {
-  const find = (value: unknown): string | undefined => {
-    if (typeof value === 'string') return value;
+/** The error in a JSON body, wherever this server puts it. */
+function statedError(body: string): { message: string; status?: number } | undefined {
+  const find = (value: unknown): ReturnType<typeof statedError> => {
+    if (typeof value === 'string') return { message: value };
     if (Array.isArray(value)) return find(value[0]);
-    return isRecord(value) ? find(value.error ?? value.message ?? value.detail ?? value.response) : undefined;
+    if (!isRecord(value)) return undefined;
+    const found = find(value.error ?? value.message ?? value.detail ?? value.response);
+    if (!found) return undefined;
+    // OpenRouter itself says only "Provider returned error".
+    const upstream = isRecord(value.metadata) ? value.metadata.raw : undefined;
+    if (typeof upstream === 'string') found.message += `: ${statedError(upstream)?.message ?? upstream}`;
+    const { code } = value;
+    return typeof code === 'number' && code >= 400 && code < 600 ? { ...found, status: code } : found;
   };
   try {
     return find(JSON.parse(body));

@@ -2,6 +2,7 @@ import type { LanguageModelV3CallOptions } from '@ai-sdk/provider';
 import type { JsonObject } from '../plan/json.js';
 import { toPrompt } from './prompt.js';
 import { isStrict, withoutHardPatterns } from './schema.js';
+import { portableSchema } from './tool-schema.js';
 import type { ModelObject, ModelRequest } from './types.js';
 
 /** A request as the options of `doGenerate` and `doStream`, with each provider's needs met. */
@@ -39,7 +40,7 @@ export function callOptions(model: ModelObject, request: ModelRequest): Language
       tools: tools.map((tool) => ({
         type: 'function',
         ...tool,
-        ...(chat && { inputSchema: withoutHardPatterns(tool.inputSchema) }),
+        inputSchema: portableSchema(chat || responses ? withoutHardPatterns(tool.inputSchema) : tool.inputSchema),
         // Left unset, OpenAI's Responses API makes every optional argument required.
         ...(responses && { strict: false }),
       })),

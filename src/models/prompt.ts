@@ -19,7 +19,7 @@ type AssistantContent = Extract<LanguageModelV3Message, { role: 'assistant' }>['
  */
 export function toPrompt(model: ModelObject, request: ModelRequest): LanguageModelV3Prompt {
   const prompt: LanguageModelV3Prompt = [];
-  const ids = callIds(/anthropic|bedrock/.test(model.provider));
+  const ids = callIds(model);
   const toolName = (name: string): string =>
     request.tools.some((tool) => tool.name === name) ? name : name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed';
   // Bedrock cannot describe tools without allowing them, and its package then drops the calls and their results.
@@ -62,12 +62,15 @@ export function toPrompt(model: ModelObject, request: ModelRequest): LanguageMod
 }
 
 /** Gives each call an id that is unique in the conversation, and each result the id of its call. */
-function callIds(plainOnly: boolean): { ofCall(id: string): string; ofResult(id: string): string } {
+function callIds({ provider }: ModelObject): { ofCall(id: string): string; ofResult(id: string): string } {
+  const plainOnly = /anthropic|bedrock/.test(provider);
+  // After a fallback, the ids are another provider's.
+  const longest = provider === 'azure.chat' ? 40 : /\.responses$|bedrock/.test(provider) ? 64 : LONGEST_CALL_ID;
   const taken = new Set<string>();
   const unanswered = new Map<string, string[]>();
   return {
     ofCall(id) {
-      const unique = freshCallId(plainOnly ? id.replace(/[^\w-]/g, '_') : id, taken);
+      const unique = freshCallId(plainOnly ? id.replace(/[^\w-]/g, '_') : id, taken, longest);
       unanswered.set(id, [...(unanswered.get(id) ?? []), unique]);
       return unique;
     },
@@ -76,9 +79,9 @@ function callIds(plainOnly: boolean): { ofCall(id: string): string; ofResult(id:
 }
 
 /** `id` if it is usable and not in `taken`, else a new one. Adds the answer to `taken`. */
-export function freshCallId(id: string | undefined, taken: Set<string>): string {
+export function freshCallId(id: string | undefined, taken: Set<string>, longest = LONGEST_CALL_ID): string {
   let fresh = id?.trim() ?? '';
-  for (let count = taken.size + 1; fresh === '' || fresh.length > LONGEST_CALL_ID || taken.has(fresh); count++)
+  for (let count = taken.size + 1; fresh === '' || fresh.length > longest || taken.has(fresh); count++)
     fresh = `call_${count}`;
   taken.add(fresh);
   return fresh;

@@ -127,18 +127,10 @@ function hosted(name: string, origin: string, path: string): Provider {
   };
 }
 
-/** A server that speaks OpenAI's Chat Completions. */
 function compatible(name: string, defaultUrl = ''): Provider['create'] {
   return async ({ id, apiKey, baseURL = defaultUrl }) => {
-    const { createOpenAICompatible } = await import('@ai-sdk/openai-compatible');
-    return createOpenAICompatible({
-      name,
-      apiKey,
-      baseURL,
-      includeUsage: true,
-      // DeepSeek has a JSON mode but takes no schema.
-      supportsStructuredOutputs: name !== 'deepseek',
-    }).chatModel(id);
+    const { chatModel } = await import('./chat.js');
+    return chatModel(name, id, { apiKey, baseURL });
   };
 }
 

@@ -6,12 +6,15 @@ import type { ModelReply, ModelRequest, ReplyPart, TokenCount } from './types.js
 
 export type Generated = Pick<LanguageModelV3GenerateResult, 'content' | 'finishReason' | 'usage'>;
 
+/** How OpenRouter, vLLM and DeepSeek end a reply that the server, not the model, stopped. */
+const BROKEN_OFF = /^(error|abort|aborted|insufficient_system_resource)$/;
+
 /** What a provider generated, as plain data for the store. */
 export function toReply({ content, finishReason, usage }: Generated, request: ModelRequest): ModelReply {
   const reason: string = finishReason.unified;
   // Gemini's malformed call is the model's slip, billed like any reply, so it is corrected within the agent's budget.
   const failed = reason === 'error' && finishReason.raw !== 'MALFORMED_FUNCTION_CALL';
-  if (failed || reason === 'interrupted' || finishReason.raw === 'error') {
+  if (failed || reason === 'interrupted' || BROKEN_OFF.test(finishReason.raw ?? '')) {
     throw new BrokenReply(`The reply ended with ${finishReason.raw ?? reason}`);
   }
 

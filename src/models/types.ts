@@ -12,16 +12,23 @@ export interface ModelObject {
 /** A model string such as `openai/gpt-4.1-mini`, or an AI SDK model object. */
 export type Llm = string | ModelObject;
 
+/** How a model is asked. A setting that is left out is not sent, so the provider's own default applies. */
 export interface ModelSettings {
+  /** Higher gives more varied replies. Default: the provider's. */
   temperature?: number;
+  /** Samples only from the likeliest tokens that add up to this probability. Default: the provider's. */
   topP?: number;
-  /** The most tokens in one reply. */
+  /** The most tokens in one reply, reasoning included. Default: the provider's; on Anthropic, the model's largest. */
   maxTokens?: number;
+  /** Texts that end a reply. OpenAI's Responses API has no such setting. Default: none. */
   stop?: string[];
+  /** Makes sampling repeatable, where the provider can. Default: none. */
   seed?: number;
+  /** Above 0, discourages tokens that have appeared at all. Default: the provider's. */
   presencePenalty?: number;
+  /** Above 0, discourages tokens by how often they have appeared. Default: the provider's. */
   frequencyPenalty?: number;
-  /** Passed to the provider package as they are, by provider name. */
+  /** Passed to the provider's package as they are, such as `{ openai: { reasoningEffort: 'low' } }`. Default: none. */
   providerOptions?: Record<string, JsonObject>;
 }
 
@@ -52,7 +59,7 @@ export interface ModelRequest {
   messages: Message[];
   tools: ToolSpec[];
   /** `none` still describes the tools where a provider needs that to read earlier calls. */
-  toolChoice: 'auto' | 'none' | 'required';
+  toolChoice: 'auto' | 'none';
   /** A JSON Schema that the reply's text should follow, enforced by the provider where it can. */
   outputSchema?: JsonObject;
   settings: ModelSettings;
@@ -102,10 +109,12 @@ export type ModelOutcome = { reply: ModelReply } | { failure: ModelFailure };
 
 /** US dollars for a million tokens. */
 export interface Price {
+  /** For tokens that are sent to the model. */
   input: number;
+  /** For tokens that it writes, reasoning included. */
   output: number;
-  /** Default: the `input` price. */
+  /** For input that the provider had cached. Default: the `input` price. */
   cacheRead?: number;
-  /** Default: the `input` price. */
+  /** For input that it adds to its cache. Default: the `input` price. */
   cacheWrite?: number;
 }

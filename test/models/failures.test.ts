@@ -29,6 +29,17 @@ describe.each([
     ['gemini', 429, geminiQuota('GenerateRequestsPerDayPerProjectPerModel'), 'quota'],
     ['openai', 429, error('You exceeded your current quota', { code: 'insufficient_quota' }), 'quota'],
     ['anthropic', 400, error('Your credit balance is too low to access the Anthropic API.'), 'quota'],
+    ['openai', 429, error('Over the monthly limit', { code: 'project_spend_limit_exceeded' }), 'quota'],
+    ['openai', 429, error('No credits remain', { code: 'credit_balance_exhausted' }), 'quota'],
+    [
+      'anthropic',
+      429,
+      error('Paused', { type: 'rate_limit_error', details: { error_code: 'enforced_spend_limit_reached' } }),
+      'quota',
+    ],
+    ['openrouter', 403, error('Key limit exceeded.'), 'quota'],
+    ['openrouter', 402, error('Retry later', { metadata: { reason: 'in_flight_budget_exhausted' } }), 'rate_limited'],
+    ['openrouter', 403, error('Flagged', { metadata: { reasons: ['violence'], flagged_input: 'x' } }), 'rejected'],
     ['deepseek', 402, error('Insufficient Balance'), 'quota'],
     ['openai', 401, error('Incorrect API key provided'), 'auth'],
     ['gemini', 400, error('API key not valid. Please pass a valid API key.'), 'auth'],
@@ -88,6 +99,10 @@ test.each([
   [[], 'model_unavailable'],
   [[error('Provider disconnected', { code: 502 })], 'model_unavailable'],
   [[error('Rate limit exceeded', { code: 429 })], 'model_rate_limited'],
+  [[error('Provider returned error', { code: 429 })], 'model_rate_limited'],
+  [[error('No chat template', { code: 400 })], 'model_rejected'],
+  [[{ choices: [{ delta: {}, finish_reason: 'insufficient_system_resource' }] }], 'model_unavailable'],
+  [[{ choices: [{ delta: {}, finish_reason: 'abort' }] }], 'model_unavailable'],
   [[error('the request exceeds the available context size')], 'model_context_full'],
 ])('a stream that ends with %j is %s', async (ending, code) => {
   await serve({ events: [{ choices: [{ delta: { content: 'Half' } }] }, ...ending] });
@@ -104,6 +119,15 @@ test.each([
 ])('the wait asked for by %j is kept', async (reply, wait) => {
   await serve({ status: 429, ...reply });
   expect((await failureOf('gemini/x')).retryAfterMs).toBe(wait);
+});
+
+test("a gateway's 200 gives way to the status and the words of the provider behind it", async () => {
+  const raw = JSON.stringify(error('Images are too large'));
+  await serve({ body: error('Provider returned error', { code: 400, metadata: { raw } }) });
+  expect(await failureOf('openrouter/x')).toMatchObject({
+    code: 'model_rejected',
+    message: expect.stringContaining('(HTTP 400): Provider returned error: Images are too large.'),
+  });
 });
 
 test('a message names the model, the cause and the remedy, and never the key', async () => {

@@ -96,6 +96,12 @@ describe('Anthropic', () => {
     ]);
   });
 
+  test('is asked to cache the conversation when the settings say so', async () => {
+    const server = await serve({ body: message() });
+    await replyOf(model, { settings: { providerOptions: { anthropic: { cacheControl: { type: 'ephemeral' } } } } });
+    expect(server.sent().cache_control).toEqual({ type: 'ephemeral' });
+  });
+
   test('enforces a schema natively', async () => {
     const server = await serve({ body: message({ type: 'text', text: '{}' }) });
     await replyOf(model, { tools, outputSchema: weather.inputSchema });
@@ -158,6 +164,17 @@ describe('Gemini', () => {
     expect(server.sent().contents.map((content: { parts: [] }) => content.parts.length)).toEqual([1, 1, 1, 2, 2]);
   });
 
+  test.each([
+    ['refers to its own root', { properties: { next: { $ref: '#' } } }],
+    ['refers to a property', { properties: { from: { type: 'string' }, to: { $ref: '#/properties/from' } } }],
+    ['mixes types in an enum', { properties: { size: { enum: ['auto', 1, null] } } }],
+  ])('is sent a tool whose schema %s', async (_what, schema) => {
+    const server = await serve({ body });
+    await replyOf(model, { tools: [{ ...weather, inputSchema: { type: 'object', ...schema } }] });
+    const [{ parameters, parametersJsonSchema }] = server.sent().tools[0].functionDeclarations;
+    expect(Object.keys((parameters ?? parametersJsonSchema).properties)).toEqual(Object.keys(schema.properties));
+  });
+
   test.each(modes)('a blocked %s prompt is a filtered reply', async (_mode, onText) => {
     const blocked = { promptFeedback: { blockReason: 'PROHIBITED_CONTENT' }, usageMetadata };
     await serve(onText ? { events: [blocked] } : { body: blocked });
@@ -167,6 +184,58 @@ describe('Gemini', () => {
   test('a malformed call is an empty reply whose tokens count', async () => {
     await serve({ body: { candidates: [{ finishReason: 'MALFORMED_FUNCTION_CALL' }], usageMetadata } });
     expect(await replyOf(model, { tools })).toMatchObject({ parts: [], tokens: { outputTokens: 35 } });
+  });
+});
+
+describe('Chat Completions', () => {
+  const call = { index: 0, id: 'a', type: 'function', function: { name: 'weather', arguments: '{}' } };
+  const whole = (message: object) => ({ body: { choices: [{ message, finish_reason: 'tool_calls' }] } });
+  const inPieces = (...deltas: object[]) => ({
+    events: [...deltas.map((delta) => ({ choices: [{ delta }] })), { choices: [{ delta: {}, finish_reason: 'stop' }] }],
+  });
+  const plainCall = { role: 'assistant', content: null, tool_calls: [{ ...call, index: undefined }] };
+
+  describe.each(modes)('in a %s reply', (_mode, onText) => {
+    async function sentBack(reply: object, model: string, next = model) {
+      const server = await serve(reply);
+      const messages = answered(await replyOf(model, { tools, onText }));
+      await replyOf(next, { tools, onText, messages });
+      return server.sent().messages[1];
+    }
+    const saying = (message: object) => (onText ? inPieces(message) : whole(message));
+
+    test.each([
+      ['groq/x', 'reasoning'],
+      ['deepseek/x', 'reasoning_content'],
+    ])('%s gets its reasoning back in the field %s alone', async (model, field) => {
+      const sent = await sentBack(saying({ [field]: 'Hm', tool_calls: [call] }), model);
+      expect(sent).toEqual({ ...plainCall, [field]: 'Hm' });
+    });
+
+    test('OpenRouter gets its signed details back whole', async () => {
+      const text = { type: 'reasoning.text', index: 0 };
+      const sealed = { type: 'reasoning.encrypted', index: 0, data: 'sealed' };
+      const details = [{ ...text, text: 'Let me see', signature: 'signed' }, sealed];
+      const pieces = [{ ...text, text: 'Let' }, { ...text, text: ' me see' }, { ...text, signature: 'signed' }, sealed];
+      const reply = onText
+        ? inPieces(...pieces.map((piece) => ({ reasoning_details: [piece] })), { tool_calls: [call] })
+        : whole({ reasoning_details: details, tool_calls: [call] });
+      expect(await sentBack(reply, 'openrouter/x')).toEqual({ ...plainCall, reasoning_details: details });
+    });
+
+    const extra_content = { google: { thought_signature: 'signed' } };
+    const signed = saying({ reasoning_content: 'Hm', tool_calls: [{ ...call, extra_content }] });
+
+    test('Gemini gets the signature of its call back', async () => {
+      expect((await sentBack(signed, 'openai/gemini-3')).tool_calls).toMatchObject([{ extra_content }]);
+    });
+
+    test.each([
+      ['groq/x', {}],
+      ['deepseek/x', { reasoning_content: '' }],
+    ])("%s as a fallback gets none of another model's reasoning", async (fallback, needed) => {
+      expect(await sentBack(signed, 'openai/gemini-3', fallback)).toEqual({ ...plainCall, ...needed });
+    });
   });
 });
 
@@ -217,6 +286,15 @@ describe('OpenAI Responses', () => {
       await replyOf(server.responses, { outputSchema: schemaOf(type) });
     }
     expect(server.requests.map((sent) => sent.body.text?.format.strict)).toEqual([true, false, undefined]);
+  });
+
+  test("is sent no lookahead in a tool's schema, and no call id that is too long for it", async () => {
+    const server = await serve({ body });
+    const mail = { ...weather, inputSchema: schemaOf(z.object({ to: z.email() })) };
+    const parts = [{ type: 'call', id: 'x'.repeat(65), name: 'weather', input: '{}' }] as ModelReply['parts'];
+    await replyOf(server.responses, { tools: [mail], messages: answered({ parts } as ModelReply) });
+    expect(server.sent().tools[0].parameters.properties.to).toEqual({ type: 'string', format: 'email' });
+    expect(server.sent().input).toMatchObject([{}, { call_id: 'call_1' }, { call_id: 'call_1' }]);
   });
 
   test('a stream that breaks off is transient', async () => {
