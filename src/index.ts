@@ -6,23 +6,32 @@ export type { Budget, FlowBudget } from './define/budget.js';
 export { type CallContext, NonRetryableError, OutcomeUnknownError, type RunFacts } from './define/context.js';
 export { type Crew, type CrewOptions, crew } from './define/crew.js';
 export { type AnyFlow, type Flow, flow } from './define/flow.js';
+export type { Merge } from './define/flow-definition.js';
 export type { Gate, Handoff } from './define/gate.js';
 export type { Hooks } from './define/hooks.js';
-export type { Knowledge } from './define/knowledge.js';
-export { type McpOptions, type McpServer, mcp } from './define/mcp.js';
+export type { Knowledge, KnowledgeSource } from './define/knowledge.js';
+export { type McpOptions, type McpServer, type McpToolOptions, mcp } from './define/mcp.js';
 export type { CrewMemoryOptions, Embedder, MemoryOptions } from './define/memory.js';
 export { DefinitionError, type Duration } from './define/options.js';
 export { type Project, type ProjectOptions, project } from './define/project.js';
 export type { Prompts } from './define/prompts.js';
-export type { AgentResult, Feedback, FlowResult, ItemError, StepContext } from './define/steps.js';
-export { type Guardrail, type Task, type TaskOptions, task } from './define/task.js';
-export { type Tool, type ToolOptions, tool } from './define/tool.js';
+export type { AgentResult, Feedback, FlowResult, ItemError, Retry, StepContext } from './define/steps.js';
+export {
+  type Guardrail,
+  type GuardrailResult,
+  type Task,
+  type TaskContext,
+  type TaskOptions,
+  task,
+} from './define/task.js';
+export { type Approval, type Reconciled, type Tool, type ToolContext, type ToolOptions, tool } from './define/tool.js';
 export { and, or } from './define/triggers.js';
 export { loadEnvFile } from './files/env.js';
-export type { Llm, Message, ModelSettings, Price } from './models/types.js';
+export type { Llm, Message as ModelMessage, ModelSettings, Price } from './models/types.js';
 export type { RunEvent } from './plan/events.js';
 export { EvercrewError } from './plan/failure.js';
-export type { Json } from './plan/json.js';
+export type { Json, JsonObject } from './plan/json.js';
+export type { Effect } from './plan/policy.js';
 export type { PendingRequest } from './plan/requests.js';
 export type { CrewResult, TaskOutput, Usage } from './plan/run.js';
 export { detectInjection } from './trust/detect.js';

@@ -51,7 +51,7 @@ export async function decide(session: Session, id: string, choice: Verb, options
   }
 
   const { comment, signature } = options;
-  const { confirmed } = await run.answer(request, decision, { comment, data, key, signature });
+  const { confirmed } = await run.answer(request, decision, { comment, data, approverKey: key, signature });
   const done = { approve: 'Approved.', reject: 'Rejected.', answer: 'Answered.' }[choice.verb];
   const signatures =
     request.signatures && (await run.status()).pending.find((open) => open.id === request.id)?.signatures;

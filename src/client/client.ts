@@ -32,7 +32,11 @@ type StartArguments<Target> =
     ? [input?: InputOf<Target>, options?: StartOptions]
     : [input: InputOf<Target>, options?: StartOptions];
 
-export type Fork = Run & { preview: ForkPreview };
+/** A run that was started from an earlier one. */
+export type Fork = Run & {
+  /** Where it begins, and which effects may happen anew. */
+  preview: ForkPreview;
+};
 
 /** Starts runs and finds them again. */
 export class Client {
@@ -40,6 +44,7 @@ export class Client {
   readonly memory: Memory;
   readonly #link: Link;
 
+  /** @internal */
   constructor(link: Link) {
     this.#link = link;
     this.memory = new Memory(link);
@@ -140,6 +145,7 @@ export class Client {
     return removeSchedule(this.#link, id);
   }
 
+  /** The schedules on this task queue, by id. */
   schedules(): Promise<Schedule[]> {
     return listSchedules(this.#link);
   }

@@ -15,16 +15,19 @@ import { checkId, checkSize } from './limits.js';
 import type { Link } from './link.js';
 import { queryStatus } from './status.js';
 
+/** What may go with a decision. */
 export interface DecisionOptions {
+  /** Up to 64 KB. An agent whose call is rejected is told it, and a feedback step gets it. */
   comment?: string;
   /** Any JSON. For an unknown outcome that is `done`, it stands in for the tool's result. */
   data?: unknown;
-  /** An approver's private key, in PEM form. Default: the client's `approverKey`. */
-  key?: string;
+  /** An approver's private key, in PEM form. Default: the client's. */
+  approverKey?: string;
   /** A signature that was made elsewhere, such as in a hardware token. */
   signature?: string;
 }
 
+/** What became of a decision or a message. */
 export interface Delivery {
   /** The run has taken it. When false, the server has it, and the run will judge it once a worker runs. */
   confirmed: boolean;
@@ -34,7 +37,7 @@ const VERDICT_MS = 20_000;
 /** To a sender who tries again, a message that the run already has is a success. */
 const DUPLICATE = /has already been received/;
 const isOptions = z
-  .strictObject({ comment: z.string(), data: z.unknown(), key: z.string(), signature: z.string() })
+  .strictObject({ comment: z.string(), data: z.unknown(), approverKey: z.string(), signature: z.string() })
   .partial();
 
 /** Refuses to read `approve` or `reject` as free text, which would send the run somewhere unintended. */
@@ -70,9 +73,9 @@ export async function decide(
     throw new EvercrewError('bad_decision', 'The answer is empty. Give one of the options of the request.');
   }
   if (!isOptions.safeParse(options).success) {
-    throw new EvercrewError('bad_decision', 'The options of a decision are { comment, data, key, signature }.');
+    throw new EvercrewError('bad_decision', 'The options of a decision are { comment, data, approverKey, signature }.');
   }
-  const { comment, key = link.options.approverKey } = options;
+  const { comment, approverKey: key = link.options.approverKey } = options;
   const data = options.data === undefined ? undefined : toJson(options.data, 'data');
   checkSize('comment', decision, 'answer');
   checkSize('comment', comment);

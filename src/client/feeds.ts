@@ -3,11 +3,13 @@ import { describeRun, type Execution } from './execution.js';
 import type { Link } from './link.js';
 import { type ReadOptions, read } from './reads.js';
 
+/** The options of `run.events()`. */
 export interface EventOptions {
   /** The sequence number of the last event that you have. Default: 0. */
   after?: number;
   /** Keep going until the run ends. With `false` it gives the events so far. Default: true. */
   follow?: boolean;
+  /** Stops the wait. The run goes on. */
   signal?: AbortSignal;
 }
 

@@ -11,7 +11,7 @@ import type { Link } from './link.js';
 import { read } from './reads.js';
 import { type Launch, type StartOptions, startOf, startShape } from './start.js';
 
-/** `model` and `budget` default to the earlier run's. */
+/** The options of a fork or a replay. `model` and `budget` default to the earlier run's. */
 export interface ForkOptions extends Omit<StartOptions, 'tenant' | 'score'> {
   /** A flow's step or a crew's task. Default: where the run stopped. */
   from?: string;

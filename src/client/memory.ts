@@ -11,6 +11,7 @@ import type { Execution } from './execution.js';
 import type { Link } from './link.js';
 import { read } from './reads.js';
 
+/** The options of `memory.list()` and `memory.search()`. */
 export interface MemoryListOptions extends MemoryFilter {
   /** Only entries that name this person, firm, address or code. */
   entity?: string;
@@ -18,8 +19,9 @@ export interface MemoryListOptions extends MemoryFilter {
   limit?: number;
 }
 
+/** Picks the entries that `memory.forget()` removes. */
 export interface ForgetOptions extends MemoryFilter {
-  /** Needed to forget with no tenant, agent, run, kind or id. */
+  /** Needed to forget with no tenant, agent, run, kind or id. Default: false. */
   all?: boolean;
 }
 
@@ -43,6 +45,7 @@ function check(what: string, options: MemoryFilter, shape: Shape): void {
 export class Memory {
   readonly #link: Link;
 
+  /** @internal */
   constructor(link: Link) {
     this.#link = link;
   }

@@ -13,6 +13,7 @@ import { read } from './reads.js';
 import { reportOf, resultOf } from './result.js';
 import { loadWhole, queryStatus, statusOf } from './status.js';
 
+/** The options of a method that waits. */
 export interface WaitOptions {
   /** Stops the wait. The run goes on. */
   signal?: AbortSignal;
@@ -20,14 +21,15 @@ export interface WaitOptions {
 
 /** A handle on a run. It holds no state of its own, so any process can have one. */
 export class Run<Output = unknown> {
+  /** Also its workflow id in Temporal. */
+  readonly id: string;
   /** Its page in the Web UI. For an outside server this needs `TEMPORAL_UI_URL`. */
   readonly url: string | undefined;
   readonly #link: Link;
 
-  constructor(
-    link: Link,
-    readonly id: string,
-  ) {
+  /** @internal */
+  constructor(link: Link, id: string) {
+    this.id = id;
     this.#link = link;
     this.url = link.uiUrl && runUrl(link.uiUrl, link.options.namespace, id);
   }
@@ -48,11 +50,13 @@ export class Run<Output = unknown> {
     return this.#sayingWhatBlocks(this.#awaitRequest(signal));
   }
 
+  /** Lets a call be made, or accepts a task's draft. Throws if the run ignores it. */
   async approve(request: PendingRequest, options: DecisionOptions = {}): Promise<Delivery> {
     requireOption(request, 'approve');
     return this.answer(request, 'approve', options);
   }
 
+  /** Refuses a call that waits for approval. Throws if the run ignores it. */
   async reject(request: PendingRequest, options: DecisionOptions = {}): Promise<Delivery> {
     requireOption(request, 'reject');
     return this.answer(request, 'reject', options);

@@ -10,20 +10,25 @@ import { checkOptions, DefinitionError, type Duration, is, repeated, slug, title
 import { isPrompts, type Prompts } from './prompts.js';
 import type { Tool } from './tool.js';
 
+/** The options of `agent()`. */
 export interface AgentOptions {
-  /** Role, goal and backstory may hold `{placeholders}`. */
+  /** Who it is, such as `Pricing analyst`. Role, goal and backstory may hold `{placeholders}`. */
   role: string;
+  /** What it works towards. */
   goal: string;
+  /** What it knows, and how it works. */
   backstory: string;
   /** Keeps its identity when the role is reworded, and names it when run alone. Default: made from the role. */
   name?: string;
+  /** Up to 128 tools that it may call. Default: none. */
   tools?: ToolsOption;
   /** MCP servers whose tools it gets too. */
   mcps?: readonly McpServer[];
-  /** Default: the `MODEL` environment variable. */
+  /** Its model. Default: the `MODEL` environment variable. */
   llm?: Llm;
   /** Takes over a task when `llm` fails for good. */
   fallbackLlm?: Llm;
+  /** Sent with each model call. Default: the provider's own. */
   settings?: ModelSettings;
   /** `text` is for models without tool calling. Default: `native`. */
   toolCalling?: 'native' | 'text';
@@ -35,9 +40,9 @@ export interface AgentOptions {
   maxRetryLimit?: number;
   /** Rounds in a row with the same calls and the same results before it must answer. Default: 5. */
   maxRepeatedCalls?: number;
-  /** Model calls a minute, over all runs and workers. */
+  /** Model calls a minute, over all runs and workers. Default: no limit. */
   maxRpm?: number;
-  /** The longest that it may work towards one answer, its tools and coworkers included. */
+  /** The longest that it may work towards one answer, its tools and coworkers included. Default: no limit. */
   maxExecutionTime?: Duration;
   /** The longest that one model call may take. Default: `'10m'`. */
   timeout?: Duration;
@@ -45,7 +50,10 @@ export interface AgentOptions {
   retryFor?: Duration;
   /** What happens when the conversation outgrows the model: `summarise`, `trim` or `fail`. Default: `summarise`. */
   whenContextFull?: 'summarise' | 'trim' | 'fail';
-  /** The model's context size in tokens, for servers that cut a long prompt silently instead of refusing it. */
+  /**
+   * The model's context size in tokens, for servers that cut a long prompt silently instead of refusing it. Default:
+   * the conversation is shrunk only when the provider refuses it.
+   */
   contextWindow?: number;
   /** Tells it today's date (UTC). Default: false. */
   injectDate?: boolean;
@@ -57,12 +65,17 @@ export interface AgentOptions {
   embedder?: Embedder;
   /** Replaces Evercrew's own wording. */
   prompts?: Partial<Prompts>;
+  /** Run around its model calls and tool calls, after the project's and the crew's. */
   hooks?: Omit<Hooks, 'beforeKickoff' | 'afterKickoff'>;
 }
 
+/** What `agent()` returns. */
 export interface Agent extends AgentOptions {
+  /** Tells it from other definitions. */
   readonly kind: 'agent';
+  /** As given, or made from the role. */
   readonly name: string;
+  /** Its tools, with those of the AI SDK converted. */
   readonly tools?: readonly Tool[];
 }
 

@@ -7,9 +7,13 @@ import { type Tool, tool } from './tool.js';
 
 /** What the AI SDK's `tool()` and `dynamicTool()` return. */
 export interface AiSdkTool<Input = never, Output = unknown> {
+  /** Shown to the model, if it is text. Default: the tool's name. */
   description?: unknown;
+  /** A zod 4 schema, a Standard Schema with a JSON Schema, or the result of `jsonSchema()` or `zodSchema()`. */
   inputSchema: unknown;
+  /** Becomes the tool's `approval`. */
   needsApproval?: unknown;
+  /** Becomes the tool's `run`. A tool without it is refused. */
   execute?: (input: Input, options: never) => AsyncIterable<Output> | PromiseLike<Output> | Output;
 }
 

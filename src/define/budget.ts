@@ -4,16 +4,17 @@ import { type Duration, is, toMs } from './options.js';
 
 /** Limits for a whole run: its children, delegation and retried attempts count too. */
 export interface Budget {
-  /** From the start of the run, waits included. */
+  /** From the start of the run, waits included. Default: no limit. */
   time?: Duration;
-  /** Requests to a model, whether or not they were answered. */
+  /** Requests to a model, whether or not they were answered. Default: no limit. */
   modelCalls?: number;
-  /** Input and output tokens together. */
+  /** Input and output tokens together. Default: no limit. */
   tokens?: number;
-  /** US dollars. A model without a known price is then an error. */
+  /** US dollars. A model without a known price is then an error. Default: no limit. */
   cost?: number;
 }
 
+/** A budget that can route the flow when it is spent. */
 export interface FlowBudget<Label extends string = string> extends Budget {
   /** Where to go when a limit is reached: one label, or one for each limit. Default: the run fails. */
   onExceeded?: Label | Partial<Record<BudgetKind, Label>>;

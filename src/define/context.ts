@@ -2,13 +2,17 @@ import { EvercrewError } from '../plan/failure.js';
 
 /** Facts about the run that no model can forge. */
 export interface RunFacts {
+  /** The run's id, also inside its crews and sub-flows. */
   id: string;
+  /** Whose run it is, if it was started with a tenant. */
   tenant?: string;
   /** The input that the run was started with. */
   input: Readonly<Record<string, unknown>>;
 }
 
+/** What every function of yours is given on a worker. */
 export interface CallContext {
+  /** The run that makes this call. */
   run: RunFacts;
   /** The same whenever this call is tried again. Hand it to the service that you call. */
   idempotencyKey: string;
@@ -19,6 +23,7 @@ export interface CallContext {
 /** Throw this from a step or tool when trying again cannot help. `onError` can route by its `code`. */
 export class NonRetryableError extends EvercrewError {
   override name = 'NonRetryableError';
+  /** Any error with this field is not tried again. */
   readonly nonRetryable = true;
 
   constructor(message: string, options?: ErrorOptions & { code?: string }) {

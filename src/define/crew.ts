@@ -6,12 +6,14 @@ import { type Budget, isBudget } from './budget.js';
 import { type Hooks, isHooks } from './hooks.js';
 import type { Knowledge } from './knowledge.js';
 import { type CrewMemoryOptions, crewMemoryShape, type Embedder } from './memory.js';
-import { checkOptions, is, titled } from './options.js';
+import { checkOptions, is, titled, type Zod4Schema } from './options.js';
 import { planCrew } from './plan-crew.js';
 import { isPrompts, type Prompts } from './prompts.js';
 import type { Task, TaskContext } from './task.js';
 
+/** The options of `crew()`. */
 export interface CrewOptions<Tasks extends readonly Task[] = readonly Task[], Output = unknown> {
+  /** Also its workflow type in Temporal. */
   name: string;
   /** In the order in which they run. */
   tasks: Tasks;
@@ -32,13 +34,14 @@ export interface CrewOptions<Tasks extends readonly Task[] = readonly Task[], Ou
   /** Default: the model of the manager, or else of the first agent. */
   planningLlm?: Llm;
   /** A schema for the last task's answer, and so for the crew's result. */
-  output?: z.ZodType<Output>;
-  /** Model calls a minute, over all its agents, runs and workers. */
+  output?: Zod4Schema<Output>;
+  /** Model calls a minute, over all its agents, runs and workers. Default: no limit. */
   maxRpm?: number;
+  /** Limits for one run of the crew. Default: none. */
   budget?: Budget;
   /** Streams its agents' replies to `run.stream()`. Default: false. */
   stream?: boolean;
-  /** Inputs that hold outside content: their names, or `true` for all. */
+  /** Inputs that hold outside content: their names, or `true` for all. Default: none. */
   untrusted?: boolean | readonly string[];
   /** Runs after each task's own `callback`. */
   taskCallback?(output: TaskOutput, context: TaskContext): unknown;
@@ -48,11 +51,15 @@ export interface CrewOptions<Tasks extends readonly Task[] = readonly Task[], Ou
   knowledge?: Knowledge;
   /** Makes recall go by meaning as well as by words. Default: the project's. */
   embedder?: Embedder;
+  /** Replaces Evercrew's own wording, and the project's. */
   prompts?: Partial<Prompts>;
+  /** Run after the project's hooks, and before an agent's. */
   hooks?: Hooks;
 }
 
+/** What `crew()` returns. */
 export interface Crew<Output = unknown> extends CrewOptions {
+  /** Tells it from other definitions. */
   readonly kind: 'crew';
   /** For type inference only; never set. */
   readonly types?: { output: Output };

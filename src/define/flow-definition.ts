@@ -27,8 +27,9 @@ export interface FlowOptions<Input extends z.ZodType, State extends z.ZodType, L
   stateVersion?: number;
   /** By version: a function that turns the state of the version before into this one. */
   migrations?: Readonly<Record<number, (state: JsonObject) => Awaitable<Record<string, unknown>>>>;
+  /** Limits for one run of the flow, its crews and sub-flows included. Default: none. */
   budget?: FlowBudget<NoInfer<Label>>;
-  /** Input fields that hold outside content: their names, or `true` for all. */
+  /** Input fields that hold outside content: their names, or `true` for all. Default: none. */
   untrusted?: boolean | readonly (keyof z.output<Input> & string)[];
 }
 

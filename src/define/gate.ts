@@ -4,6 +4,7 @@ import { type Awaitable, is } from './options.js';
 
 /** A text on its way to an agent that did not write it. */
 export interface Handoff {
+  /** A task's context, a coworker's answer, a planner's plan, a step's result, or what was recalled. */
   kind: 'context' | 'answer' | 'plan' | 'result' | 'memory' | 'knowledge';
   /** Such as `task research`. */
   from: string;
@@ -11,6 +12,7 @@ export interface Handoff {
   tools: readonly string[];
 }
 
+/** Inspects the text that reaches an agent from others for injected instructions. */
 export interface Gate {
   /**
    * What becomes of flagged text. `taint` passes it on as untrusted content, `review` does so only once a person has

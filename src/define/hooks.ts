@@ -8,21 +8,25 @@ import { type Awaitable, is } from './options.js';
 export type HookResult<Change> = Awaitable<Change | { refuse: string } | undefined | void>;
 
 interface ToolCallFacts extends CallContext {
+  /** The tool's name. */
   tool: string;
   /** The role of the calling agent; absent for an `.action` step. */
   agent?: string;
+  /** The arguments of the call. */
   args: Record<string, unknown>;
 }
 
 /** A project's hooks run first, then a crew's, then an agent's. A hook may run again after a crash. */
 export interface Hooks {
+  /** Runs before a crew's first task, and may supply missing inputs. A refusal fails the crew. */
   beforeKickoff?(
     call: CallContext & { crew: string; inputs: Record<string, unknown> },
   ): HookResult<{ inputs: Record<string, unknown> }>;
+  /** Runs after a crew's last task. A refusal fails the crew. */
   afterKickoff?(call: CallContext & { crew: string; result: CrewResult }): HookResult<{ output: unknown }>;
-  /** A refusal fails the task. */
+  /** Changed messages are for this call only. A refusal fails the task. */
   beforeModelCall?(call: CallContext & { agent: string; messages: Message[] }): HookResult<{ messages: Message[] }>;
-  /** A refusal fails the task. */
+  /** The transcript and the stream keep the original text. A refusal fails the task. */
   afterModelCall?(
     call: CallContext & { agent: string; text: string; toolCalls: { name: string; input: string }[] },
   ): HookResult<{ text: string }>;

@@ -1,19 +1,31 @@
 import { z } from 'zod';
 import { is } from './options.js';
 
-/**
- * A file or a folder, relative to the project, or a text. `{tenant}` in a path stands for the run's tenant.
- * `untrusted` marks it as outside content.
- */
+/** A file or a folder, relative to the project, or a text. `{tenant}` in a path stands for the run's tenant. */
 export type KnowledgeSource =
-  string | { path: string; untrusted?: boolean } | { text: string; name?: string; untrusted?: boolean };
+  | string
+  | {
+      /** A file or a folder. */
+      path: string;
+      /** It is outside content, and taints whoever is shown it. Default: false. */
+      untrusted?: boolean;
+    }
+  | {
+      /** The document itself. */
+      text: string;
+      /** What its passages are cited as. */
+      name?: string;
+      untrusted?: boolean;
+    };
 
 export interface KnowledgeOptions {
+  /** The documents. */
   sources: readonly KnowledgeSource[];
   /** How much of them a prompt may hold. Default: 1,500. */
   maxTokens?: number;
 }
 
+/** Documents whose best passages an agent is shown. */
 export type Knowledge = readonly KnowledgeSource[] | KnowledgeOptions;
 
 const untrusted = is.flag.optional();

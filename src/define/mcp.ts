@@ -9,6 +9,7 @@ import { isSettings, type SettingsOption } from './tool-secrets.js';
 
 type AnyArguments = z.ZodType<Record<string, unknown>, Record<string, unknown>>;
 
+/** Options for one tool of an MCP server. They win over what the server says. */
 export interface McpToolOptions<Schema extends z.ZodType = AnyArguments> extends UsualOptions<Schema> {
   /** Replaces the server's schema. */
   input?: Schema;
@@ -38,6 +39,7 @@ interface SharedOptions {
 export interface StdioOptions {
   /** A program, started without a shell. */
   command: string;
+  /** The program's arguments. Default: none. */
   args?: readonly string[];
   /** All that it gets, besides a few basics such as `PATH` and `HOME`. */
   env?: SettingsOption;
@@ -49,14 +51,19 @@ export interface StdioOptions {
 export interface HttpOptions {
   /** A streamable HTTP endpoint. */
   url: string;
+  /** Sent with each request. A function is called on the worker. Default: none. */
   headers?: SettingsOption;
   command?: never;
 }
 
+/** The options of `mcp()`: a `command` to start, or a `url` to connect to. */
 export type McpOptions = SharedOptions & (StdioOptions | HttpOptions);
 
+/** What `mcp()` returns. */
 export interface McpServer {
+  /** Tells it from other definitions. */
   readonly kind: 'mcp';
+  /** @internal */
   readonly options: McpOptions;
   /** One of its tools, for an `.action` or a list of `tools`. `allow` and `deny` do not apply. */
   tool<Schema extends z.ZodType = AnyArguments>(name: string, options?: McpToolOptions<Schema>): Tool<Schema, Json>;

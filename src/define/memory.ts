@@ -8,15 +8,20 @@ import { type Awaitable, type Duration, is, type Shape } from './options.js';
 
 /** An AI SDK embedding model, such as `openai.embedding('text-embedding-3-small')`. */
 export interface Embedder {
+  /** With `modelId`, it tells which model a stored vector came from. */
   readonly provider: string;
+  /** The provider's name for the model. */
   readonly modelId: string;
+  /** The most texts that one call takes. */
   readonly maxEmbeddingsPerCall?: PromiseLike<number | undefined> | number | undefined;
+  /** Gives one vector for each text. */
   doEmbed(options: {
     values: string[];
     abortSignal?: AbortSignal;
   }): PromiseLike<{ embeddings: number[][]; usage?: { tokens: number } }>;
 }
 
+/** How an agent remembers and recalls. */
 export interface MemoryOptions {
   /** How much of its memory a prompt may hold. Default: 1,000. */
   maxTokens?: number;
@@ -30,6 +35,7 @@ export interface MemoryOptions {
   namespace?: string;
 }
 
+/** How the agents of a crew remember, and what they share. */
 export interface CrewMemoryOptions extends MemoryOptions {
   /** Lets the crew's agents recall what the others wrote. Default: false. */
   shared?: boolean;

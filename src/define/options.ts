@@ -6,13 +6,18 @@ import { isRecord, own } from '../plan/json.js';
 /** A length of time with its unit, such as `'500ms'`, `'30s'`, `'15m'`, `'12h'`, `'3d'` or `'2w'`. */
 export type Duration = string;
 export type Awaitable<T> = T | Promise<T>;
+/** Named so that the type error for a zod 3 schema says what is wanted. */
+export interface Zod4Schema<Output = unknown> extends z.ZodType<Output> {}
 
 /** A mistake in a definition. `problems` lists each one that was found. */
 export class DefinitionError extends EvercrewError {
   override name = 'DefinitionError';
+  /** One sentence for each mistake. */
+  readonly problems: string[];
 
-  constructor(readonly problems: string[]) {
+  constructor(problems: string[]) {
     super('bad_definition', problems.length === 1 ? `${problems[0]}` : `\n- ${problems.join('\n- ')}`);
+    this.problems = problems;
   }
 }
 
@@ -67,7 +72,12 @@ export const is = {
   countOrZero: z.int().min(0),
   duration: rule((value) => parseDuration(value) !== undefined, DURATION_HINT),
   function: rule((value) => typeof value === 'function', 'expected a function'),
-  schema: rule(isSchema, 'expected a zod 4 schema'),
+  schema: z.custom(isSchema, {
+    error: ({ input }) =>
+      isRecord(input) && '_def' in input
+        ? "expected a zod 4 schema, and this one is from zod 3. Install zod 4, or import { z } from 'zod/v4'"
+        : 'expected a zod 4 schema',
+  }),
   llm: z.custom<Llm>(
     (llm) => (typeof llm === 'string' && llm.trim() !== '') || (isRecord(llm) && typeof llm.doGenerate === 'function'),
     "expected a model string such as 'openai/gpt-4.1-mini', or an AI SDK model",
@@ -87,7 +97,7 @@ export function checkOptions(what: string, options: unknown, required: Shape, op
   for (const [name, value] of Object.entries(options)) {
     const schema = own(known, name);
     if (schema === undefined) {
-      problems.push(`${what}: unknown option "${name}". The options are ${quoted(Object.keys(known))}.`);
+      problems.push(`${what}: unknown option "${name}". ${insteadOf(name, Object.keys(known))}`);
     } else if (value !== undefined) {
       for (const issue of schema.safeParse(value).error?.issues ?? []) {
         problems.push(`${what}: ${[name, ...issue.path].join('.')}: ${issue.message}.`);
@@ -95,6 +105,13 @@ export function checkOptions(what: string, options: unknown, required: Shape, op
     }
   }
   if (problems.length > 0) throw new DefinitionError(problems);
+}
+
+/** CrewAI spells the same options in snake_case. */
+function insteadOf(name: string, known: string[]): string {
+  const meant = known.find((option) => option.toLowerCase() === name.toLowerCase().replaceAll('_', ''));
+  // `kind` is taken only so that a definition can be spread into another.
+  return meant ? `Did you mean "${meant}"?` : `The options are ${quoted(known.filter((option) => option !== 'kind'))}.`;
 }
 
 /** `tool "send"`, for messages about options that may themselves be malformed. */

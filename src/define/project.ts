@@ -14,9 +14,11 @@ import { type Embedder, isEmbedder } from './memory.js';
 import { checkOptions, is } from './options.js';
 import { isPrompts, type Prompts } from './prompts.js';
 
+/** The options of `project()`. */
 export interface ProjectOptions {
-  /** The crews and flows that these use come along. */
+  /** Flows to run. The crews and flows that they use come along. */
   flows?: readonly AnyFlow[];
+  /** Crews to run on their own. */
   crews?: readonly Crew[];
   /** Agents to run on their own, each under its `name`, with the input `{ prompt }`. */
   agents?: readonly Agent[];
@@ -36,13 +38,17 @@ export interface ProjectOptions {
   gate?: Gate;
   /** Makes the recall of memory and knowledge go by meaning as well as by words. */
   embedder?: Embedder;
+  /** Replaces Evercrew's own wording. */
   prompts?: Partial<Prompts>;
+  /** Run before a crew's hooks and an agent's. */
   hooks?: Hooks;
 }
 
+/** What `project()` returns, and a config file exports as its default. */
 export interface Project extends ProjectOptions {
+  /** Tells it from other definitions. */
   readonly kind: 'project';
-  /** Not part of the public interface. */
+  /** @internal */
   readonly catalogue: Catalogue;
 }
 

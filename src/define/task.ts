@@ -3,17 +3,29 @@ import type { TaskOutput } from '../plan/run.js';
 import { type Agent, checkedTools } from './agent.js';
 import { isToolsOption, type ToolsOption } from './ai-sdk-tools.js';
 import type { CallContext } from './context.js';
-import { type Awaitable, checkOptions, type Duration, is, slug, titled } from './options.js';
+import { type Awaitable, checkOptions, type Duration, is, slug, titled, type Zod4Schema } from './options.js';
 import type { Tool } from './tool.js';
 
+/** What a task's guardrails, condition and callback are given. */
 export interface TaskContext extends CallContext {
   /** The crew's inputs. */
   inputs: Readonly<Record<string, unknown>>;
 }
 
-/** `output` replaces the task's output, and must still fit its schema. */
+/** What a guardrail function returns. `true` passes the output, and `false` refuses it. */
 export type GuardrailResult<Output = unknown> =
-  boolean | { valid: true; output?: Output } | { valid: false; reason: string };
+  | boolean
+  | {
+      /** Whether the output passes. */
+      valid: true;
+      /** Replaces the task's output, and must still fit its schema. */
+      output?: Output;
+    }
+  | {
+      valid: false;
+      /** Why it was refused. The agent is told. */
+      reason: string;
+    };
 
 /** A function that checks or changes an output, or a sentence that a model judges it by. */
 export type Guardrail<Output = unknown> =
@@ -21,23 +33,27 @@ export type Guardrail<Output = unknown> =
   // Written as a method so that tasks with different outputs fit one list.
   | { check(output: TaskOutput<Output>, context: TaskContext): Awaitable<GuardrailResult<Output>> }['check'];
 
+/** The options of `task()`. */
 export interface TaskOptions<Output = unknown> {
-  /** Description, expected output and file paths may hold `{placeholders}`. */
+  /** The work to do. Description, expected output and file paths may hold `{placeholders}`. */
   description: string;
+  /** What a good answer looks like. */
   expectedOutput: string;
   /** Default: made from the description. Name a task to keep runs in flight going when you reword it. */
   name?: string;
-  /** In a hierarchical crew: the manager's only coworker for this task. */
+  /**
+   * Who does it. In a hierarchical crew it may be left out, and is otherwise the manager's only coworker for this task.
+   */
   agent?: Agent;
   /** The earlier tasks whose outputs it is given. Default: all of them, or none for an async task. */
   context?: readonly (Task | string)[] | null;
   /** Replace the agent's tools, those of its MCP servers included. */
   tools?: ToolsOption;
   /** The answer must be JSON that fits this schema. */
-  output?: z.ZodType<Output>;
+  output?: Zod4Schema<Output>;
   /** Run in order. After a refusal the agent tries again, and all of them run again. */
   guardrails?: readonly Guardrail<NoInfer<Output>>[];
-  /** Default: 3. */
+  /** How often the agent may try again after a refusal. Default: 3. */
   guardrailMaxRetries?: number;
   /** Runs beside the tasks that follow, until the next one that is not async. Default: false. */
   asyncExecution?: boolean;
@@ -55,11 +71,15 @@ export interface TaskOptions<Output = unknown> {
   inputFiles?: readonly string[];
 }
 
+/** What `task()` returns. */
 export interface Task<Output = unknown> extends TaskOptions<Output> {
+  /** Tells it from other definitions. */
   readonly kind: 'task';
+  /** As given, or made from the description. */
   readonly name: string;
+  /** Its tools, with those of the AI SDK converted. */
   readonly tools?: readonly Tool[];
-  /** Stands in for a project's unset `outputFolder`. Not part of the public interface. */
+  /** @internal Stands in for a project's unset `outputFolder`. */
   readonly outputFolder?: string;
 }
 

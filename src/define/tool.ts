@@ -2,9 +2,19 @@ import { z } from 'zod';
 import { DEFAULT_TIMEOUT_MS, type Effect } from '../plan/policy.js';
 import type { SignedToolPlan, SignerRule } from '../plan/requests.js';
 import type { CallContext, RunFacts } from './context.js';
-import { type Awaitable, checkOptions, DefinitionError, type Duration, is, titled, toMs } from './options.js';
+import {
+  type Awaitable,
+  checkOptions,
+  DefinitionError,
+  type Duration,
+  is,
+  titled,
+  toMs,
+  type Zod4Schema,
+} from './options.js';
 import { jsonSchemaOf } from './schemas.js';
 
+/** Which calls of a tool need approval, from whom, and how soon. */
 export interface Approval<Args = unknown> extends SignerRule {
   /** Asks only for the calls for which this is true. Default: every call. */
   when?(args: Args, context: { run: RunFacts }): Awaitable<boolean>;
@@ -12,15 +22,32 @@ export interface Approval<Args = unknown> extends SignerRule {
   expiresIn?: Duration;
 }
 
-export type Reconciled<Result = unknown> = { happened: true; result?: Result } | { happened: false };
+/** What a tool's `run` is given beside its arguments. */
+export interface ToolContext extends CallContext {
+  /** Under `serviceDeadline`, the moment after which the service must refuse this call. */
+  deadline?: Date;
+}
 
+/** What a tool's `reconcile` returns. */
+export type Reconciled<Result = unknown> =
+  | {
+      /** Whether the service shows that the call took effect. */
+      happened: true;
+      /** Stands in for what `run` would have returned. */
+      result?: Result;
+    }
+  | { happened: false };
+
+/** The options of `tool()`. */
 export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unknown> {
   /** Up to 64 letters, digits, hyphens and underscores, as providers demand. */
   name: string;
+  /** Tells a model what it does and when to call it. */
   description: string;
   /** An object schema for the arguments. */
   input: Schema;
-  run(args: z.output<Schema>, context: CallContext & { deadline?: Date }): Awaitable<Result>;
+  /** Makes the call, on a worker. Its result is kept as JSON. */
+  run(args: z.output<Schema>, context: ToolContext): Awaitable<Result>;
   /**
    * What may happen after a crash in mid-call. `read` runs again; `idempotent` runs again with the same key;
    * `once` never runs again unasked. Default: `once`.
@@ -34,7 +61,8 @@ export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unkn
   reconcile?(args: z.output<Schema>, context: CallContext): Awaitable<Reconciled<NoInfer<Result>>>;
   /**
    * The service refuses a call that reaches it later than this after the call began; `run` gets that moment as
-   * `deadline`. Once it has passed, a "did not happen" from `reconcile` is trusted and the call is made again.
+   * `deadline`. Once it has passed, a "did not happen" from `reconcile` is trusted and the call is made again. Default:
+   * none, so a person decides.
    */
   serviceDeadline?: Duration;
   /** Its results are outside content, and taint whatever derives from them. Default: false. */
@@ -43,7 +71,7 @@ export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unkn
   whenTainted?: 'ask' | 'allow';
   /** Giving it to two agents is a definition error. Default: false. */
   exclusive?: boolean;
-  /** Default: `'10m'`. */
+  /** The longest that one call may take. Default: `'10m'`. */
   timeout?: Duration;
   /** Runs it on the workers of another task queue. */
   taskQueue?: string;
@@ -53,18 +81,20 @@ export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unkn
   cache?: boolean | Duration;
   /** Its result is the agent's answer, word for word. Default: false. */
   resultAsAnswer?: boolean;
-  /** The most calls that agents may make in one run of a crew or one `.agent` step. */
+  /** The most calls that agents may make in one run of a crew or one `.agent` step. Default: no limit. */
   maxUsageCount?: number;
 }
 
+/** What `tool()` returns. */
 export interface Tool<Schema extends z.ZodType = z.ZodType, Result = unknown> extends ToolOptions<Schema, Result> {
+  /** Tells it from other definitions. */
   readonly kind: 'tool';
 }
 
 export const isSignerRule = { roles: z.array(is.text).min(1), quorum: is.count };
 
 /** Defines something that an agent or an `.action` step can call. */
-export function tool<Schema extends z.ZodType, Result>(options: ToolOptions<Schema, Result>): Tool<Schema, Result> {
+export function tool<Schema extends Zod4Schema, Result>(options: ToolOptions<Schema, Result>): Tool<Schema, Result> {
   const what = titled('tool', options);
   checkOptions(
     what,

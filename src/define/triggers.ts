@@ -1,6 +1,14 @@
 /** When a step runs: an earlier step's name, a label, or a combination of them. */
 export type Trigger<Name extends string = string> =
-  Name | { readonly or: readonly Trigger<Name>[] } | { readonly and: readonly Trigger<Name>[] };
+  | Name
+  | {
+      /** The branches of `or(...)`. */
+      readonly or: readonly Trigger<Name>[];
+    }
+  | {
+      /** The branches of `and(...)`. */
+      readonly and: readonly Trigger<Name>[];
+    };
 
 /** Runs on the first of its branches, once in each round of a loop. A label always triggers it. */
 export function or<const Branches extends readonly Trigger[]>(...branches: Branches): { readonly or: Branches } {
@@ -13,12 +21,12 @@ export function and<const Branches extends readonly Trigger[]>(...branches: Bran
 }
 
 // While it infers `On`, the compiler tries these on `Trigger` itself, which has no bottom: hence the count of levels.
-type Deepest = { length: 20 };
+type Deepest = 20;
 
 /** The names in a trigger, looking inside the given kinds of join. */
 type Names<On, Join extends string, Levels extends 0[] = []> = On extends string
   ? On
-  : Levels extends Deepest
+  : Levels['length'] extends Deepest
     ? never
     : On[keyof On & Join] extends readonly (infer Branch)[]
       ? [keyof On & Join] extends [never]
@@ -29,7 +37,7 @@ type Names<On, Join extends string, Levels extends 0[] = []> = On extends string
 /** The payload of a step that runs `On`, given the results of the earlier `Steps`. */
 export type Payload<On, Steps, Levels extends 0[] = []> = On extends keyof Steps
   ? Steps[On]
-  : Levels extends Deepest
+  : Levels['length'] extends Deepest
     ? never
     : On extends { or: readonly (infer Branch)[] }
       ? Payload<Branch, Steps, [...Levels, 0]>

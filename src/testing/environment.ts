@@ -8,6 +8,7 @@ import { DefinitionError, isKind } from '../define/options.js';
 import type { Project } from '../define/project.js';
 import { type DevServer, startDevServer } from '../server/dev-server.js';
 
+/** The options of `testEnvironment()`. */
 export interface TestEnvironmentOptions
   extends Pick<
     ConnectOptions,
@@ -17,11 +18,15 @@ export interface TestEnvironmentOptions
   address?: string;
 }
 
+/** What `testEnvironment()` returns. */
 export interface TestEnvironment {
+  /** A client of its server and task queue. */
   client: Client;
-  /** With these three, a test can add workers and clients of its own. */
+  /** The server's `host:port`. With it, `taskQueue` and `store`, a test can add workers and clients of its own. */
   address: string;
+  /** The task queue that its worker serves. */
   taskQueue: string;
+  /** The store's file. */
   store: string;
   /** Stops the worker and the server, and deletes the temporary folder. */
   close(): Promise<void>;

@@ -7,11 +7,13 @@ import type {
   LanguageModelV3ToolCall,
 } from '@ai-sdk/provider';
 import type { Generated } from '../models/reply.js';
+import type { ModelObject } from '../models/types.js';
 import { EvercrewError } from '../plan/failure.js';
 import { isRecord } from '../plan/json.js';
 
 /** What a script is asked. */
 export interface ScriptedRequest {
+  /** The system prompt. */
   system: string;
   /** The first user message. */
   prompt: string;
@@ -25,20 +27,33 @@ export interface ScriptedRequest {
   tools: string[];
   /** How many assistant messages the conversation has so far. */
   turn: number;
+  /** Aborts on a timeout or a cancel. */
   signal: AbortSignal;
 }
 
-/** A text, a value to send as JSON text, or tool calls. `args` given as a string is sent as it is. */
-export type ScriptedReply = string | { text?: string; json?: unknown; toolCalls?: { name: string; args?: unknown }[] };
+/** One reply of a script. A string is short for `{ text }`. */
+export type ScriptedReply =
+  | string
+  | {
+      /** What the model says. */
+      text?: string;
+      /** A value to say as JSON, in place of `text`. */
+      json?: unknown;
+      /** The tools that it calls. `args` given as a string is sent as it is. */
+      toolCalls?: { name: string; args?: unknown }[];
+    };
 
+/** Replies in order, or a function from the request to its reply. */
 export type Script = readonly ScriptedReply[] | ((request: ScriptedRequest) => ScriptedReply | Promise<ScriptedReply>);
 
+/** The options of `scriptedModel()`. */
 export interface ScriptedModelOptions {
   /** The model is called `scripted/<name>`. Default: `model`. */
   name?: string;
 }
 
-export interface ScriptedModel extends LanguageModelV3 {
+/** What `scriptedModel()` returns: a model for any `llm` option. */
+export interface ScriptedModel extends ModelObject {
   /** Every request so far in this process, oldest first. */
   readonly requests: ScriptedRequest[];
 }
@@ -74,7 +89,7 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
     };
   }
 
-  return {
+  const model: LanguageModelV3 & ScriptedModel = {
     specificationVersion: 'v3',
     provider: 'scripted',
     modelId: options.name ?? 'model',
@@ -83,6 +98,7 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
     doGenerate: async (call) => ({ ...(await generate(call)), warnings: [] }),
     doStream: async (call) => ({ stream: toStream(await generate(call)) }),
   };
+  return model;
 }
 
 async function nextReply(

@@ -98,9 +98,9 @@ describe.concurrent('with approvers listed', () => {
     const refusals = [
       [{}, 'must be signed'],
       [{ signature: 'nonsense' }, 'not valid'],
-      [{ key: stranger.key }, "not that of any of the project's approvers"],
+      [{ approverKey: stranger.key }, "not that of any of the project's approvers"],
       [{ signature: signature({ ...stranger, publicKey: first.publicKey }, statement) }, 'not valid'],
-      [{ key: support.key }, 'none of the roles'],
+      [{ approverKey: support.key }, 'none of the roles'],
       [signed({ run: 'another' }), 'not valid'],
       [signed({ digest: '0'.repeat(64) }), 'not valid'],
       [signed({ decision: 'reject' }), 'not valid'],
@@ -108,7 +108,7 @@ describe.concurrent('with approvers listed', () => {
       [{ ...signed({}), data: 1 }, 'not valid'],
     ] as const;
     for (const [options, reason] of refusals) await expect(run.approve(request, options)).rejects.toThrow(reason);
-    await expect(run.reject(request, { key: support.key })).rejects.toThrow('none of the roles');
+    await expect(run.reject(request, { approverKey: support.key })).rejects.toThrow('none of the roles');
     expect(timesPaid(run)).toBe(0);
 
     await run.approve(request, signed({}));
@@ -132,53 +132,53 @@ describe.concurrent('with approvers listed', () => {
     const run = await environment.client.start('lapsing');
     const request = await eventually(() => announced.get(run.id));
     await eventually(async () => (await run.status()).notices.some(({ kind }) => kind === 'message'));
-    await expect(run.approve(request, { key: first.key })).rejects.toThrow('expired');
+    await expect(run.approve(request, { approverKey: first.key })).rejects.toThrow('expired');
     expect(timesPaid(run)).toBe(0);
   });
 
   it('signs the whole of long arguments, and nothing but what was shown', async () => {
     const { run, request } = await waiting('one', { to: 'x'.repeat(20_000) });
     const disguised = { ...request, args: { to: 'charity' } };
-    await expect(run.approve(disguised, { key: first.key })).rejects.toMatchObject({ code: 'digest_mismatch' });
-    await run.approve(request, { key: first.key });
+    await expect(run.approve(disguised, { approverKey: first.key })).rejects.toMatchObject({ code: 'digest_mismatch' });
+    await run.approve(request, { approverKey: first.key });
     expect(await run.result()).toMatchObject({ status: 'completed' });
   });
 
   it('counts each key once towards a quorum', async () => {
     const { run, request } = await waiting('two');
-    for (const comment of ['Yes.', 'Yes again.']) await run.approve(request, { key: first.key, comment });
+    for (const comment of ['Yes.', 'Yes again.']) await run.approve(request, { approverKey: first.key, comment });
     expect((await run.nextRequest()).signatures).toEqual({ needed: 2, roles: ['finance'], given: ['first'] });
     expect(timesPaid(run)).toBe(0);
-    await run.approve(request, { key: second.key });
+    await run.approve(request, { approverKey: second.key });
     await run.result();
     expect(await run.receipts()).toMatchObject([{ approval: { by: ['first', 'second'] } }]);
   });
 
   it('lets one rejection outweigh a part of a quorum', async () => {
     const { run, request } = await waiting('two');
-    await run.approve(request, { key: first.key });
-    await run.reject(request, { key: second.key });
+    await run.approve(request, { approverKey: first.key });
+    await run.reject(request, { approverKey: second.key });
     expect([(await run.result()).error?.code, timesPaid(run)]).toEqual(['rejected', 0]);
   });
 
   it('wants a signature on feedback, also when it asks again, and on an unknown outcome', async () => {
     const asking = await waiting('asking');
     await expect(asking.run.answer(asking.request, 'yes')).rejects.toThrow('must be signed');
-    await asking.run.answer(asking.request, 'Hard to say.', { key: support.key });
-    await asking.run.answer(await asking.run.nextRequest(), ' YES ', { key: support.key });
+    await asking.run.answer(asking.request, 'Hard to say.', { approverKey: support.key });
+    await asking.run.answer(await asking.run.nextRequest(), ' YES ', { approverKey: support.key });
     expect(await asking.run.result()).toMatchObject({ outcome: 'agreed' });
 
     const { run, request } = await waiting('unsure');
     await expect(run.answer(request, 'retry')).rejects.toThrow('must be signed');
-    await run.answer(request, 'done', { key: support.key, data: { b: 1, a: 2 } });
+    await run.answer(request, 'done', { approverKey: support.key, data: { b: 1, a: 2 } });
     expect(await run.result()).toMatchObject({ output: { a: 2, b: 1 } });
   });
 
   it('guards a tool deep inside a delegated task, whose agent hears of a rejection', async () => {
     const [yes, no] = await Promise.all([waiting('delegated'), waiting('delegated')]);
     await expect(yes.run.approve(yes.request)).rejects.toThrow('must be signed');
-    await yes.run.approve(yes.request, { key: first.key });
-    await no.run.reject(no.request, { key: first.key, comment: 'Paid last week.' });
+    await yes.run.approve(yes.request, { approverKey: first.key });
+    await no.run.reject(no.request, { approverKey: first.key, comment: 'Paid last week.' });
     await Promise.all([yes.run.result(), no.run.result()]);
     expect([timesPaid(yes.run), timesPaid(no.run)]).toEqual([1, 0]);
     const heard = (await no.run.transcripts()).find(({ agent }) => agent === 'Clerk')?.entries;
@@ -218,9 +218,9 @@ it('holds a run to the stricter of its own policy and the deployed one, and asks
     await run.send('go');
     const request = await run.nextRequest();
     await expect(run.approve(request)).rejects.toThrow('must be signed');
-    await expect(run.approve(request, { key: support.key })).rejects.toThrow('none of the roles');
+    await expect(run.approve(request, { approverKey: support.key })).rejects.toThrow('none of the roles');
     expect(timesPaid(run)).toBe(0);
-    await run.approve(request, { key: first.key });
+    await run.approve(request, { approverKey: first.key });
     await run.result();
   }
   await after.shutdown();
@@ -230,10 +230,10 @@ it('holds a run to the stricter of its own policy and the deployed one, and asks
   await deploy({ approvers: [second.entry] }, { revoked: elsewhere }, elsewhere.taskQueue);
   const run = await client.start('revoked');
   await run.send('go');
-  await run.approve(await run.nextRequest(), { key: first.key });
+  await run.approve(await run.nextRequest(), { approverKey: first.key });
   const again = await run.nextRequest();
   expect(timesPaid(run)).toBe(0);
-  await run.approve(again, { key: second.key });
+  await run.approve(again, { approverKey: second.key });
   await run.result();
   expect(await run.receipts()).toMatchObject([{ approval: { by: ['second'] } }]);
 });

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
+import { z as z3 } from 'zod/v3';
 import { toMs } from '../../src/define/options.js';
 import { agent, flow, or, project, tool } from '../../src/index.js';
 import { toJson } from '../../src/plan/json-value.js';
@@ -11,7 +12,21 @@ const aTool = (more = {}) => tool({ name: 't', description: 'd', input: z.object
 describe('options', () => {
   test.each([
     ['no options', () => agent(), 'agent: expected an object'],
-    ["CrewAI's spelling", () => member('R', { max_iter: 3 }), 'agent "R": unknown option "max_iter". The options are'],
+    [
+      "CrewAI's spelling",
+      () => member('R', { max_iter: 3 }),
+      'agent "R": unknown option "max_iter". Did you mean "maxIter"?',
+    ],
+    [
+      'an option that does not exist',
+      () => member('R', { verbose: true }),
+      '"verbose". The options are "role", "goal"',
+    ],
+    [
+      'a zod 3 schema',
+      () => job('t', { output: z3.object({}) }),
+      "from zod 3. Install zod 4, or import { z } from 'zod/v4'",
+    ],
     ['a blank role', () => member(' \n'), 'role: expected text'],
     ['a count of zero', () => member('R', { maxIter: 0 }), 'maxIter: '],
     ['a bare function as a tool', () => member('R', { tools: [run] }), 'tools.0: expected the result of tool()'],
