@@ -1,0 +1,36 @@
+// Compares all that the package promises with the checked-in report. `--write` rewrites the report.
+import { spawnSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { commandLine } from './exports/command-line.js';
+import { readDeclarations } from './exports/declarations.js';
+import { defaultsIn, undocumentedIn } from './exports/documentation.js';
+import { temporalSurface, variables } from './exports/names.js';
+
+const REPORT = 'scripts/exports/report.md';
+
+const { entryPoints, bundle, shapes } = await readDeclarations();
+const sections: Record<string, string[]> = {
+  'Entry points': entryPoints,
+  'Command line': commandLine(),
+  Temporal: temporalSurface(),
+  'Environment variables': variables(),
+  Defaults: defaultsIn(bundle),
+  Shapes: [shapes],
+};
+const report = [
+  '# What Evercrew promises\n\n`npm run exports -- --write` writes this file. Add to it freely; never take away.\n',
+  ...Object.entries(sections).map(([title, lines]) => `## ${title}\n\n\`\`\`\n${lines.join('\n').trim()}\n\`\`\`\n`),
+].join('\n');
+
+if (process.argv.includes('--write')) {
+  writeFileSync(REPORT, report);
+} else if (report !== readFileSync(REPORT, 'utf8')) {
+  spawnSync('git', ['--no-pager', 'diff', '--no-index', REPORT, '-'], { input: report, stdio: ['pipe', 2, 2] });
+  console.error(`The public surface differs from ${REPORT}. If that is meant, run: npm run exports -- --write`);
+  process.exitCode = 1;
+}
+
+for (const problem of undocumentedIn(bundle)) {
+  console.error(problem);
+  process.exitCode = 1;
+}

@@ -1,0 +1,87 @@
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { Extractor, ExtractorConfig } from '@microsoft/api-extractor';
+import { type TypeScript, ts } from './compiler.js';
+
+const COMPILER_OPTIONS = {
+  module: 'NodeNext',
+  target: 'ES2023',
+  lib: ['ES2023'],
+  types: ['node'],
+  strict: true,
+  skipLibCheck: true,
+};
+
+/** Plain Temporal tools send these, so they are promised although no entry point exports them. */
+const SIGNAL_PAYLOADS = `export type { Decision as DecideSignal, Message as SendSignal } from '../../dist/plan/requests.js';`;
+
+const manifest: { exports: Record<string, string | { types: string; default: string }> } = JSON.parse(
+  readFileSync('package.json', 'utf8'),
+);
+const modules = Object.entries(manifest.exports).flatMap(([path, files]) =>
+  typeof files === 'string' ? [] : [{ name: `evercrew${path.slice(1)}`, ...files }],
+);
+
+/** The names that each entry point exports, and every declaration that can be reached from them. */
+export async function readDeclarations() {
+  const bundle = ts.createSourceFile('bundle.d.ts', bundled(), ts.ScriptTarget.Latest, true);
+  const shapes = ts.createPrinter({ removeComments: true, newLine: ts.NewLineKind.LineFeed }).printFile(bundle);
+  return { entryPoints: await entryPoints(), bundle, shapes };
+}
+
+async function entryPoints(): Promise<string[]> {
+  const { options } = ts.convertCompilerOptionsFromJson(COMPILER_OPTIONS, '.');
+  const program = ts.createProgram(
+    modules.map(({ types }) => types),
+    options,
+  );
+  const checker = program.getTypeChecker();
+  const meanings = new Map<string, TypeScript.Symbol>();
+  const lines: string[] = [];
+  for (const { name, types, default: code } of modules) {
+    const values = await import(pathToFileURL(resolve(code)).href);
+    const symbols = checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(types)!)!);
+    for (const symbol of symbols) {
+      const meaning = symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol;
+      if ((meanings.get(symbol.name) ?? meaning) !== meaning)
+        throw new Error(`Two entry points export different things as "${symbol.name}". Rename one.`);
+      meanings.set(symbol.name, meaning);
+    }
+    lines.push(name, ...symbols.map((one) => `  ${one.name in values ? '' : 'type '}${one.name}`).sort());
+  }
+  return lines;
+}
+
+function bundled(): string {
+  // API Extractor takes one entry point, and that must lie inside the package.
+  mkdirSync('.evercrew', { recursive: true });
+  const folder = mkdtempSync(resolve('.evercrew/exports-'));
+  const [entry, output] = [join(folder, 'all.d.ts'), join(folder, 'bundle.d.ts')];
+  try {
+    writeFileSync(
+      entry,
+      [...modules.map((one) => `export * from '../../${one.default}';`), SIGNAL_PAYLOADS].join('\n'),
+    );
+    const config = ExtractorConfig.prepare({
+      configObjectFullPath: undefined,
+      packageJsonFullPath: resolve('package.json'),
+      configObject: {
+        projectFolder: resolve('.'),
+        mainEntryPointFilePath: entry,
+        compiler: { overrideTsconfig: { compilerOptions: COMPILER_OPTIONS, files: [entry] } },
+        dtsRollup: { enabled: true, untrimmedFilePath: output },
+      },
+    });
+    const { succeeded } = Extractor.invoke(config, {
+      localBuild: true,
+      messageCallback: (message) => {
+        message.handled = message.logLevel !== 'error';
+      },
+    });
+    if (!succeeded) throw new Error('API Extractor could not bundle the declarations.');
+    return readFileSync(output, 'utf8');
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}

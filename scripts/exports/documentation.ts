@@ -1,0 +1,75 @@
+import { type TypeScript, ts } from './compiler.js';
+
+/** The types that a user fills in, as opposed to those that a user is given. */
+const OPTIONS = /(Options|Step|Settings|Budget|Rules?|Overrides|Filter|Approval|Retry|Gate)$/;
+/** Leaving out a value of such a type chooses one, whereas leaving out a list or a function gives none. */
+const HAS_A_DEFAULT = /^(boolean|number|Duration|Effect|'.*')( \||$)/;
+
+interface Item {
+  name: string;
+  comment: string;
+  needsDefault: boolean;
+}
+
+/** What an editor would show without its explanation. */
+export function undocumentedIn(bundle: TypeScript.SourceFile): string[] {
+  return itemsIn(bundle).flatMap(({ name, comment, needsDefault }) => {
+    if (comment === '') return [`${name} has no doc comment.`];
+    return needsDefault && !comment.includes('Default:') ? [`The doc comment of ${name} gives no "Default:".`] : [];
+  });
+}
+
+export function defaultsIn(bundle: TypeScript.SourceFile): string[] {
+  return itemsIn(bundle).flatMap(({ name, comment }) => {
+    const [, value] = /Default: (.*?)(?:\.(?: |$)|$)/.exec(comment) ?? [];
+    return value ? [`${name}: ${value}`] : [];
+  });
+}
+
+/** Each export, and each member of each type that an export leads to. */
+function itemsIn(bundle: TypeScript.SourceFile): Item[] {
+  const items = bundle.statements.flatMap((statement) => {
+    const [named] = ts.isVariableStatement(statement) ? statement.declarationList.declarations : [statement];
+    const owner = ts.getNameOfDeclaration(named as TypeScript.Declaration)?.getText();
+    if (owner === undefined) return [];
+    const members = membersOf(statement).map((member) => ({
+      name: `${owner}.${member.name?.getText()}`,
+      comment: commentOf(member),
+      needsDefault:
+        OPTIONS.test(owner) &&
+        ts.isPropertySignature(member) &&
+        member.questionToken !== undefined &&
+        HAS_A_DEFAULT.test(member.type?.getText() ?? ''),
+    }));
+    const exported = statement.getText().startsWith('export ');
+    return exported ? [{ name: owner, comment: commentOf(statement), needsDefault: false }, ...members] : members;
+  });
+  // A field that several branches of a union have needs its comment once.
+  const byName = new Map<string, Item>();
+  for (const item of items) if (!byName.get(item.name)?.comment) byName.set(item.name, item);
+  return [...byName.values()];
+}
+
+/** Leaves out events, whose quoted names say what they are, fields that cannot be set, and an error's `name`. */
+function needsComment(member: TypeScript.NamedDeclaration): boolean {
+  if (!member.name || !ts.isIdentifier(member.name)) return false;
+  if (ts.isPropertySignature(member)) return member.type?.kind !== ts.SyntaxKind.NeverKeyword;
+  return !(ts.isPropertyDeclaration(member) && member.getText() === 'name: string;');
+}
+
+function membersOf(node: TypeScript.Node): TypeScript.NamedDeclaration[] {
+  if (ts.isInterfaceDeclaration(node) || ts.isClassDeclaration(node) || ts.isTypeLiteralNode(node))
+    return [...node.members].filter(needsComment);
+  if (ts.isVariableStatement(node))
+    return node.declarationList.declarations.flatMap(({ type }) => (type ? membersOf(type) : []));
+  if (ts.isTypeAliasDeclaration(node) || ts.isParenthesizedTypeNode(node)) return membersOf(node.type);
+  if (ts.isUnionTypeNode(node) || ts.isIntersectionTypeNode(node)) return node.types.flatMap(membersOf);
+  // The way to write a union with a branch for each key: `{ [Type in Types]: { ... } }[Types]`.
+  if (ts.isIndexedAccessTypeNode(node) && ts.isMappedTypeNode(node.objectType)) return membersOf(node.objectType.type!);
+  return [];
+}
+
+function commentOf(node: TypeScript.Node): string {
+  const comment = ts.getJSDocCommentsAndTags(node).findLast(ts.isJSDoc)?.comment;
+  return (ts.getTextOfJSDocComment(comment) ?? '').replace(/\s+/g, ' ').trim();
+}

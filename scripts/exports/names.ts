@@ -1,0 +1,22 @@
+// Names that are promised and that no type holds, as the source spells them.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { DEFAULT_TASK_QUEUE } from '../../src/plan/run.js';
+
+function matchesIn(folder: string, pattern: RegExp): RegExpExecArray[] {
+  return readdirSync(folder, { recursive: true, encoding: 'utf8' })
+    .filter((file) => file.endsWith('.ts'))
+    .flatMap((file) => [...readFileSync(join(folder, file), 'utf8').matchAll(pattern)]);
+}
+
+const sorted = (lines: string[]): string[] => [...new Set(lines)].sort();
+
+/** Names that begin with `evercrew:` are for the package's own workflows. The payloads are among the shapes. */
+export function temporalSurface(): string[] {
+  const handlers = matchesIn('src/workflows', /define(Signal|Query|Update)\b[^(\n]*\('(?!evercrew:)([^']+)'\)/g);
+  return [`Task queue ${DEFAULT_TASK_QUEUE}`, ...sorted(handlers.map(([, kind, name]) => `${kind} ${name}`))];
+}
+
+export function variables(): string[] {
+  return sorted(matchesIn('src', /\bEVERCREW_[A-Z_]+\b/g).map(([name]) => name));
+}
