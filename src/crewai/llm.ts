@@ -1,4 +1,4 @@
-import { modelName, providerOf, resolveModel } from '../models/resolve.js';
+import { providerOf, withVariables } from '../models/resolve.js';
 import type { Llm, ModelSettings } from '../models/types.js';
 import { quoted } from '../plan/failure.js';
 import { isRecord, own } from '../plan/json.js';
@@ -88,23 +88,13 @@ export function readLlm(binder: Binder, key: string, value: unknown): { llm?: Ll
   };
 }
 
-/** A model with an address or key of its own. It is set up at each call, so that reading a project needs no key. */
+/** A model with an address or key of its own. */
 function atEndpoint(model: string, { url, key, version }: Endpoint): Llm {
   const provider = providerOf(model);
   if (!provider || !(url || key || version)) return model;
-  const connect = () =>
-    resolveModel(model, {
-      ...process.env,
-      ...(url && { [provider.urls[0] ?? '']: url }),
-      ...(key && { [provider.keys[0] ?? '']: key }),
-      ...(version && { AZURE_API_VERSION: version }),
-    });
-  const [prefix = '', ...id] = modelName(model).split('/');
-  return {
-    specificationVersion: 'v3',
-    provider: prefix,
-    modelId: id.join('/'),
-    doGenerate: async (call) => (await connect()).doGenerate(call),
-    doStream: async (call) => (await connect()).doStream(call),
-  };
+  return withVariables(model, {
+    ...(url && { [provider.urls[0] ?? '']: url }),
+    ...(key && { [provider.keys[0] ?? '']: key }),
+    ...(version && { AZURE_API_VERSION: version }),
+  });
 }

@@ -40,7 +40,10 @@ export function toReply({ content, finishReason, usage }: Generated, request: Mo
 
 function countTokens(usage: Generated['usage'] | undefined, request: ModelRequest, parts: ReplyPart[]): TokenCount {
   const { total: inputTokens, cacheRead, cacheWrite } = usage?.inputTokens ?? {};
-  const outputTokens = usage?.outputTokens?.total;
+  const { total_tokens: total, prompt_tokens: prompt } = usage?.raw ?? {};
+  // On Chat Completions, Gemini and xAI count reasoning in the total alone.
+  const rest = typeof total === 'number' && typeof prompt === 'number' ? total - prompt : 0;
+  const outputTokens = Math.max(usage?.outputTokens?.total ?? 0, rest);
   if (!inputTokens && !outputTokens) {
     // Counting nothing would switch off token and cost budgets.
     const guess = (value: unknown): number =>
@@ -49,7 +52,7 @@ function countTokens(usage: Generated['usage'] | undefined, request: ModelReques
   }
   return {
     inputTokens: inputTokens ?? 0,
-    outputTokens: outputTokens ?? 0,
+    outputTokens,
     ...(cacheRead ? { cacheReadTokens: cacheRead } : {}),
     ...(cacheWrite ? { cacheWriteTokens: cacheWrite } : {}),
   };

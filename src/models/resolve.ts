@@ -30,9 +30,29 @@ export function providerOf(llm: Llm): Provider | undefined {
   return own(providers, split(llm).prefix);
 }
 
+/** Registered, since a config file may load its own copy of this package. */
+const CONNECT = Symbol.for('evercrew.connect');
+type Deferred = ModelObject & { [CONNECT]?: () => Promise<ModelObject> };
+
+/** A model string with variables of its own. It is set up at each call, so that defining it needs no key. */
+export function withVariables(llm: string, variables: Environment): ModelObject {
+  const connect = () => resolveModel(llm, { ...process.env, ...variables });
+  const { prefix, id } = split(llm);
+  const model: Deferred = {
+    specificationVersion: 'v3',
+    provider: prefix,
+    modelId: id,
+    doGenerate: async (call) => (await connect()).doGenerate(call),
+    doStream: async (call) => (await connect()).doStream(call),
+    // A request is shaped for the API behind it, which only the real model tells.
+    [CONNECT]: connect,
+  };
+  return model;
+}
+
 /** The model object for a model string, set up from the environment. Throws `model_config`. Sends nothing. */
 export async function resolveModel(llm: Llm, environment: Environment = process.env): Promise<ModelObject> {
-  if (typeof llm !== 'string') return checked(llm);
+  if (typeof llm !== 'string') return (checked(llm) as Deferred)[CONNECT]?.() ?? llm;
   const { prefix, id } = split(llm);
   const provider = providerOf(llm);
   if (provider === undefined) {

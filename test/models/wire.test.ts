@@ -195,6 +195,12 @@ describe('Chat Completions', () => {
   });
   const plainCall = { role: 'assistant', content: null, tool_calls: [{ ...call, index: undefined }] };
 
+  test('reasoning that only the total shows is counted as output', async () => {
+    const usage = { prompt_tokens: 10, completion_tokens: 5, total_tokens: 75 };
+    await serve({ body: { ...whole({ content: 'Rain' }).body, usage } });
+    expect((await replyOf('openai/gemini-3')).tokens).toEqual({ inputTokens: 10, outputTokens: 65 });
+  });
+
   describe.each(modes)('in a %s reply', (_mode, onText) => {
     async function sentBack(reply: object, model: string, next = model) {
       const server = await serve(reply);
