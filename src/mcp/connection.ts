@@ -22,6 +22,8 @@ import { type Wire, wireTo } from './transport.js';
 export type { CallToolResult, ListedTool };
 
 const MOST_PAGES = 200;
+/** A server need not announce that its tools have changed, and one without sessions cannot. */
+const LISTING_LIFE_MS = 60_000;
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
 const FAREWELL_MS = 1000;
 
@@ -31,6 +33,7 @@ export class Connection {
   readonly closed: Promise<void>;
   readonly #client = new Client({ name: 'evercrew', version: '1' });
   #listing?: Promise<ListedTool[]>;
+  #listedAt = 0;
   #calls = 0;
   /** A program's death shows by itself, so it is pinged only after a call that it did not answer. */
   #doubted = false;
@@ -85,9 +88,13 @@ export class Connection {
     }
   }
 
-  /** The same array until the server says that its tools have changed. */
+  /** The same array until the server says that its tools have changed, or a minute has passed. */
   list(): Promise<ListedTool[]> {
-    this.#listing ??= this.#readPages().catch((error: unknown) => {
+    // A program may answer nothing while it works on a call.
+    const isDue = this.#calls === 0 && Date.now() - this.#listedAt > LISTING_LIFE_MS;
+    if (this.#listing && !isDue) return this.#listing;
+    this.#listedAt = Date.now();
+    this.#listing = this.#readPages().catch((error: unknown) => {
       this.#retire();
       throw new Error(this.#explain(error));
     });

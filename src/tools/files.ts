@@ -18,9 +18,12 @@ const path = z.string().min(1).max(1000).describe("A path from the top of the to
 
 const readInput = z.object({ path, offset: offsetInput });
 
-/** Reads text files inside a folder, `maxCharacters` (default 20,000) at a time. */
+/** Reads text files inside a folder, a piece at a time. */
 export function readFileTool(
-  options: FileToolOptions<typeof readInput, Excerpt> & { maxCharacters?: number },
+  options: FileToolOptions<typeof readInput, Excerpt> & {
+    /** The most text in one result. Default: 20,000. */
+    maxCharacters?: number;
+  },
 ): Tool<typeof readInput, Excerpt> {
   return tool({
     name: 'read_file',
@@ -45,12 +48,16 @@ const listInput = z.object({ path: path.default('.'), offset: offsetInput });
 interface Listing {
   /** In order of name. A folder's ends with a slash. */
   names: string[];
+  /** Where the rest begins. Absent at the end. */
   nextOffset?: number;
 }
 
-/** Lists one level of a folder, `maxEntries` (default 500) names at a time. */
+/** Lists one level of a folder, a page at a time. */
 export function listFilesTool(
-  options: FileToolOptions<typeof listInput, Listing> & { maxEntries?: number },
+  options: FileToolOptions<typeof listInput, Listing> & {
+    /** The most names in one result. Default: 500. */
+    maxEntries?: number;
+  },
 ): Tool<typeof listInput, Listing> {
   return tool({
     name: 'list_files',
@@ -85,9 +92,12 @@ interface Written {
   bytes: number;
 }
 
-/** Writes text files of up to `maxBytes` (default 1 MB) inside a folder. A crash leaves the old file or the new. */
+/** Writes text files inside a folder. A crash leaves the old file or the new. */
 export function writeFileTool(
-  options: FileToolOptions<typeof writeInput, Written> & { maxBytes?: number },
+  options: FileToolOptions<typeof writeInput, Written> & {
+    /** The largest file that it writes. Default: 1 MB. */
+    maxBytes?: number;
+  },
 ): Tool<typeof writeInput, Written> {
   return tool({
     name: 'write_file',

@@ -27,13 +27,17 @@ interface Reply {
 }
 
 export interface HttpActionOptions<Schema extends z.ZodType = z.ZodType> extends UsualOptions<Schema, Reply> {
+  /** What a model calls it: up to 64 letters, digits, hyphens and underscores. */
   name: string;
+  /** Tells a model, and an approver, what it does. */
   description: string;
+  /** An object schema for the arguments. */
   input: Schema;
   /** Its path and query may hold `{placeholders}`, which are filled from the arguments, escaped. */
   url: string;
-  /** Default: `POST`. */
+  /** The HTTP method. Default: `POST`. */
   method?: 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** Sent with each request. A function is called on the worker each time. Default: none. */
   headers?: SettingsOption<[RunFacts]>;
   /** What to send: JSON, or `URLSearchParams` for a form. Default: the arguments that the URL does not use. */
   body?(args: z.output<Schema>, run: RunFacts): Awaitable<unknown>;

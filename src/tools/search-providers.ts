@@ -7,16 +7,18 @@ export interface SearchResult {
   snippet: string;
 }
 
+/** A POST if it has a body, else a GET. */
+export interface SearchRequest {
+  headers: Record<string, string>;
+  parameters?: Record<string, string>;
+  body?: JsonObject;
+}
+
 interface SearchProvider {
   endpoint: string;
   /** The environment variable that holds its key. */
   variable: string;
-  /** A POST if it has a body, else a GET. */
-  request(
-    query: string,
-    count: number,
-    key: string,
-  ): { headers: Record<string, string>; parameters?: Record<string, string>; body?: JsonObject };
+  request(query: string, count: number, key: string): SearchRequest;
   results: z.ZodType<SearchResult[]>;
 }
 

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { NonRetryableError } from '../define/context.js';
 import { type Awaitable, is } from '../define/options.js';
@@ -7,21 +8,24 @@ import { withoutSecrets } from '../define/tool-secrets.js';
 import { EvercrewError } from '../plan/failure.js';
 import { clip } from '../plan/json.js';
 import { readUpTo, rootCause, statusError } from './response.js';
-import { SEARCH_PROVIDERS, type SearchResult } from './search-providers.js';
+import { SEARCH_PROVIDERS, type SearchRequest, type SearchResult } from './search-providers.js';
 
 export type { SearchResult };
 
 const LARGEST_REPLY_BYTES = 4 * 1024 * 1024;
+const MOST_TRIES = 4;
+const LONGEST_WAIT_MS = 5000;
 
 const input = z.object({ query: z.string().trim().min(1).max(400).describe('What to search for.') });
 
 export interface WebSearchOptions extends UsualOptions<typeof input, SearchResult[]> {
+  /** Whose search API is called. */
   provider: keyof typeof SEARCH_PROVIDERS;
-  /** Default: `BRAVE_API_KEY`, `SERPER_API_KEY` or `TAVILY_API_KEY`, read on the worker at each call. */
+  /** The provider's key. Default: `BRAVE_API_KEY`, `SERPER_API_KEY` or `TAVILY_API_KEY`, read on the worker at each call. */
   apiKey?: string | (() => Awaitable<string | undefined>);
-  /** Up to 20. Default: 5. */
+  /** The most pages in one result, up to 20. Default: 5. */
   maxResults?: number;
-  /** Replaces the provider's search URL, for a gateway or a test. */
+  /** The search URL, for a gateway or a test. Default: the provider's own. */
   endpoint?: string;
 }
 
@@ -56,25 +60,22 @@ async function search(options: WebSearchOptions, query: string, signal: AbortSig
   if (!key)
     throw new NonRetryableError(`${who} needs a key. Set ${provider.variable} on the worker.`, { code: 'missing_key' });
 
-  const { headers, parameters = {}, body } = provider.request(query, maxResults, key);
-  const url = new URL(endpoint);
-  for (const [name, value] of Object.entries(parameters)) url.searchParams.set(name, value);
-  const { status, text } = await fetch(url, {
-    ...(body && { method: 'POST', body: JSON.stringify(body) }),
-    headers: { accept: 'application/json', ...(body && { 'content-type': 'application/json' }), ...headers },
-    // A redirect would take the key along.
-    redirect: 'manual',
-    signal,
-  })
-    .then(async ({ status, body }) => {
-      const { bytes } = await readUpTo(body, LARGEST_REPLY_BYTES);
-      return { status, text: withoutSecrets(bytes.toString(), [key]) };
-    })
-    .catch((error: unknown) => {
+  const ask = () =>
+    send(endpoint, provider.request(query, maxResults, key), signal).catch((error: unknown) => {
       signal.throwIfAborted();
       throw new EvercrewError('unreachable', `${who} cannot be reached: ${withoutSecrets(rootCause(error), [key])}.`);
     });
-  if (status === 401 || status === 403) throw statusError(status, who, `Check ${provider.variable}. ${text}`);
+  let answer = await ask();
+  // An agent makes several searches at once, and Brave's smallest plan takes one a second.
+  for (let tries = 1; answer.status === 429 && answer.waitMs <= LONGEST_WAIT_MS && tries < MOST_TRIES; tries++) {
+    await sleep(answer.waitMs * (1 + Math.random() / 2), undefined, { signal });
+    answer = await ask();
+  }
+  const { status } = answer;
+  const text = withoutSecrets(answer.text, [key]);
+  // Brave answers a wrong key with 422.
+  if (status === 401 || status === 403 || (status === 422 && text.includes('SUBSCRIPTION_TOKEN_INVALID')))
+    throw statusError(status, who, `Check ${provider.variable}. ${text}`);
   if (status >= 300) throw statusError(status, who, text);
 
   try {
@@ -85,4 +86,19 @@ async function search(options: WebSearchOptions, query: string, signal: AbortSig
   } catch {
     throw new EvercrewError('bad_reply', `${who} answered with something other than results: ${clip(text, 200)}`);
   }
+}
+
+async function send(endpoint: string, { headers, parameters = {}, body }: SearchRequest, signal: AbortSignal) {
+  const url = new URL(endpoint);
+  for (const [name, value] of Object.entries(parameters)) url.searchParams.set(name, value);
+  const response = await fetch(url, {
+    ...(body && { method: 'POST', body: JSON.stringify(body) }),
+    headers: { accept: 'application/json', ...(body && { 'content-type': 'application/json' }), ...headers },
+    // A redirect would take the key along.
+    redirect: 'manual',
+    signal,
+  });
+  const { bytes } = await readUpTo(response.body, LARGEST_REPLY_BYTES);
+  const waitMs = Number(response.headers.get('retry-after') ?? 1) * 1000;
+  return { status: response.status, text: bytes.toString(), waitMs };
 }

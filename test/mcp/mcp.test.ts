@@ -8,11 +8,12 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
 import { createServer } from '@modelcontextprotocol/server-everything/dist/server/index.js';
-import { agent, crew, type McpOptions, mcp, project, task, tool } from 'evercrew';
+import { agent, type CallContext, crew, type McpOptions, mcp, project, task, tool } from 'evercrew';
 import type { Run } from 'evercrew/client';
 import { testEnvironment } from 'evercrew/testing';
-import { afterAll, describe, expect, inject, it } from 'vitest';
+import { afterAll, describe, expect, inject, it, onTestFinished, vi } from 'vitest';
 import { z } from 'zod';
+import { Connection } from '../../src/mcp/connection.js';
 import { eventually } from '../support/harness.js';
 import { json, serve } from '../tools/support.js';
 import { shop } from './shop-server.mjs';
@@ -39,6 +40,7 @@ async function service() {
     if ((headers['mcp-session-id'] ?? state.session) !== state.session) return response.writeHead(404).end();
     const message = JSON.parse(body);
     const reply = answer(message);
+    if (reply?.notice) delete reply.notice;
     response.setHeader('mcp-session-id', state.session);
     if (reply !== 'crash')
       return reply ? json(response, { jsonrpc: '2.0', id: message.id, ...reply }) : response.writeHead(202).end();
@@ -271,6 +273,20 @@ describe.concurrent('an MCP server', () => {
     const { output } = await own.client.kickoff('order', {}).finally(own.close);
     expect(() => process.kill(Number(String(output).split(' ').at(-1)), 0)).toThrow('ESRCH');
   });
+});
+
+it('finds the new tool of a server that announces no change', async () => {
+  const { server } = await service();
+  const { signal } = new AbortController();
+  const connection = await Connection.open(server.options, folder, signal);
+  onTestFinished(() => connection.close());
+  const names = async () => (await connection.list()).map(({ name }) => name);
+  await names();
+  await connection.call('grow', {}, { signal, idempotencyKey: 'key' } as CallContext);
+  const now = vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 61_000);
+  const later = names();
+  now.mockRestore();
+  expect(await later).toContain('grown');
 });
 
 it('refuses a faulty definition at once', () => {

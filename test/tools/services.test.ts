@@ -48,6 +48,25 @@ describe('web search', () => {
     expect(search).toMatchObject({ effect: 'read', untrusted: true });
   });
 
+  it('waits out a short rate limit, but not a long or a lasting one', async () => {
+    const server = await service((response, { url }) => {
+      response.setHeader('retry-after', url.includes('long') ? '60' : '0');
+      json(response, { query: {} }, server.heard.length === 2 ? 200 : 429);
+    });
+    const search = webSearchTool({ provider: 'brave', endpoint: server.url, apiKey: key });
+    expect(await call(search, { query: 'short' })).toEqual([]);
+    await expect(call(search, { query: 'long' })).rejects.toThrow('HTTP 429');
+    expect(server.heard).toHaveLength(3);
+    await expect(call(search, { query: 'lasting' })).rejects.toThrow('HTTP 429');
+    expect(server.heard).toHaveLength(7);
+  });
+
+  it("names the key when Brave's 422 is about it", async () => {
+    const server = await service((response) => json(response, { error: { code: 'SUBSCRIPTION_TOKEN_INVALID' } }, 422));
+    const search = webSearchTool({ provider: 'brave', endpoint: server.url, apiKey: key });
+    await expect(call(search, { query: 'tides' })).rejects.toThrow('Check BRAVE_API_KEY');
+  });
+
   it('tells no results from a failure, and never repeats the key', async () => {
     const server = await service((response, { url }) => {
       if (url.includes('nothing')) json(response, { query: {} });
