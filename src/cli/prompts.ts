@@ -1,5 +1,5 @@
 import { confirm, isCancel, select, text } from '@clack/prompts';
-import type { Vacancy } from '../crewai/staffing.js';
+import type { Vacancy } from '../crewai/building.js';
 import type { PendingRequest } from '../plan/requests.js';
 import { oneLine } from './safe-text.js';
 import type { Session } from './session.js';

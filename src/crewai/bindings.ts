@@ -13,25 +13,36 @@ import { codeName, type Remarks } from './values.js';
 
 type ByName<Value> = Readonly<Record<string, Value>>;
 
-/** Code for the names in a project's files. A dotted Python name may be given by its last part. */
+/**
+ * Code for the names in a project's files. A dotted Python name may be given by its last part. A name that is left
+ * unbound gives a warning, and the crew runs without it.
+ */
 export interface Bindings {
+  /** A tool, or several, for each name in a `tools` list. `[]` drops a name without a warning. Default: none. */
   tools?: ByName<Tool | readonly Tool[]>;
-  /** For `output_pydantic`, `output_json` and `response_model`. */
+  /** For `output_pydantic`, `output_json` and `response_model`. Default: none, so the answer is unchecked text. */
   schemas?: ByName<z.ZodType>;
+  /** For `guardrail` and `guardrails`. Default: none, so only those written as sentences are checked. */
   guardrails?: ByName<Guardrail>;
-  /** For `callback` and `task_callback`. */
+  /** For `callback` and `task_callback`. Default: none. */
   callbacks?: ByName<NonNullable<TaskOptions['callback']>>;
+  /** For a task's `condition`. Default: none, so the task always runs. */
   conditions?: ByName<NonNullable<TaskOptions['condition']>>;
+  /** For `@before_kickoff` methods and `before_kickoff_callbacks`. Default: none. */
   beforeKickoff?: ByName<NonNullable<Hooks['beforeKickoff']>>;
+  /** For `@after_kickoff` methods and `after_kickoff_callbacks`. Default: none. */
   afterKickoff?: ByName<NonNullable<Hooks['afterKickoff']>>;
-  /** By model string, or by the name that Python gives a model. */
+  /** By model string, or by the name that Python gives a model. Default: the models that the files name. */
   llms?: ByName<Llm>;
 }
 
 /** Evercrew's own options, which win over the files. */
 export interface Overrides {
+  /** Options of `crew()`. Default: none. */
   crew?: Partial<Omit<CrewOptions, 'tasks' | 'agents'>>;
+  /** Options of `agent()`, by the agent's name in the files. Default: none. */
   agents?: ByName<Partial<AgentOptions>>;
+  /** Options of `task()`, by the task's name in the files. Default: none. */
   tasks?: ByName<Partial<Omit<TaskOptions, 'agent'>>>;
 }
 

@@ -1,7 +1,7 @@
 import { type Agent, agent, plainRole } from '../define/agent.js';
 import { own } from '../plan/json.js';
 import { Binder } from './bindings.js';
-import type { Building } from './build-crew.js';
+import type { Building } from './building.js';
 import { type Draft, safeName } from './drafts.js';
 import { defaultLlm, readLlm } from './llm.js';
 import { readValues } from './values.js';

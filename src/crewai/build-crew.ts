@@ -4,22 +4,12 @@ import type { JsonObject } from '../plan/json.js';
 import { Binder } from './bindings.js';
 import { buildAgent } from './build-agent.js';
 import { buildTask } from './build-task.js';
+import type { Building } from './building.js';
 import { type CrewDraft, findDraft, namesOf, safeName } from './drafts.js';
-import { type Findings, noSuch } from './findings.js';
+import { noSuch } from './findings.js';
 import { defaultLlm, readLlm } from './llm.js';
-import type { LoadCrewOptions } from './load.js';
-import { staff, type Vacancy } from './staffing.js';
+import { staff } from './staffing.js';
 import { codeName, readValues, type Values } from './values.js';
-
-export interface Building {
-  options: LoadCrewOptions;
-  findings: Findings;
-  /** Earlier assignments. Those that no longer fit the files are passed over. */
-  remembered?: Readonly<Record<string, string>>;
-  /** The project has several crews. */
-  several: boolean;
-  vacancies: Vacancy[];
-}
 
 export interface BuiltCrew extends Crew {
   /** The values that the files give for inputs which a run leaves out. */

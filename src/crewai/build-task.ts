@@ -2,7 +2,7 @@ import type { Agent } from '../define/agent.js';
 import { type Guardrail, type Task, task } from '../define/task.js';
 import { isRecord, own } from '../plan/json.js';
 import { Binder } from './bindings.js';
-import type { Building } from './build-crew.js';
+import type { Building } from './building.js';
 import { Code, type CrewDraft, type Draft, findDraft, namesOf, safeName } from './drafts.js';
 import { noSuch } from './findings.js';
 import { type Remarks, readValues } from './values.js';

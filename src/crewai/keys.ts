@@ -11,7 +11,7 @@ const list = z.array(named, 'expected a list');
 
 export const REQUIRED = { agent: ['role', 'goal', 'backstory'], task: ['description', 'expected_output'], crew: [] };
 
-export const AGENT_KEYS = {
+const AGENT_KEYS = {
   role: filled.describe('What the agent is. May hold {placeholders}.'),
   goal: text.describe('What it works towards.'),
   backstory: text.describe('What it knows and how it works.'),
@@ -29,7 +29,7 @@ export const AGENT_KEYS = {
   knowledge_sources: list.describe('Objects with "content" or "file_paths".'),
 };
 
-export const TASK_KEYS = {
+const TASK_KEYS = {
   description: filled.describe('What to do. May hold {placeholders}.'),
   expected_output: filled.describe('What a good answer looks like.'),
   agent: named.describe('The name of the agent that does it.'),
@@ -51,7 +51,7 @@ export const TASK_KEYS = {
   condition: named.describe('A name that loadCrew binds to a function.'),
 };
 
-export const CREW_KEYS = {
+const CREW_KEYS = {
   process: z.enum(['sequential', 'hierarchical'], 'expected "sequential" or "hierarchical"'),
   manager_llm: named.describe('The model of a stock manager.'),
   manager_agent: named.describe('The name of the agent that manages.'),

@@ -3,23 +3,15 @@ import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { checkOptions, DefinitionError, is } from '../define/options.js';
 import { quoted } from '../plan/failure.js';
-import type { Bindings, Overrides } from './bindings.js';
-import { type Building, type BuiltCrew, buildCrew } from './build-crew.js';
+import { type BuiltCrew, buildCrew } from './build-crew.js';
+import type { Building, LoadCrewOptions, Vacancy } from './building.js';
 import { type CrewDraft, namesOf, safeName } from './drafts.js';
 import { Findings, noSuch } from './findings.js';
 import { readDrafts } from './read.js';
 import { Reader } from './source.js';
-import { assignable, describeVacancies, type Vacancy } from './staffing.js';
+import { assignable, describeVacancies } from './staffing.js';
 
-export interface LoadCrewOptions extends Bindings {
-  /** Which crew, when the folder has several. */
-  name?: string;
-  /** Agents for tasks, both by name. They win over the files. */
-  assign?: Readonly<Record<string, string>>;
-  overrides?: Overrides;
-  /** Told of each thing that does not carry over. Default: writes it to stderr. */
-  onWarning?: (warning: string) => void;
-}
+export type { LoadCrewOptions };
 
 export interface LoadedCrew extends BuiltCrew {
   /** What does not carry over, each with its file and line. */

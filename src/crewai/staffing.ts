@@ -1,17 +1,9 @@
 import { quoted } from '../plan/failure.js';
 import { own } from '../plan/json.js';
-import type { Building } from './build-crew.js';
+import type { Building, Vacancy } from './building.js';
 import { type CrewDraft, type Draft, findDraft, namesOf, safeName } from './drafts.js';
 import { noSuch } from './findings.js';
 import { codeName } from './values.js';
-
-/** A task that its files give no agent. */
-export interface Vacancy {
-  /** What `assign` calls it. */
-  task: string;
-  place: string;
-  agents: string[];
-}
 
 /** The names by which `assign` may refer to a task, the most exact first. */
 export function assignable(crew: CrewDraft, { name, key }: Draft): string[] {

@@ -3,7 +3,8 @@ import { inputsOf } from '../define/plan-crew.js';
 import type { Project } from '../define/project.js';
 import { fieldsOf } from '../define/schemas.js';
 import { isRecord } from '../plan/json.js';
-import { type Exposure, exposuresOf } from './exposures.js';
+import { exposuresOf } from './exposures.js';
+import type { Exposure } from './taint-graph.js';
 import { placeholdersOf, warningsOf } from './warnings.js';
 
 export interface CheckReport {

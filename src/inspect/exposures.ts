@@ -14,18 +14,8 @@ import type { Task } from '../define/task.js';
 import { planTool, type Tool } from '../define/tool.js';
 import { knownToolsOf } from '../define/toolbox.js';
 import { edgesOf, reachable, triggersOf } from '../plan/graph.js';
+import { type Exposure, resultOf, TaintGraph } from './taint-graph.js';
 import { placeholdersOf } from './warnings.js';
-
-export interface Exposure {
-  /** Named as a request would name it, such as `tool fetch_page`. */
-  source: string;
-  /** The shortest way from where it enters to where the effect is, as steps and tasks. */
-  path: string[];
-  /** The tool, or the step that declares `effect: 'once'`. */
-  effect: string;
-  /** A person must approve the call. */
-  guarded: boolean;
-}
 
 /** A place that reads a flow's or crew's input. Without `names` it may read any field. */
 interface Reader {
@@ -44,33 +34,20 @@ export function exposuresOf(entry: Entry, project: Project): Exposure[] {
   const map = new TaintMap(project);
   if (entry.kind === 'crew') map.addCrew(entry.definition, entry.plan.name);
   else map.addFlow(entry.definition, entry.plan.name);
-  return map.exposures();
+  return map.graph.exposures();
 }
 
+/** Draws the definitions of a crew or flow into a graph. */
 class TaintMap {
-  readonly #edges = new Map<string, Set<string>>();
-  readonly #sources: { source: string; places: string[] }[] = [];
-  readonly #effects: { place: string; effect: string; guarded: boolean }[] = [];
+  readonly graph = new TaintGraph();
   /** The places that write to, and recall from, each memory. */
   readonly #shelves = new Map<string, string[]>();
 
   constructor(private readonly project: Project) {}
 
-  exposures(): Exposure[] {
-    return this.#sources.flatMap(({ source, places }) => {
-      const paths = new Map(places.map((place) => [place, [place]]));
-      for (const [place, path] of paths)
-        for (const next of this.#edges.get(place) ?? []) if (!paths.has(next)) paths.set(next, [...path, next]);
-      return this.#effects.flatMap(({ place, ...effect }) => {
-        const path = paths.get(place);
-        return path ? [{ source, path, ...effect }] : [];
-      });
-    });
-  }
-
   addCrew(crew: Crew, at: string): Ports {
     for (const { name, context } of planCrew(crew).tasks)
-      for (const earlier of context) this.#join([`${at}/${earlier}`], [`${at}/${name}`]);
+      for (const earlier of context) this.graph.join([`${at}/${earlier}`], [`${at}/${name}`]);
     const mixesInputs = crew.planning || crew.hooks?.beforeKickoff || this.project.hooks?.beforeKickoff;
     const readers = crew.tasks.map((task): Reader => {
       const place = `${at}/${task.name}`;
@@ -80,10 +57,9 @@ class TaintMap {
         place,
         team.flatMap((agent) => (hasTaskTools(agent) ? task.tools : undefined) ?? knownToolsOf(agent)),
       );
-      for (const agent of [...team, ...(crew.managerAgent ? [crew.managerAgent] : [])])
-        this.#addMind(place, agent, crew.name, crew);
-      if (mixesInputs || task.guardrails?.length) return { place };
       const agents = [...team, ...(crew.managerAgent ? [crew.managerAgent] : [])];
+      for (const agent of agents) this.#addMind(place, agent, crew.name, crew);
+      if (mixesInputs || task.guardrails?.length) return { place };
       const texts = agents.flatMap(({ role, goal, backstory }) => [role, goal, backstory]);
       return {
         place,
@@ -115,7 +91,7 @@ class TaintMap {
         const sharesThread =
           mayFollow && threadOf(from.step) !== undefined && threadOf(from.step) === threadOf(to.step);
         if (passes || sharesThread)
-          this.#join(
+          this.graph.join(
             from.outlets,
             to.readers.map(({ place }) => place),
           );
@@ -132,7 +108,7 @@ class TaintMap {
       if (!hasFunction(step)) return inner;
       const readers = inner.readers.filter(({ names }) => names?.length !== 0);
       if (step.inputs !== undefined)
-        this.#join(
+        this.graph.join(
           [place],
           readers.map((reader) => reader.place),
         );
@@ -145,8 +121,9 @@ class TaintMap {
     if (step.method === 'agent') this.#addTools(place, knownToolsOf(step.agent));
     if (step.method === 'action') this.#addTools(place, [step.tool], false);
     if (step.method === 'receive' && step.untrusted)
-      this.#sources.push({ source: `message ${step.name}`, places: [place] });
-    if ('effect' in step && step.effect === 'once') this.#effects.push({ place, effect: step.name, guarded: false });
+      this.graph.sources.push({ source: `message ${step.name}`, places: [place] });
+    if ('effect' in step && step.effect === 'once')
+      this.graph.effects.push({ place, effect: step.name, guarded: false });
     const texts = typeof step.prompt === 'string' ? [step.prompt] : [];
     const names = hasFunction(step) ? undefined : [...placeholdersOf(step), ...placeholdersIn(texts)];
     return { readers: [{ place, names }], outlets: [place] };
@@ -156,10 +133,10 @@ class TaintMap {
   #addTools(place: string, tools: readonly Tool[], readsResults = true): void {
     for (const tool of new Set(tools)) {
       const { name, effect, guardsTaint, approval, untrusted } = planTool(tool);
-      const places = readsResults ? [place] : [`${place} (result)`];
-      if (untrusted) this.#sources.push({ source: `tool ${name}`, places });
+      const places = readsResults ? [place] : [resultOf(place)];
+      if (untrusted) this.graph.sources.push({ source: `tool ${name}`, places });
       if (effect !== 'read')
-        this.#effects.push({ place, effect: name, guarded: guardsTaint || approval?.asks === 'always' });
+        this.graph.effects.push({ place, effect: name, guarded: guardsTaint || approval?.asks === 'always' });
     }
   }
 
@@ -167,7 +144,7 @@ class TaintMap {
   #addMind(place: string, agent: Agent, owner: string, crew?: Crew): void {
     for (const source of joinKnowledge(crew?.knowledge, agent.knowledge).sources) {
       if (typeof source === 'string' || !source.untrusted) continue;
-      this.#sources.push({
+      this.graph.sources.push({
         source: `knowledge ${'path' in source ? source.path : (source.name ?? 'text')}`,
         places: [place],
       });
@@ -176,8 +153,8 @@ class TaintMap {
     for (const holder of memory ? [agent.name, ...(memory.shared ? [''] : [])] : []) {
       const shelf = `${memory?.namespace ?? owner}/${holder}`;
       const others = this.#shelves.get(shelf) ?? [];
-      this.#join([place], others);
-      this.#join(others, [place]);
+      this.graph.join([place], others);
+      this.graph.join(others, [place]);
       this.#shelves.set(shelf, [...others, place]);
     }
   }
@@ -185,13 +162,8 @@ class TaintMap {
   #addInputs({ untrusted = false }: Pick<Crew, 'untrusted'>, readers: Reader[]): void {
     for (const name of untrusted === true ? [undefined] : untrusted || []) {
       const reading = readers.filter(({ names }) => !names || (name ? names.includes(name) : names.length > 0));
-      this.#sources.push({ source: name ? `input ${name}` : 'input', places: reading.map(({ place }) => place) });
+      this.graph.sources.push({ source: name ? `input ${name}` : 'input', places: reading.map(({ place }) => place) });
     }
-  }
-
-  #join(from: string[], to: string[]): void {
-    for (const place of from.flatMap((one) => [one, `${one} (result)`]))
-      this.#edges.set(place, new Set([...(this.#edges.get(place) ?? []), ...to]));
   }
 }
 

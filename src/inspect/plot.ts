@@ -11,7 +11,7 @@ import { toMermaid } from './mermaid.js';
 import { toSvg } from './svg.js';
 import { trailOf } from './trail.js';
 
-export const PLOT_FORMATS = ['mermaid', 'svg', 'html'] as const;
+const PLOT_FORMATS = ['mermaid', 'svg', 'html'] as const;
 
 export interface PlotOptions {
   format: (typeof PLOT_FORMATS)[number];

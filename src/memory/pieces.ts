@@ -1,7 +1,7 @@
 /** About 200 tokens: what small embedding models read whole. */
 export const PIECE_CHARACTERS = 800;
 
-/** Where to cut, best first: after a paragraph, a line, a sentence or a word. */
+/** Where to cut, best first: after a paragraph, a sentence, a line or a word. */
 const BREAKS = [/\n\s*\n/g, /[.!?]["')]?\s|[。！？]/g, /\n/g, /\s/g];
 
 export interface Piece {
