@@ -4,6 +4,11 @@ import type { EventDraft, EventPayloads, EventType } from '../plan/events.js';
 import type { Call, OperationName, Outcome, RequestOf, ResultOf } from '../plan/operations.js';
 import type { Statement } from '../store/database.js';
 import type { Store } from '../store/open.js';
+import { outlast } from '../store/outage.js';
+import { type Claimed, claimed } from './claimed.js';
+import { namespaceId } from './namespace.js';
+
+const FIRST_AND_LAST = new Set<EventType>(['run.started', 'run.completed', 'run.failed', 'run.cancelled']);
 
 /** What a worker has, whichever run it works for. */
 export interface Deployment {
@@ -56,7 +61,12 @@ export class Bench {
     private readonly wrote: () => void,
   ) {
     this.project = deployment.project;
-    this.store = deployment.store;
+    const store = deployment.store.usedBy({
+      run: call.run.key,
+      defer: (statements) => this.#claimed?.unwritten.push(...statements) !== undefined,
+      attempt: (read) => this.#attempt(read),
+    });
+    this.store = { ...store, write: (statements, options) => this.#attempt(() => store.write(statements, options)) };
   }
 
   /** Names this try, so that its own failures are replayed to it and those of other tries are not. */
@@ -90,7 +100,20 @@ export class Bench {
       events,
       listeners.length > 0 || onRequest !== undefined,
     );
+    if (events.some(({ type }) => FIRST_AND_LAST.has(type)))
+      appending.push(await this.store.runs.noting(this.call.run, await namespaceId(this.deployment)));
     await this.store.write([...alongside, ...appending], { lazy: true });
     this.wrote();
+  }
+
+  get #claimed(): Claimed | undefined {
+    const work = claimed.getStore();
+    return work?.operation === this ? work : undefined;
+  }
+
+  /** In the middle of claimed work an error would cut that work off, so it waits for the store instead. */
+  #attempt<Result>(use: () => Promise<Result>): Promise<Result> {
+    const work = this.#claimed;
+    return work ? outlast(use, work.giveUp) : use();
   }
 }

@@ -6,9 +6,11 @@ import { canonical, isRecord } from '../plan/json.js';
 import { DEFAULT_TIMEOUT_MS } from '../plan/policy.js';
 import { glimpse, type Stored } from '../plan/stored.js';
 import { shortKey } from '../secrets/digest.js';
-import type { Statement } from '../store/database.js';
-import { type Claim, type EffectNote, type Standing } from '../store/receipts.js';
+import { type Statement, StoreUnavailable } from '../store/database.js';
+import { outlast } from '../store/outage.js';
+import type { Claim, EffectNote, Ending, Receipts, Standing } from '../store/receipts.js';
 import type { Bench } from './bench.js';
+import { claimed } from './claimed.js';
 import { Lease } from './lease.js';
 import { isInterruption, toFailure, withTimeout } from './user-code.js';
 
@@ -66,9 +68,8 @@ export async function guard<Value>(
       overrule,
       effect,
     };
-    const at = Date.now();
-    const number = await receipts.claim(claim);
-    const done = number === undefined ? undefined : await hold(bench, guarded, claim, work, { number, at });
+    const granted = await take(receipts, claim);
+    const done = granted && (await hold(bench, guarded, claim, work, granted));
     if (done) return { value: done.value, recorded: false };
 
     const standing = await receipts.find<Value>(key);
@@ -82,6 +83,19 @@ export async function guard<Value>(
     else if (isUnknown && !standing.repeatable) refuseUnrepeatable(guarded.what);
     else if (standing?.state === 'held') await sleep(100);
   }
+}
+
+/** An unrepeatable claim that was granted unheard would pass for a call that was cut off, so it waits for an answer. */
+async function take(receipts: Receipts, claim: Claim): Promise<Pick<Start, 'number' | 'at'> | undefined> {
+  const ask = async () => {
+    const at = Date.now();
+    const number = await receipts.claim(claim);
+    return number === undefined ? undefined : { number, at };
+  };
+  return ask().catch((error: unknown) => {
+    if (claim.repeatable || !(error instanceof StoreUnavailable && error.trouble === 'unanswered')) throw error;
+    return outlast(ask);
+  });
 }
 
 function refuseUnrepeatable(what: string): never {
@@ -102,9 +116,18 @@ async function hold<Value>(
   const { receipts } = bench.store;
   const { cancelled, interrupted } = bench.signals;
   const stop = claim.repeatable ? interrupted : cancelled;
-  const lease = new Lease(receipts, claim, at);
+  const lease = new Lease(receipts, claim, at, stop);
+  const unwritten: Statement[] = [];
+  // The ending is kept through an outage. Only one that can be had again is let go when the worker has to stop.
+  const finish = (ending: Ending<Value>, alongside: Statement[] = []): Promise<boolean> =>
+    outlast(
+      async (again) =>
+        (again && (await receipts.hasFinished(claim, ending))) ||
+        receipts.finish(claim, ending, [...unwritten, ...alongside]),
+      claim.repeatable ? interrupted : undefined,
+    );
   const record = async (value: Value, late: boolean): Promise<boolean> => {
-    const kept = await receipts.finish(claim, { state: 'done', value }, guarded.alongside?.(value));
+    const kept = await finish({ state: 'done', value }, guarded.alongside?.(value));
     if (guarded.effect && (late || !kept)) await bench.emit('tool.late', { tool: guarded.effect.tool }, number);
     return kept;
   };
@@ -123,23 +146,24 @@ async function hold<Value>(
     value = await withTimeout(
       AbortSignal.any([stop, lease.lost]),
       guarded,
-      (signal) => (running = work({ signal, number, at, confirm })),
+      (signal) =>
+        (running = claimed.run({ operation: bench, unwritten, giveUp: signal }, work, { signal, number, at, confirm })),
     );
   } catch (error) {
     lease.end();
     if (lease.lost.aborted) {
-      await receipts.abandon(claim.key, claim.owner);
+      await lease.abandon();
       return undefined;
     }
     const unsure = !claim.repeatable && running !== undefined && mayHaveHappened(error);
     if (!stop.aborted && !unsure && !isInterruption(error) && !guarded.passes?.(error)) {
-      await receipts.finish(claim, { state: 'failed', failure: toFailure(error) });
+      await finish({ state: 'failed', failure: toFailure(error) });
       return undefined;
     }
     // An effect that was given up on may still end well, and then that is the truth to record.
     const late = guarded.effect && running?.then((result) => record(result, true)).catch(() => {});
     if (cancelled.aborted) await Promise.race([late, sleep(WIND_DOWN_MS, undefined, { ref: false })]);
-    await receipts.abandon(claim.key, claim.owner);
+    await lease.abandon();
     stop.throwIfAborted();
     if (unsure) return undefined;
     throw error;

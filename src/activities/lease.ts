@@ -1,3 +1,4 @@
+import { outlast } from '../store/outage.js';
 import { type Claim, LEASE_MS, type Receipts } from '../store/receipts.js';
 
 /** Keeps a claim alive while its work runs. A worker that was frozen learns only from the clock that it may have lapsed. */
@@ -8,11 +9,12 @@ export class Lease {
   #confirmedAt: number;
   #lapsed = false;
 
-  /** `since` is no later than the time of the claim. */
+  /** `since` is no later than the time of the claim. `giveUp` ends a wait for the store. */
   constructor(
     private readonly receipts: Receipts,
     private readonly claim: Claim,
     since: number,
+    private readonly giveUp: AbortSignal,
   ) {
     this.#renewedAt = since;
     this.#confirmedAt = since;
@@ -35,12 +37,19 @@ export class Lease {
   /** Call it just before a request goes out. Throws if the work has been taken over or settled meanwhile. */
   readonly confirm = async (): Promise<void> => {
     while (Date.now() - this.#confirmedAt > LEASE_MS / 2 && !this.lost.aborted) {
-      this.#confirmedAt = Date.now();
-      const held = await this.receipts.renew(this.claim.key, this.claim.owner).catch(() => false);
-      if (!held) this.#lost.abort();
+      const renew = (): Promise<boolean> => {
+        this.#confirmedAt = Date.now();
+        return this.receipts.renew(this.claim.key, this.claim.owner);
+      };
+      if (!(await outlast(renew, this.giveUp).catch(() => false))) this.#lost.abort();
     }
     this.lost.throwIfAborted();
   };
+
+  /** Lets others have the claim at once. If the store cannot be told, the claim lapses by itself. */
+  async abandon(): Promise<void> {
+    await this.receipts.abandon(this.claim.key, this.claim.owner).catch(() => {});
+  }
 
   end(): void {
     clearInterval(this.#renewing);

@@ -1,19 +1,27 @@
 import { type EncryptionOptions, protectionOf } from '../secrets/encryption.js';
 import { openStore, type Store, storeLocation } from '../store/open.js';
 
-/** The store on this machine, opened when first needed and never created. */
+/** The store that this machine can reach, opened when first needed and never created. */
 export class LocalStore {
   #opening: Promise<Store | undefined> | undefined;
   #closed = false;
 
-  constructor(private readonly options: { store?: string; folder: string } & EncryptionOptions) {}
+  constructor(
+    private readonly options: {
+      store?: string;
+      folder: string;
+      onProgress?: (message: string) => void;
+    } & EncryptionOptions,
+  ) {}
 
   /** The store, if it is the one with this identity. */
   async matching(id: string): Promise<Store | undefined> {
     if (this.#closed) return undefined;
-    const { store: location, folder } = this.options;
+    const { store: location, folder, onProgress } = this.options;
     this.#opening ??= openStore(location ?? storeLocation(folder), {
       mustExist: true,
+      patient: true,
+      onOutage: onProgress,
       codecs: protectionOf(this.options).codecs,
       // Whatever keeps it from opening here, a worker can still read it.
     }).catch(() => (this.#opening = undefined));

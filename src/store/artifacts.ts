@@ -2,22 +2,37 @@ import { EvercrewError } from '../plan/failure.js';
 import { clip, type Json } from '../plan/json.js';
 import { INLINE_BYTES, type Stored } from '../plan/stored.js';
 import { digestOf } from '../secrets/digest.js';
-import type { Database } from './database.js';
+import type { ArtifactCache } from './artifact-cache.js';
+import type { Database, Statement } from './database.js';
 import type { Sealer } from './sealing.js';
 
 const LARGEST_BYTES = 32 * 1024 * 1024;
-const CACHE_CHARACTERS = 32 * 1024 * 1024;
 const PREVIEW_CHARACTERS = 200;
+
+/** Holds the artifacts that outlive every run. */
+const NO_RUN = '';
+
+/** An artifact stays for as long as any run holds it. */
+export function holding(sealer: Sealer, digest: string, run = NO_RUN): Statement {
+  return ['INSERT INTO holds VALUES (?, ?) ON CONFLICT DO NOTHING', sealer.blind(digest), run];
+}
+
+/** The run for which artifacts are put. */
+export interface Holder {
+  run: string;
+  /** May take over the statements that store an artifact, to write them along with whatever refers to it. */
+  defer(statements: Statement[]): boolean;
+  /** Makes a read, and may try it again through an outage. */
+  attempt<Result>(read: () => Promise<Result>): Promise<Result>;
+}
 
 /** Values that history should not hold, each under the digest of its JSON. */
 export class Artifacts {
-  /** Least recently used first. An artifact never changes, so an entry is never stale. */
-  readonly #cache = new Map<string, string>();
-  #cached = 0;
-
   constructor(
     private readonly database: Database,
     private readonly sealer: Sealer,
+    private readonly cache: ArtifactCache,
+    private readonly holder: Holder = { run: NO_RUN, defer: () => false, attempt: (read) => read() },
   ) {}
 
   async put(value: unknown): Promise<string> {
@@ -25,18 +40,18 @@ export class Artifacts {
   }
 
   async get<Value = Json>(digest: string): Promise<Value> {
-    let text = this.#cache.get(digest);
-    if (text === undefined) {
-      const [row] = await this.database.read<{ body: string }>(
-        'SELECT body FROM artifacts WHERE digest = ?',
-        this.sealer.blind(digest),
-      );
-      if (!row)
-        throw new EvercrewError('artifact_missing', `The store has no artifact ${digest}. Restore it from a backup.`);
-      text = await this.sealer.openText(row.body);
-    }
-    this.#remember(digest, text);
+    const text = await this.#find(digest);
+    if (text === undefined)
+      throw new EvercrewError('artifact_missing', `The store has no artifact ${digest}. Restore it from a backup.`);
     return JSON.parse(text) as Value;
+  }
+
+  /** Holds for this run what another has put. Returns false if it is gone. */
+  async adopt(stored: Stored): Promise<boolean> {
+    if (!('artifact' in stored)) return true;
+    const text = await this.#find(stored.artifact);
+    if (text !== undefined) await this.#putText(text);
+    return text !== undefined;
   }
 
   /** The form in which a value travels: itself when small, else a reference with a preview. */
@@ -73,23 +88,27 @@ export class Artifacts {
       );
     }
     const digest = digestOf(text);
-    if (!this.#cache.has(digest)) {
-      const body = await this.sealer.sealText(text);
-      await this.database.write([
-        ['INSERT INTO artifacts VALUES (?, ?) ON CONFLICT DO NOTHING', this.sealer.blind(digest), body],
-      ]);
-    }
-    this.#remember(digest, text);
+    const { run } = this.holder;
+    // Only the run's own hold shows that the row is still there.
+    if (this.cache.get(digest)?.heldBy === run) return digest;
+    const body = await this.sealer.sealText(text);
+    const statements: Statement[] = [
+      ['INSERT INTO artifacts VALUES (?, ?) ON CONFLICT DO NOTHING', this.sealer.blind(digest), body],
+      holding(this.sealer, digest, run),
+    ];
+    const deferred = this.holder.defer(statements);
+    if (!deferred) await this.database.write(statements);
+    this.cache.set(digest, { text, heldBy: deferred ? undefined : run });
     return digest;
   }
 
-  #remember(digest: string, text: string): void {
-    if (!this.#cache.delete(digest)) this.#cached += text.length;
-    this.#cache.set(digest, text);
-    for (const [oldest, { length }] of this.#cache) {
-      if (this.#cached <= CACHE_CHARACTERS) return;
-      this.#cache.delete(oldest);
-      this.#cached -= length;
-    }
+  async #find(digest: string): Promise<string | undefined> {
+    const cached = this.cache.get(digest);
+    if (cached) return cached.text;
+    const sql = 'SELECT body FROM artifacts WHERE digest = ?';
+    const [row] = await this.holder.attempt(() => this.database.read<{ body: string }>(sql, this.sealer.blind(digest)));
+    const text = row && (await this.sealer.openText(row.body));
+    if (text !== undefined) this.cache.set(digest, { text });
+    return text;
   }
 }

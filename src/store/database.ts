@@ -1,18 +1,60 @@
-export type Value = string | number | null;
-export type Statement = [sql: string, ...values: Value[]];
+/** A list stands only after `IN`, as in `key IN ?`. */
+export type Value = string | number | null | readonly string[] | readonly number[];
+export type Query = [sql: string, ...values: Value[]];
+export type Statement = Query & { lock?: string };
+
+/** Where the SQL of the two databases differs. */
+export interface Dialect {
+  name: 'sqlite' | 'postgres';
+  /** Milliseconds since 1970 by the database's clock, the only one that all workers share. */
+  now: string;
+  /** Ends a subquery that picks rows to change, so that it passes over those that another write has. */
+  unlessTaken: string;
+}
+
+export interface WriteOptions {
+  /** Losing this write in a power cut does no harm, so it need not wait for the disk. */
+  lazy?: boolean;
+  /** No other write may overlap it. */
+  alone?: boolean;
+  /** It may take as long as it needs. */
+  slow?: boolean;
+}
 
 /** What the store needs of a database. Every write is one atomic batch, so no transaction spans an `await`. */
 export interface Database {
-  read<Row>(...statement: Statement): Promise<Row[]>;
-  /**
-   * Runs the statements in one transaction, and returns the rows of the first.
-   * `lazy`: losing this write in a power cut does no harm, so it need not wait for the disk.
-   */
-  write<Row>(statements: Statement[], options?: { lazy?: boolean }): Promise<Row[]>;
+  readonly dialect: Dialect;
+  read<Row>(...query: Query): Promise<Row[]>;
+  /** Runs the statements in one transaction, and returns the rows of the first. */
+  write<Row>(statements: Statement[], options?: WriteOptions): Promise<Row[]>;
+  /** For how many milliseconds this process has been able to reach the database without a break. */
+  steadyFor(): number;
   close(): void;
 }
+
+/**
+ * Writes that hold a statement with the same lock take turns, from their start to their commit. A statement needs one
+ * if it depends on rows that it does not change, or draws a position by which readers page.
+ */
+export function locked(lock: string, statement: Statement): Statement {
+  return Object.assign(statement, { lock });
+}
+
+/**
+ * `unreachable`: nothing was sent. `unanswered`: a write may have been committed. `refused`: the database answered
+ * with an error. `final`: this process can never use the store again.
+ */
+export type Trouble = 'unreachable' | 'unanswered' | 'refused' | 'final';
 
 /** The database could not be read or written. Work that meets this is tried again, and spends no budget. */
 export class StoreUnavailable extends Error {
   override name = 'StoreUnavailable';
+
+  constructor(
+    message: string,
+    readonly trouble: Trouble,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
 }

@@ -21,6 +21,7 @@ export async function forkPosition(
   plan: FlowPlan,
   key: string,
 ): Promise<FlowPosition> {
+  await store.runs.joinFamilyOf(fork.key);
   const { from } = fork;
   const names = plan.steps.map(({ name }) => name);
   const checkpoints = await store.records.list('checkpoint', fork.key);
@@ -92,6 +93,7 @@ export async function replayedTasks(
   fork: ForkRequest,
   order: string[],
 ): Promise<CrewCheckpoint & { from: string }> {
+  await store.runs.joinFamilyOf(fork.key);
   const checkpoint = await store.records.get('crew', fork.key);
   if (!checkpoint) refuse(`Run "${fork.of}" has no stored task outputs to replay from.`);
   if (fork.state) refuse('A crew has no state to change.');

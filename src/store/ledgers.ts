@@ -2,7 +2,7 @@ import type { TokenCount } from '../models/types.js';
 import type { BudgetKind } from '../plan/policy.js';
 import type { Ledger, RunInfo, Spend } from '../plan/run.js';
 import { shortKey } from '../secrets/digest.js';
-import type { Database, Statement } from './database.js';
+import { type Database, locked, type Statement } from './database.js';
 
 const MINUTE_MS = 60_000;
 
@@ -38,9 +38,9 @@ export class Ledgers {
         counted.push(key);
         continue;
       }
-      await this.database.write(
-        counted.map((inner) => ['UPDATE ledgers SET requests = requests - 1 WHERE key = ?', inner]),
-      );
+      // Outermost first, as in `charging`, so that neither waits for a row that the other has.
+      const uncount = 'UPDATE ledgers SET requests = requests - 1 WHERE key = ?';
+      await this.database.write(counted.toReversed().map((inner) => [uncount, inner]));
       const row = await this.#row(ledger.key);
       if (row.cost >= cost) return { ledger, kind: 'cost', used: row.cost };
       const used = row.input_tokens + row.output_tokens;
@@ -66,24 +66,26 @@ export class Ledgers {
   /** Takes one place in the last minute's calls of every bucket, or says how long to wait for one. */
   async pace(limits: { bucket: string; perMinute: number }[]): Promise<number> {
     if (limits.length === 0) return 0;
-    const now = Date.now();
+    const { now } = this.database.dialect;
+    const since = `${now} - ${MINUTE_MS}`;
     const buckets = limits.map(({ bucket, perMinute }) => [shortKey(bucket), perMinute] as const);
-    const haveRoom = buckets.map(() => '(SELECT COUNT(*) FROM rates WHERE bucket = ? AND at > ?) < ?').join(' AND ');
+    const hasRoom = `(SELECT COUNT(*) FROM rates WHERE bucket = ? AND at > ${since}) < ?`;
     const take: Statement = [
-      `INSERT INTO rates SELECT * FROM (VALUES ${buckets.map(() => '(?, ?)').join(', ')}) AS taken WHERE ${haveRoom} RETURNING at`,
-      ...buckets.flatMap(([bucket]) => [bucket, now]),
-      ...buckets.flatMap(([bucket, perMinute]) => [bucket, now - MINUTE_MS, perMinute]),
+      `INSERT INTO rates SELECT column1, ${now} FROM (VALUES ${buckets.map(() => '(?)').join(', ')}) AS taken
+       WHERE ${buckets.map(() => hasRoom).join(' AND ')} RETURNING at`,
+      ...buckets.map(([bucket]) => bucket),
+      ...buckets.flat(),
     ];
-    const forget = buckets.map(
-      ([bucket]): Statement => ['DELETE FROM rates WHERE bucket = ? AND at <= ?', bucket, now - MINUTE_MS],
+    const forget = buckets.map(([bucket]) =>
+      locked(`rates ${bucket}`, [`DELETE FROM rates WHERE bucket = ? AND at <= ${since}`, bucket]),
     );
     if ((await this.database.write([take, ...forget], { lazy: true })).length > 0) return 0;
 
     let waitMs = 1;
     for (const [bucket, perMinute] of buckets) {
-      const sql = 'SELECT at FROM rates WHERE bucket = ? ORDER BY at DESC LIMIT 1 OFFSET ?';
-      const [blocking] = await this.database.read<{ at: number }>(sql, bucket, perMinute - 1);
-      if (blocking) waitMs = Math.max(waitMs, blocking.at + MINUTE_MS - now);
+      const sql = `SELECT at - (${since}) AS wait FROM rates WHERE bucket = ? ORDER BY at DESC LIMIT 1 OFFSET ?`;
+      const [blocking] = await this.database.read<{ wait: number }>(sql, bucket, perMinute - 1);
+      waitMs = Math.max(waitMs, blocking?.wait ?? 0);
     }
     return waitMs;
   }

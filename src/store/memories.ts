@@ -4,6 +4,7 @@ import { termsOf } from '../memory/terms.js';
 import type { MemoryEntry, MemoryFilter } from '../plan/memory.js';
 import { shortKey } from '../secrets/digest.js';
 import type { Database, Statement, Value } from './database.js';
+import { readIds } from './memory-rows.js';
 import type { Sealer } from './sealing.js';
 import { TermIndex } from './term-index.js';
 import { Vectors } from './vectors.js';
@@ -19,7 +20,8 @@ export interface NewEntry {
 
 export type Shelved = MemoryEntry & { document?: string };
 
-const LISTED = '(SELECT value FROM json_each(?))';
+/** Keeps the planner off the index of shelves, where another narrows the search far more. */
+const ON_SHELVES = "shelf || '' IN ?";
 
 export function indexTermsOf({ about, text, entities }: Omit<MemoryEntry, 'id'>): string[] {
   return [...termsOf(`${about}\n${text}`), ...entities.map(entityTerm)];
@@ -59,7 +61,7 @@ export class Memories {
 
   /** Those of the entries that are on these shelves, newest first. */
   get(shelves: string[], ids: number[]): Promise<Shelved[]> {
-    return this.#entries(`id IN ${LISTED} AND +shelf IN ${LISTED}`, [JSON.stringify(ids), JSON.stringify(shelves)]);
+    return this.#entries(`id IN ? AND ${ON_SHELVES}`, [ids, shelves]);
   }
 
   newest(shelf: string, limit: number): Promise<Shelved[]> {
@@ -67,12 +69,12 @@ export class Memories {
   }
 
   writtenBy(run: string, shelves: string[], limit: number): Promise<Shelved[]> {
-    return this.#entries(`run = ? AND +shelf IN ${LISTED}`, [shortKey(run), JSON.stringify(shelves)], limit);
+    return this.#entries(`run = ? AND ${ON_SHELVES}`, [shortKey(run), shelves], limit);
   }
 
   async size(shelves: string[]): Promise<number> {
-    const sql = `SELECT count(*) AS count FROM memories WHERE shelf IN ${LISTED}`;
-    return (await this.database.read<{ count: number }>(sql, JSON.stringify(shelves)))[0]?.count ?? 0;
+    const sql = 'SELECT count(*) AS count FROM memories WHERE shelf IN ?';
+    return (await this.database.read<{ count: number }>(sql, shelves))[0]?.count ?? 0;
   }
 
   idsOn(shelf: string): Promise<number[]> {
@@ -80,13 +82,13 @@ export class Memories {
   }
 
   idsIn(documents: string[]): Promise<number[]> {
-    return this.#ids(`document IN ${LISTED}`, [JSON.stringify(documents.map(this.#blind))]);
+    return this.#ids('document IN ?', [documents.map(this.#blind)]);
   }
 
   /** Those of the keys that have an entry. */
   async written(keys: string[]): Promise<Set<string>> {
-    const sql = `SELECT key FROM memories WHERE key IN ${LISTED}`;
-    const rows = await this.database.read<{ key: string }>(sql, JSON.stringify(keys.map(this.#blind)));
+    const sql = 'SELECT key FROM memories WHERE key IN ?';
+    const rows = await this.database.read<{ key: string }>(sql, keys.map(this.#blind));
     const found = new Set(rows.map(({ key }) => key));
     return new Set(keys.filter((key) => found.has(this.#blind(key))));
   }
@@ -107,25 +109,26 @@ export class Memories {
     const where = `(${condition}) OR document IN (SELECT document FROM memories WHERE ${condition})`;
     const values = [...given, ...given];
     const picked = `(SELECT id FROM memories WHERE ${where})`;
-    const [row] = await this.database.write<{ count: number }>([
-      [`SELECT count(*) AS count FROM ${picked}`, ...values],
-      [`DELETE FROM memory_terms WHERE rowid IN ${picked}`, ...values],
-      [`DELETE FROM memory_vectors WHERE entry IN ${picked}`, ...values],
-      [`DELETE FROM memories WHERE ${where}`, ...values],
-      // Until it is merged, the index only marks terms as deleted.
-      ["INSERT INTO memory_terms (memory_terms) VALUES ('optimize')"],
-      ['INSERT INTO memory_removals VALUES (1, 1) ON CONFLICT DO UPDATE SET count = count + 1'],
-    ]);
+    const [row] = await this.database.write<{ count: number }>(
+      [
+        [`SELECT count(*) AS count FROM memories WHERE ${where}`, ...values],
+        ...this.terms.removing(picked, values),
+        [`DELETE FROM memory_vectors WHERE entry IN ${picked}`, ...values],
+        [`DELETE FROM memories WHERE ${where}`, ...values],
+        [
+          'INSERT INTO memory_removals VALUES (1, 1) ON CONFLICT (only_row) DO UPDATE SET count = memory_removals.count + 1',
+        ],
+      ],
+      { slow: true },
+    );
     return row?.count ?? 0;
   }
 
   async #ids(where: string, values: Value[]): Promise<number[]> {
-    const sql = `SELECT json_group_array(id) AS ids FROM memories WHERE ${where}`;
-    const [row] = await this.database.read<{ ids: string }>(sql, ...values);
-    return (JSON.parse(row?.ids ?? '[]') as number[]).sort((a, b) => b - a);
+    return (await readIds(this.database, 'id', `memories WHERE ${where}`, values)).sort((a, b) => b - a);
   }
 
-  async #entries(where: string, values: Value[], limit = -1): Promise<Shelved[]> {
+  async #entries(where: string, values: Value[], limit = Number.MAX_SAFE_INTEGER): Promise<Shelved[]> {
     const sql = `SELECT id, body FROM memories WHERE ${where} ORDER BY id DESC LIMIT ?`;
     const rows = await this.database.read<{ id: number; body: string }>(sql, ...values, limit);
     return Promise.all(

@@ -1,72 +1,117 @@
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { PayloadCodec } from '@temporalio/common';
 import { EvercrewError } from '../plan/failure.js';
 import { homeFolder } from '../server/home.js';
-import { Artifacts } from './artifacts.js';
-import type { Database } from './database.js';
+import { ArtifactCache } from './artifact-cache.js';
+import { Artifacts, type Holder } from './artifacts.js';
+import { type Database, StoreUnavailable } from './database.js';
 import { Events } from './events.js';
 import { Ledgers } from './ledgers.js';
+import { type Location, parseLocation } from './location.js';
 import { Memories } from './memories.js';
+import { type Identity, identify, migrate } from './migrations.js';
+import { OutageLog } from './outage.js';
+import { Pruning } from './pruning.js';
 import { Receipts } from './receipts.js';
 import { Records } from './records.js';
-import { prepare } from './schema.js';
+import { Runs } from './runs.js';
+import { MIGRATIONS, type Migration } from './schema.js';
 import { Sealer } from './sealing.js';
 import { SqliteDatabase } from './sqlite.js';
+import { WatchedDatabase } from './watched.js';
 
 /** What history should not hold. */
 export interface Store {
   /** A run records this, so that a worker on another store cannot mistake missing receipts for work not yet done. */
   id: string;
+  runs: Runs;
   artifacts: Artifacts;
   receipts: Receipts;
   records: Records;
   events: Events;
   ledgers: Ledgers;
   memories: Memories;
+  pruning: Pruning;
   write: Database['write'];
+  /** The store as one run uses it, which is how pruning knows what that run needs. */
+  usedBy(holder: Holder): Store;
   close(): void;
 }
 
-/** `EVERCREW_STORE`, else a file in the project's home. */
+export interface OpenOptions {
+  /** Neither creates the store nor changes its format, as only a worker should. */
+  mustExist?: boolean;
+  codecs?: readonly PayloadCodec[];
+  /** Reads wait for the end of an outage. */
+  patient?: boolean;
+  /** Told when the store goes away and when it is back. Default: writes a line to stderr. */
+  onOutage?: (message: string) => void;
+  migrations?: Migration[];
+}
+
+/** `EVERCREW_STORE`, else a file in the project's home. It may hold a password: show only `parseLocation(...).shown`. */
 export function storeLocation(folder: string): string {
   return process.env.EVERCREW_STORE?.trim() || join(homeFolder(folder), 'store.db');
 }
 
-export async function openStore(
-  location: string,
-  { mustExist = false, codecs = [] }: { mustExist?: boolean; codecs?: readonly PayloadCodec[] } = {},
-): Promise<Store> {
-  if (/^\w[\w+.-]+:\/\//.test(location)) {
-    throw new EvercrewError(
-      'store_unusable',
-      'EVERCREW_STORE is a URL, and this release keeps its store in SQLite. Give a file path.',
-    );
-  }
-  const path = resolve(location);
-  if (mustExist && !existsSync(path)) throw new EvercrewError('store_missing', `There is no store at ${path}.`);
-  const database = new SqliteDatabase(path);
-  const sealer = new Sealer(codecs);
+export async function openStore(given: string, options: OpenOptions = {}): Promise<Store> {
+  const { mustExist = false, codecs = [], patient = false, migrations = MIGRATIONS } = options;
+  const location = parseLocation(given);
+  let database: Database | undefined;
   try {
-    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-    const id = await prepare(database, path);
+    database = await connect(location, mustExist);
+    if (mustExist) requireFormat(await identify(database), location, migrations.length);
+    const { id, format } = await migrate(database, location, migrations);
+    const sealer = new Sealer(codecs);
     await sealer.unlock(database, !mustExist);
-    return {
-      id,
-      artifacts: new Artifacts(database, sealer),
-      receipts: new Receipts(database, sealer),
-      records: new Records(database, sealer),
-      events: new Events(database, sealer),
-      ledgers: new Ledgers(database),
-      memories: new Memories(database, sealer),
-      write: (statements, options) => database.write(statements, options),
-      close: () => database.close(),
-    };
+    const log = new OutageLog(options.onOutage ?? console.error);
+    return assemble(id, new WatchedDatabase(database, { location, format, log, patient }), sealer);
   } catch (cause) {
-    database.close();
+    database?.close();
     if (cause instanceof EvercrewError) throw cause;
-    const message = `Cannot open the store at ${path}: ${(cause as Error).message}. Set EVERCREW_STORE to a writable file.`;
-    throw new EvercrewError('store_unusable', message, { cause });
+    const { message } = cause as Error;
+    const problem =
+      cause instanceof StoreUnavailable ? message : `Cannot open the store at ${location.shown}: ${message}.`;
+    const remedy =
+      location.kind === 'sqlite' ? 'Set EVERCREW_STORE to a writable file.' : 'Check the server, and EVERCREW_STORE.';
+    throw new EvercrewError('store_unusable', `${problem} ${remedy}`, { cause });
   }
+}
+
+async function connect(location: Location, mustExist: boolean): Promise<Database> {
+  if (location.kind === 'postgres') return new (await import('./postgres.js')).PostgresDatabase(location);
+  if (mustExist && !existsSync(location.path)) throw missing(location);
+  await mkdir(dirname(location.path), { recursive: true, mode: 0o700 });
+  return new SqliteDatabase(location.path);
+}
+
+const missing = ({ shown }: Location) => new EvercrewError('store_missing', `There is no store at ${shown}.`);
+
+function requireFormat(store: Identity | undefined, location: Location, format: number): void {
+  if (!store) throw missing(location);
+  if (store.format >= format) return;
+  const message = `The store at ${location.shown} has format ${store.format}. Start a worker of this Evercrew, which brings it to format ${format}.`;
+  throw new EvercrewError('store_too_old', message);
+}
+
+function assemble(id: string, database: Database, sealer: Sealer): Store {
+  const cache = new ArtifactCache();
+  const shared = {
+    id,
+    receipts: new Receipts(database, sealer),
+    events: new Events(database, sealer),
+    ledgers: new Ledgers(database),
+    memories: new Memories(database, sealer),
+    pruning: new Pruning(database, sealer),
+    write: database.write.bind(database),
+    close: () => database.close(),
+  };
+  const usedBy = (holder?: Holder): Store => {
+    const artifacts = new Artifacts(database, sealer, cache, holder);
+    const records = new Records(database, sealer, artifacts);
+    return { ...shared, artifacts, records, runs: new Runs(database, sealer, holder?.run), usedBy };
+  };
+  return usedBy();
 }

@@ -1,6 +1,8 @@
 import type { Failure } from '../plan/failure.js';
+import { isRecord } from '../plan/json.js';
 import type { Receipt } from '../plan/reads.js';
 import { shortKey } from '../secrets/digest.js';
+import { holding } from './artifacts.js';
 import type { Database, Statement } from './database.js';
 import type { Sealer } from './sealing.js';
 
@@ -39,7 +41,7 @@ export type Standing<Value> = (Ending<Value> | { state: 'held' } | { state: 'los
 interface Row {
   state: 'running' | 'done' | 'failed';
   repeatable: number;
-  lease_until: number;
+  lapsed: number;
   starts: number;
   started_at: number;
   try: string;
@@ -48,7 +50,7 @@ interface Row {
   settled_by: Receipt['settledBy'] | null;
 }
 
-const COLUMNS = 'state, repeatable, lease_until, starts, started_at, try, effect, body, settled_by';
+const isLasting = ({ effect }: Claim): boolean => effect?.resource !== undefined;
 
 /** One row for each idempotency key: who is doing the work, or how it ended. Every change is a compare-and-set. */
 export class Receipts {
@@ -57,28 +59,36 @@ export class Receipts {
     private readonly sealer: Sealer,
   ) {}
 
-  /** Returns how often the key has now been started, or nothing if the claim was not granted. */
+  /**
+   * Returns how often the key has now been started, or nothing if the claim was not granted. An owner that got no
+   * answer may ask again. That counts as another start only if others may have taken the first for lost.
+   */
   async claim(claim: Claim): Promise<number | undefined> {
-    const now = Date.now();
     const effect = claim.effect ? await this.sealer.seal(claim.effect) : null;
+    const isRepeated = `receipts.state = 'running' AND receipts.owner = excluded.owner
+      AND receipts.started_at <= excluded.started_at`;
     const statement: Statement = [
-      `INSERT INTO receipts (key, run, state, repeatable, owner, lease_until, starts, started_at, try, effect)
-       VALUES (?, ?, 'running', ?, ?, ?, 1, ?, ?, ?)
+      `INSERT INTO receipts (key, run, state, repeatable, lasting, owner, lease_until, starts, started_at, try, effect)
+       VALUES (?, ?, 'running', ?, ?, ?, ${this.#leaseEnd()}, 1, ?, ?, ?)
        ON CONFLICT (key) DO UPDATE SET
          state = 'running', run = excluded.run, repeatable = excluded.repeatable, owner = excluded.owner,
-         lease_until = excluded.lease_until, starts = receipts.starts + 1, started_at = excluded.started_at,
+         lease_until = excluded.lease_until, started_at = excluded.started_at,
+         starts = receipts.starts
+           + CASE WHEN ${isRepeated} AND receipts.lease_until >= ${this.database.dialect.now} THEN 0 ELSE 1 END,
          try = excluded.try, effect = excluded.effect, body = NULL, settled_by = NULL
-       WHERE (receipts.state = 'failed' AND receipts.try <> excluded.try
+       WHERE (${isRepeated})
+          OR (receipts.state = 'failed' AND receipts.try <> excluded.try
               AND (receipts.settled_by IS NULL OR receipts.starts = ?))
-          OR (receipts.state = 'running' AND receipts.lease_until < excluded.started_at
+          OR (receipts.state = 'running' AND ${this.#hasLapsed()}
               AND (receipts.repeatable + excluded.repeatable = 2 OR receipts.starts = ?))
        RETURNING starts`,
       this.#index(claim.key),
       claim.run,
       Number(claim.repeatable),
+      Number(isLasting(claim)),
       claim.owner,
-      now + LEASE_MS,
-      now,
+      // By the worker's clock, as a service's deadline is counted from it.
+      Date.now(),
       shortKey(claim.try),
       effect,
       claim.overrule ?? 0,
@@ -89,18 +99,21 @@ export class Receipts {
   }
 
   async find<Value>(key: string): Promise<Standing<Value> | undefined> {
-    const [row] = await this.database.read<Row>(`SELECT ${COLUMNS} FROM receipts WHERE key = ?`, this.#index(key));
+    const [row] = await this.database.read<Row>(
+      `SELECT ${this.#columns()} FROM receipts WHERE key = ?`,
+      this.#index(key),
+    );
     return row && this.#standing(row);
   }
 
   /** Returns false if the claim is no longer this owner's. */
   renew(key: string, owner: string): Promise<boolean> {
-    return this.#lease(key, owner, Date.now() + LEASE_MS);
+    return this.#lease(key, owner, this.#leaseEnd());
   }
 
   /** Gives up a claim without saying how the work ended. */
   async abandon(key: string, owner: string): Promise<void> {
-    await this.#lease(key, owner, 0);
+    await this.#lease(key, owner, '0');
   }
 
   /**
@@ -110,17 +123,24 @@ export class Receipts {
    */
   async finish<Value>(claim: Claim, ending: Ending<Value>, alongside: Statement[] = []): Promise<boolean> {
     const statement: Statement = [
-      `UPDATE receipts SET state = ?, body = ?, settled_by = NULL
+      `UPDATE receipts SET state = ?, body = ?, owner = ?, settled_by = NULL
        WHERE key = ? AND state <> 'done' AND ((owner = ? AND (state = 'running' OR ? = 1)) OR repeatable + ? = 2)
        RETURNING key`,
       ending.state,
       await this.#sealEnding(ending),
+      claim.owner,
       this.#index(claim.key),
       claim.owner,
       Number(ending.state === 'done'),
       Number(claim.repeatable && ending.state === 'done'),
     ];
-    return (await this.database.write([statement, ...alongside])).length > 0;
+    return (await this.database.write([statement, ...alongside, ...this.#keeping(claim, ending)])).length > 0;
+  }
+
+  /** Whether a `finish` that got no answer was recorded all the same. */
+  async hasFinished({ key, owner }: Claim, { state }: Ending<unknown>): Promise<boolean> {
+    const sql = 'SELECT 1 FROM receipts WHERE key = ? AND owner = ? AND state = ? AND settled_by IS NULL';
+    return (await this.database.read(sql, this.#index(key), owner, state)).length > 0;
   }
 
   /** Ends a lost claim on someone else's word, unless it has changed since they looked. */
@@ -136,12 +156,13 @@ export class Receipts {
         this.#index(claim.key),
         starts,
       ],
+      ...this.#keeping(claim, ending),
     ]);
   }
 
   /** A run's effects, oldest first. */
   async effects(run: string): Promise<Receipt[]> {
-    const sql = `SELECT ${COLUMNS} FROM receipts WHERE run = ? AND effect IS NOT NULL ORDER BY started_at`;
+    const sql = `SELECT ${this.#columns()} FROM receipts WHERE run = ? AND effect IS NOT NULL ORDER BY started_at`;
     const receipts: Receipt[] = [];
     for (const row of await this.database.read<Row>(sql, run)) {
       const standing = await this.#standing(row);
@@ -158,13 +179,32 @@ export class Receipts {
     return receipts;
   }
 
+  /** Any later run may be given the result under a business key, so its artifact belongs to no run. */
+  #keeping(claim: Claim, ending: Ending<unknown>): Statement[] {
+    const digest = isLasting(claim) && ending.state === 'done' && isRecord(ending.value) && ending.value.artifact;
+    return typeof digest === 'string' ? [holding(this.sealer, digest)] : [];
+  }
+
+  #leaseEnd(): string {
+    return `${this.database.dialect.now} + ${LEASE_MS}`;
+  }
+
+  /** No lease could be renewed during an outage, so after one their owners get the time of a lease to come back. */
+  #hasLapsed(): string {
+    return `receipts.lease_until < ${this.database.steadyFor() > LEASE_MS ? this.database.dialect.now : 1}`;
+  }
+
+  #columns(): string {
+    return `state, repeatable, starts, started_at, try, effect, body, settled_by, CAST(${this.#hasLapsed()} AS INTEGER) AS lapsed`;
+  }
+
   #index(key: string): string {
     return this.sealer.blind(shortKey(key));
   }
 
-  async #lease(key: string, owner: string, until: number): Promise<boolean> {
-    const sql = `UPDATE receipts SET lease_until = ? WHERE key = ? AND owner = ? AND state = 'running' RETURNING key`;
-    return (await this.database.write([[sql, until, this.#index(key), owner]], { lazy: true })).length > 0;
+  async #lease(key: string, owner: string, until: string): Promise<boolean> {
+    const sql = `UPDATE receipts SET lease_until = ${until} WHERE key = ? AND owner = ? AND state = 'running' RETURNING key`;
+    return (await this.database.write([[sql, this.#index(key), owner]], { lazy: true })).length > 0;
   }
 
   #sealEnding<Value>(ending: Ending<Value>): Promise<string> {
@@ -183,6 +223,6 @@ export class Receipts {
     };
     if (row.state === 'done') return { state: 'done', value: await this.sealer.open(row.body ?? 'null'), ...facts };
     if (row.state === 'failed') return { state: 'failed', failure: await this.sealer.open(row.body ?? '{}'), ...facts };
-    return { state: row.lease_until < Date.now() ? 'lost' : 'held', ...facts };
+    return { state: row.lapsed ? 'lost' : 'held', ...facts };
   }
 }

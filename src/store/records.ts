@@ -7,6 +7,7 @@ import type { Asked, PendingRequest, Settlement } from '../plan/requests.js';
 import type { Plan } from '../plan/run.js';
 import type { Stored } from '../plan/stored.js';
 import { shortKey } from '../secrets/digest.js';
+import type { Artifacts } from './artifacts.js';
 import type { Database, Statement } from './database.js';
 import type { Sealer } from './sealing.js';
 
@@ -55,6 +56,7 @@ export class Records {
   constructor(
     private readonly database: Database,
     private readonly sealer: Sealer,
+    private readonly artifacts: Artifacts,
   ) {}
 
   async get<K extends Kind>(kind: K, name: string): Promise<RecordKinds[K] | undefined> {
@@ -62,7 +64,11 @@ export class Records {
       'SELECT body FROM records WHERE key = ?',
       this.sealer.blind(shortKey(kind, name)),
     );
-    return row && this.sealer.open<RecordKinds[K]>(row.body);
+    const value = row && (await this.sealer.open<RecordKinds[K]>(row.body));
+    // A cached result may be of another run, which can be pruned long before the one that reads it.
+    if (kind === 'cache' && value && !(await this.artifacts.adopt((value as RecordKinds['cache']).result)))
+      return undefined;
+    return value;
   }
 
   /** A run's records of one kind, in the order in which they were first written. */
@@ -83,8 +89,9 @@ export class Records {
 
   /** Keeps the first value written under a name, and returns it. */
   async putOnce<K extends Kind>(kind: K, name: string, run: string, value: RecordKinds[K]): Promise<RecordKinds[K]> {
-    await this.database.write([await this.#insert(kind, name, run, JSON.stringify(value), 'DO NOTHING')]);
-    return (await this.get(kind, name)) ?? value;
+    const json = JSON.stringify(value);
+    const inserted = await this.database.write([await this.#insert(kind, name, run, json, 'DO NOTHING RETURNING key')]);
+    return inserted.length > 0 ? (JSON.parse(json) as RecordKinds[K]) : ((await this.get(kind, name)) ?? value);
   }
 
   async #insert(kind: Kind, name: string, run: string, json: string, onConflict: string): Promise<Statement> {

@@ -25,13 +25,10 @@ export class Sealer {
    */
   async unlock(database: Database, writes: boolean): Promise<void> {
     const find = async () => (await database.read<{ body: string }>('SELECT body FROM seal'))[0]?.body;
-    let body = await find().catch(() => undefined);
+    let body = await find();
     if (body === undefined) {
       const secret = this.codecs.length > 0 ? randomBytes(32).toString('hex') : null;
-      await database.write([
-        ['CREATE TABLE IF NOT EXISTS seal (only_row INTEGER PRIMARY KEY, body TEXT NOT NULL)'],
-        ['INSERT INTO seal VALUES (1, ?) ON CONFLICT DO NOTHING', await this.seal(secret)],
-      ]);
+      await database.write([['INSERT INTO seal VALUES (1, ?) ON CONFLICT DO NOTHING', await this.seal(secret)]]);
       body = (await find()) as string;
     }
     this.#secret = await this.open<string | null>(body);

@@ -1,25 +1,38 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite from 'libsql';
-import { type Database, type Statement, StoreUnavailable } from './database.js';
+import {
+  type Database,
+  type Dialect,
+  type Query,
+  type Statement,
+  StoreUnavailable,
+  type Value,
+  type WriteOptions,
+} from './database.js';
 
 /** The driver is synchronous, so it waits only briefly for a lock; longer waits let the event loop run. */
 const BLOCKING_WAIT_MS = 20;
 const LONGEST_WAIT_MS = 30_000;
 
+/** One writer at a time is all the locking that a write can ask for. */
 export class SqliteDatabase implements Database {
+  readonly dialect: Dialect = { name: 'sqlite', now: "CAST(unixepoch('subsec') * 1000 AS INTEGER)", unlessTaken: '' };
   #connection: Sqlite.Database | undefined;
   #closed = false;
-  readonly #prepared = new Map<string, Sqlite.Statement>();
+  #lazy: boolean | undefined;
+  readonly #prepared = new Map<string, { statement: Sqlite.Statement; givesRows: boolean }>();
 
   constructor(private readonly path: string) {}
 
-  read<Row>(...statement: Statement): Promise<Row[]> {
+  read<Row>(...statement: Query): Promise<Row[]> {
     return this.#whenFree((connection) => this.#run<Row>(connection, statement));
   }
 
-  write<Row>(statements: Statement[], { lazy = false } = {}): Promise<Row[]> {
+  write<Row>(statements: Statement[], { lazy = false }: WriteOptions = {}): Promise<Row[]> {
     return this.#whenFree((connection) => {
-      connection.exec(`PRAGMA synchronous = ${lazy ? 'NORMAL' : 'FULL'}; BEGIN IMMEDIATE`);
+      if (lazy !== this.#lazy) connection.exec(`PRAGMA synchronous = ${lazy ? 'NORMAL' : 'FULL'}`);
+      this.#lazy = lazy;
+      connection.exec('BEGIN IMMEDIATE');
       try {
         const [rows = []] = statements.map((statement) => this.#run<Row>(connection, statement));
         connection.exec('COMMIT');
@@ -31,30 +44,38 @@ export class SqliteDatabase implements Database {
     });
   }
 
+  steadyFor(): number {
+    return Number.POSITIVE_INFINITY;
+  }
+
   close(): void {
     this.#closed = true;
     this.#disconnect();
   }
 
   #run<Row>(connection: Sqlite.Database, [sql, ...values]: Statement): Row[] {
-    const prepared = this.#prepared.get(sql) ?? connection.prepare(sql);
-    this.#prepared.set(sql, prepared);
-    if (/^\s*SELECT|RETURNING/.test(sql)) return prepared.all(values) as Row[];
-    prepared.run(values);
+    let prepared = this.#prepared.get(sql);
+    if (prepared === undefined) {
+      const statement = connection.prepare(sql.replaceAll('IN ?', 'IN (SELECT value FROM json_each(?))'));
+      this.#prepared.set(sql, (prepared = { statement, givesRows: /^\s*SELECT|RETURNING/.test(sql) }));
+    }
+    if (prepared.givesRows) return prepared.statement.all(values.map(bound)) as Row[];
+    prepared.statement.run(values.map(bound));
     return [];
   }
 
   async #whenFree<Result>(work: (connection: Sqlite.Database) => Result): Promise<Result> {
     const deadline = Date.now() + LONGEST_WAIT_MS;
     for (;;) {
-      if (this.#closed) throw new StoreUnavailable('The store is closed.');
+      if (this.#closed) throw new StoreUnavailable('The store is closed.', 'final');
       try {
         return work(this.#connect());
       } catch (error) {
         // After an error this driver can leave a statement open, and then acknowledges writes that it never commits.
         this.#disconnect();
         if (!/database (table )?is locked/.test(String(error)) || Date.now() > deadline) {
-          throw new StoreUnavailable(`The store cannot be used: ${(error as Error).message}`, { cause: error });
+          const message = `The store at ${this.path} cannot be used: ${(error as Error).message}.`;
+          throw new StoreUnavailable(message, 'refused', { cause: error });
         }
         await sleep(1 + Math.random() * 20);
       }
@@ -71,7 +92,10 @@ export class SqliteDatabase implements Database {
 
   #disconnect(): void {
     this.#prepared.clear();
+    this.#lazy = undefined;
     this.#connection?.close();
     this.#connection = undefined;
   }
 }
+
+const bound = (value: Value) => (Array.isArray(value) ? JSON.stringify(value) : value);

@@ -1,9 +1,25 @@
 import { createHmac, randomBytes } from 'node:crypto';
-import type { Database, Statement } from './database.js';
+import type { Database, Statement, Value } from './database.js';
+import { changingMemory, readIds } from './memory-rows.js';
 import type { Sealer } from './sealing.js';
 
 const MOST_CACHED = 200_000;
 const COMMON = 2000;
+
+/** FTS5 and a GIN index serve alike, as each is asked only which entries have any of some tokens. */
+const SQL = {
+  sqlite: {
+    given: 'SELECT key, value AS terms FROM json_each(?)',
+    matching: 'memory_terms WHERE memory_terms MATCH ?',
+    // Until it is merged, the index only marks terms as deleted.
+    afterRemoval: ["INSERT INTO memory_terms (memory_terms) VALUES ('optimize')"],
+  },
+  postgres: {
+    given: "SELECT key, string_to_array(value, ' ') AS terms FROM json_each_text(?)",
+    matching: "memory_terms WHERE terms && string_to_array(?, ' OR ')",
+    afterRemoval: [],
+  },
+};
 
 interface Key {
   secret: string;
@@ -31,9 +47,17 @@ export class TermIndex {
       [...new Set(terms)].map((term) => token(newest, shelf, term)).join(' '),
     ]);
     const sql = `INSERT INTO memory_terms (rowid, terms)
-      SELECT memories.id, given.value FROM json_each(?) AS given JOIN memories ON memories.key = given.key
+      SELECT memories.id, given.terms FROM (${this.#sql.given}) AS given JOIN memories ON memories.key = given.key
       WHERE NOT EXISTS (SELECT 1 FROM memory_terms WHERE rowid = memories.id) ORDER BY memories.id`;
-    return [sql, JSON.stringify(Object.fromEntries(tokens))];
+    return changingMemory([sql, JSON.stringify(Object.fromEntries(tokens))]);
+  }
+
+  /** Takes the entries that a subquery picks out of the index. */
+  removing(picked: string, values: Value[]): Statement[] {
+    return [
+      changingMemory([`DELETE FROM memory_terms WHERE rowid IN ${picked}`, ...values]),
+      ...this.#sql.afterRemoval.map((sql): Statement => [sql]),
+    ];
   }
 
   /**
@@ -44,7 +68,7 @@ export class TermIndex {
     const match = await this.#match(shelves, term);
     const known = this.#common.get(match);
     if (known && Math.abs(size - known.size) < size / 50) return known.count;
-    const sql = 'SELECT count(*) AS count FROM memory_terms WHERE memory_terms MATCH ?';
+    const sql = `SELECT count(*) AS count FROM ${this.#sql.matching}`;
     const count = (await this.database.read<{ count: number }>(sql, match))[0]?.count ?? 0;
     if (this.#common.size >= MOST_CACHED) this.#common.clear();
     if (count >= COMMON) this.#common.set(match, { count, size });
@@ -53,9 +77,11 @@ export class TermIndex {
 
   /** The ids of the entries that have the term. */
   async find(shelves: string[], term: string): Promise<number[]> {
-    const sql = 'SELECT json_group_array(rowid) AS ids FROM memory_terms WHERE memory_terms MATCH ?';
-    const [row] = await this.database.read<{ ids: string }>(sql, await this.#match(shelves, term));
-    return JSON.parse(row?.ids ?? '[]') as number[];
+    return readIds(this.database, 'rowid', this.#sql.matching, [await this.#match(shelves, term)]);
+  }
+
+  get #sql() {
+    return SQL[this.database.dialect.name];
   }
 
   async #match(shelves: string[], term: string): Promise<string> {

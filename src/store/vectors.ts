@@ -2,6 +2,7 @@ import { setImmediate as breathe } from 'node:timers/promises';
 import { cosine, decodeVector, encodeVector, type Vector } from '../memory/vector.js';
 import { shortKey } from '../secrets/digest.js';
 import type { Database, Statement } from './database.js';
+import { changingMemory } from './memory-rows.js';
 import type { Sealer } from './sealing.js';
 
 const PAGE_ROWS = 5000;
@@ -42,14 +43,14 @@ export class Vectors {
   async adding(space: string, id: number, vector: Vector): Promise<Statement> {
     const sql = `INSERT INTO memory_vectors (entry, shelf, space, body)
       SELECT id, shelf, ?, ? FROM memories WHERE id = ? ON CONFLICT DO NOTHING`;
-    return [sql, space, await this.sealer.seal(encodeVector(vector)), id];
+    return changingMemory([sql, space, await this.sealer.seal(encodeVector(vector)), id]);
   }
 
   /** The models of the other spaces that have any of these entries. */
   async modelsOf(ids: number[], except: string): Promise<string[]> {
     const sql = `SELECT DISTINCT model FROM memory_vectors JOIN memory_spaces USING (space)
-      WHERE entry IN (SELECT value FROM json_each(?)) AND space <> ?`;
-    return (await this.database.read<{ model: string }>(sql, JSON.stringify(ids), except)).map(({ model }) => model);
+      WHERE entry IN ? AND space <> ?`;
+    return (await this.database.read<{ model: string }>(sql, ids, except)).map(({ model }) => model);
   }
 
   /** A shelf's vectors by entry. They are kept in this process, and only the new ones are read. */

@@ -1,8 +1,5 @@
-import { readdirSync, readFileSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
 import fc from 'fast-check';
-import Sqlite from 'libsql';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { blend, withinBudget } from '../../src/activities/memory/choose.js';
 import { entitiesOf } from '../../src/memory/entities.js';
 import { PIECE_CHARACTERS, piecesOf } from '../../src/memory/pieces.js';
@@ -11,8 +8,7 @@ import { encodeVector, toVector } from '../../src/memory/vector.js';
 import { shortKey } from '../../src/secrets/digest.js';
 import { queryMemories } from '../../src/store/memory-query.js';
 import { search } from '../../src/store/memory-search.js';
-import { openStore } from '../../src/store/open.js';
-import { folderOf } from './support.js';
+import { contentsOf, newLocation, onBoth, open } from '../store/databases.js';
 
 const entryOf = (text: string, more = {}) => ({
   kind: 'result' as const,
@@ -34,12 +30,8 @@ const shelfOf = (tenant?: string) => shelvesOf(tenant, 'crew', 'clerk').own;
 const flip = async (payloads) => payloads.map((one) => ({ ...one, data: one.data.map((byte) => byte ^ 0x5a) }));
 const codec = { encode: flip, decode: flip };
 
-async function memory(codecs: (typeof codec)[] = [], folder = folderOf({})) {
-  const store = await openStore(join(folder, 'store.db'), { codecs });
-  onTestFinished(() => {
-    store.close();
-    rmSync(folder, { recursive: true, force: true });
-  });
+async function memory(location: string, codecs: (typeof codec)[] = []) {
+  const store = await open(location, { codecs });
   const add = async (text: string, more = {}) => {
     const entry = entryOf(text, more);
     await store.write(
@@ -48,12 +40,12 @@ async function memory(codecs: (typeof codec)[] = [], folder = folderOf({})) {
   };
   const matches = (text: string, tenant?: string) => search(store.memories, { shelves: [shelfOf(tenant)], text });
   const find = async (text: string, tenant?: string) => (await matches(text, tenant)).map(({ entry }) => entry.text);
-  return { store, folder, add, matches, find };
+  return { store, location, add, matches, find };
 }
 
-describe('full-text search', () => {
+onBoth('full-text search', (kind) => {
   it('finds words in any script, whatever their case, accents or ending', async () => {
-    const { add, find } = await memory();
+    const { add, find } = await memory(newLocation(kind));
     const cases = {
       'shipped invoice': 'Invoices are shipping on Fridays.',
       'CAFE strasse': 'Das Café liegt in der Straße.',
@@ -71,7 +63,7 @@ describe('full-text search', () => {
   });
 
   it('never reads a query as syntax', async () => {
-    const { add, find } = await memory();
+    const { add, find } = await memory(newLocation(kind));
     await add('red apples');
     expect(await find('apples NOT red* "(terms: ^NEAR(')).toEqual(['red apples']);
     expect(await find('* "" -')).toEqual([]);
@@ -82,7 +74,7 @@ describe('full-text search', () => {
   });
 
   it('puts rare words and whole names first', async () => {
-    const { add, find, store } = await memory();
+    const { add, find, store } = await memory(newLocation(kind));
     for (const text of ['We met Acme Labs.', 'We met Labs Acme.', 'order one', 'order two', 'a zebra']) await add(text);
     expect((await find('order zebra'))[0]).toBe('a zebra');
     expect((await find('news of Acme Labs'))[0]).toBe('We met Acme Labs.');
@@ -90,7 +82,7 @@ describe('full-text search', () => {
   });
 
   it('finds the one entry with a rare word among thousands with common ones, and the newest among equals', async () => {
-    const { add, find, store } = await memory();
+    const { add, find, store } = await memory(newLocation(kind));
     await add('order shipped by zeppelin');
     const many = Array.from({ length: 2100 }, (_, number) => entryOf(`order shipped ${number}`));
     await store.write(await store.memories.adding(many.map((entry) => ({ key: entry.text, shelf: shelfOf(), entry }))));
@@ -100,7 +92,7 @@ describe('full-text search', () => {
   });
 
   it("neither finds another tenant's entries nor lets them move a score", async () => {
-    const { add, find, matches } = await memory();
+    const { add, find, matches } = await memory(newLocation(kind));
     for (const text of ['red apples', 'green pears and plums']) await add(text);
     const before = await matches('apples pears');
     for (const tenant of ['acme', 'undefined', 'null', 'no tenant']) await add(`apples of ${tenant}`, { tenant });
@@ -110,9 +102,9 @@ describe('full-text search', () => {
   });
 });
 
-describe('the store', () => {
+onBoth('the store', (kind) => {
   it('writes a key once, and forgets terms and vectors with their entry', async () => {
-    const { add, find, store, folder } = await memory();
+    const { add, find, store } = await memory(newLocation(kind));
     const { memories } = store;
     for (const run of ['bad', 'bad', 'good']) await add(`apples ${run}`, { run });
     for (const id of await memories.idsOn(shelfOf()))
@@ -124,24 +116,22 @@ describe('the store', () => {
     expect(await find('apples bad')).toEqual(['apples good']);
     expect(await memories.terms.find([shelfOf()], 'bad')).toEqual([]);
     expect((await memories.vectors.on(shelfOf(), 'space')).size).toBe(1);
-    const file = new Sqlite(join(folder, 'store.db'));
-    expect(file.prepare('SELECT count(*) AS count FROM memory_vectors').all()).toEqual([{ count: 1 }]);
-    file.close();
+    expect(await store.write([['SELECT count(*) AS count FROM memory_vectors']])).toEqual([{ count: 1 }]);
   });
 
   it('holds no word, name or vector in the clear under a codec, and still finds what was written before it', async () => {
-    const plain = await memory();
+    const plain = await memory(newLocation(kind));
     await plain.add('an old plum');
-    const { add, find, store, folder } = await memory([codec], plain.folder);
+    const { add, find, store, location } = await memory(plain.location, [codec]);
     const vector = toVector(Array.from({ length: 30 }, (_, index) => index));
     await add('a secret plum', { run: 'hushed' });
     await store.write([await store.memories.vectors.adding('space', 2, vector)]);
 
     expect((await find('plum')).sort()).toEqual(['a secret plum', 'an old plum']);
-    const bytes = readdirSync(folder).map((name) => readFileSync(join(folder, name), 'latin1'));
-    expect(bytes.join()).toContain('an old plum');
-    for (const secret of ['secret', 'hushed', encodeVector(vector)]) expect(bytes.join()).not.toContain(secret);
-    await expect(memory([], folder).then((keyless) => keyless.find('plum'))).rejects.toMatchObject({
+    const bytes = await contentsOf(location);
+    expect(bytes).toContain('an old plum');
+    for (const secret of ['secret', 'hushed', encodeVector(vector)]) expect(bytes).not.toContain(secret);
+    await expect(memory(location).then((keyless) => keyless.find('plum'))).rejects.toMatchObject({
       code: 'store_sealed',
     });
   });

@@ -1,46 +1,154 @@
-import { join } from 'node:path';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { Bench } from '../../dist/activities/bench.js';
 import { guard } from '../../dist/activities/guard.js';
 import { callModel } from '../../dist/models/call.js';
-import { openStore } from '../../dist/store/open.js';
+import type { Store } from '../../dist/store/open.js';
 import { scriptedModel } from '../../dist/testing/index.js';
-import { latch, newPlace } from '../support/harness.js';
+import { eventually, latch } from '../support/harness.js';
+import { claim, eventOf, newLocation, onBoth, onPostgres, open, runWith } from './databases.js';
+import { relayTo } from './relay.js';
 
-it('sends no request from a worker that froze while it prepared one, once another has recorded the reply', async () => {
-  const store = await openStore(join((await newPlace()).folder, 'store.db'));
-  // With its clock and its renewals stopped, the first call is as good as frozen.
-  vi.useFakeTimers({ toFake: ['Date', 'setInterval', 'clearInterval'] });
-  onTestFinished(() => {
-    vi.useRealTimers();
-    store.close();
+const run = runWith({ key: 'run', limits: {} });
+
+function benchOn(store: Store, signal = new AbortController().signal) {
+  const [deployment, call] = [
+    { store, project: {} },
+    { run, epoch: 'run', attempt: '1' },
+  ];
+  return new Bench(deployment as never, call as never, { cancelled: signal, interrupted: signal }, 1, () => {});
+}
+
+onBoth('the guard', (kind) => {
+  it('sends no request from a worker that froze while it prepared one, once another has recorded the reply', async () => {
+    const store = await open(newLocation(kind));
+    // With its clock and its renewals stopped, the first call is as good as frozen.
+    vi.useFakeTimers({ toFake: ['Date', 'setInterval', 'clearInterval'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const bench = benchOn(store);
+    const model = scriptedModel(['first', 'second']);
+    const ask = (prepare: () => unknown) =>
+      guard(
+        bench,
+        { key: 'turn', what: 'The call', timeoutMs: 60_000, passes: () => true },
+        async ({ signal, confirm }) => {
+          await prepare();
+          const messages = [{ role: 'user' as const, text: 'Hello.' }];
+          return callModel(model, {
+            messages,
+            tools: [],
+            toolChoice: 'auto',
+            settings: {},
+            signal,
+            beforeSend: confirm,
+          });
+        },
+      );
+
+    const [frozen, thawed] = [latch(), latch()];
+    const sleeper = ask(() => {
+      frozen.open();
+      return thawed.opened;
+    });
+    await frozen.opened;
+    vi.setSystemTime(Date.now() + 5000);
+    await store.write([['UPDATE receipts SET lease_until = 0']]);
+    const { value } = await ask(() => {});
+    thawed.open();
+
+    expect(await sleeper).toMatchObject({ value: { reply: { parts: [{ text: 'first' }] } }, recorded: true });
+    expect(value).toMatchObject({ reply: { parts: [{ text: 'first' }] } });
+    expect(model.requests).toHaveLength(1);
   });
-  const { signal } = new AbortController();
-  const call = { run: { key: 'run' }, epoch: 'run', attempt: '1' };
-  const bench = new Bench({ store } as never, call as never, { cancelled: signal, interrupted: signal }, 1, () => {});
-  const model = scriptedModel(['first', 'second']);
-  const ask = (prepare: () => unknown) =>
-    guard(
-      bench,
-      { key: 'turn', what: 'The call', timeoutMs: 60_000, passes: () => true },
-      async ({ signal, confirm }) => {
-        await prepare();
-        const messages = [{ role: 'user' as const, text: 'Hello.' }];
-        return callModel(model, { messages, tools: [], toolChoice: 'auto', settings: {}, signal, beforeSend: confirm });
-      },
-    );
 
-  const [frozen, thawed] = [latch(), latch()];
-  const sleeper = ask(() => {
-    frozen.open();
-    return thawed.opened;
+  it("leaves a live claim alone, however far ahead a worker's clock is", async () => {
+    const { receipts, write } = await open(newLocation(kind));
+    await receipts.claim(claim('a', { repeatable: true }));
+    // A slow machine must not let the lease run out in earnest.
+    await write([['UPDATE receipts SET lease_until = lease_until + 600000']]);
+    vi.useFakeTimers({ toFake: ['Date', 'performance'] });
+    onTestFinished(() => void vi.useRealTimers());
+    vi.advanceTimersByTime(86_400_000);
+    expect(await receipts.claim(claim('b', { repeatable: true }))).toBeUndefined();
+    expect(await receipts.find('key')).toMatchObject({ state: 'held' });
+    await write([['UPDATE receipts SET lease_until = lease_until - 700000']]);
+    expect(await receipts.claim(claim('b', { repeatable: true }))).toBe(2);
   });
-  await frozen.opened;
-  vi.setSystemTime(Date.now() + 5000);
-  const { value } = await ask(() => {});
-  thawed.open();
+});
 
-  expect(await sleeper).toMatchObject({ value: { reply: { parts: [{ text: 'first' }] } }, recorded: true });
-  expect(value).toMatchObject({ reply: { parts: [{ text: 'first' }] } });
-  expect(model.requests).toHaveLength(1);
+onPostgres('the guard, when the database fails', () => {
+  const LONG = 'x'.repeat(5000);
+  const once = { key: 'key', what: 'The call', timeoutMs: 60_000, whenLost: () => expect.unreachable() };
+
+  async function behindRelay(signal?: AbortSignal) {
+    const location = newLocation('PostgreSQL');
+    const relay = await relayTo(location);
+    const log: string[] = [];
+    const store = await open(relay.location, { onOutage: (message) => log.push(message) });
+    return { relay, log, store, bench: benchOn(store, signal), direct: await open(location) };
+  }
+
+  it('makes a once call whose claim was granted unheard, and asks nobody', async () => {
+    const { relay, bench } = await behindRelay();
+    const lost = relay.loseAnswerTo(/INSERT INTO receipts/);
+    const work = vi.fn(async () => 'sent');
+    expect(await guard(bench, once, work)).toEqual({ value: 'sent', recorded: false });
+    await lost;
+    expect(work).toHaveBeenCalledOnce();
+  });
+
+  it('charges once for a reply that was recorded unheard', async () => {
+    const { relay, bench, store } = await behindRelay();
+    await store.ledgers.admit(run);
+    const lost = relay.loseAnswerTo(/UPDATE receipts SET state/);
+    const alongside = () => store.ledgers.charging(run, { inputTokens: 10, outputTokens: 5 }, 1);
+    const guarded = { ...once, whenLost: undefined, alongside };
+    expect(await guard(bench, guarded, async () => 'reply')).toEqual({ value: 'reply', recorded: false });
+    await lost;
+    expect(await store.ledgers.spend('run')).toMatchObject({ usage: { modelCalls: 1 }, cost: 1 });
+  });
+
+  it('keeps a result, its artifact and its events through an outage, and says why it waits', async () => {
+    const { relay, bench, log, direct } = await behindRelay();
+    const work = vi.fn(async () => {
+      relay.cut();
+      const result = await bench.store.artifacts.stow(LONG);
+      void eventually(() => log.length === 1).then(relay.mend);
+      await bench.write([{ ...eventOf('step'), type: 'run.blocked', payload: { reason: '' } }]);
+      relay.cut();
+      void eventually(() => log.length === 3).then(relay.mend);
+      return result;
+    });
+    const { value } = await guard(bench, once, work);
+    expect(work).toHaveBeenCalledOnce();
+    expect(await direct.receipts.find('key')).toMatchObject({ state: 'done', value, starts: 1 });
+    expect(await direct.artifacts.fetch(value)).toBe(LONG);
+    expect(await direct.events.after('run', 0)).toHaveLength(1);
+    expect(log.slice(0, 2)).toEqual([
+      expect.stringMatching(/cannot be used.*Work waits/),
+      expect.stringContaining('is back'),
+    ]);
+  });
+
+  it('lets a repeatable result go when its worker has to stop', async () => {
+    const stopping = new AbortController();
+    const { relay, bench, log } = await behindRelay(stopping.signal);
+    const guarding = guard(bench, { ...once, whenLost: undefined }, async () => relay.cut());
+    void eventually(() => log.length > 0).then(() => stopping.abort());
+    await expect(guarding).rejects.toMatchObject({ name: 'StoreUnavailable' });
+  });
+
+  it('takes no claim for lost just after an outage, in which its owner could not renew it', async () => {
+    const { relay, store, direct } = await behindRelay();
+    vi.useFakeTimers({ toFake: ['performance'] });
+    onTestFinished(() => void vi.useRealTimers());
+    await direct.receipts.claim(claim('a'));
+    await direct.write([['UPDATE receipts SET lease_until = lease_until - 60000']]);
+    vi.advanceTimersByTime(60_000);
+    relay.cut();
+    await expect(store.receipts.find('key')).rejects.toMatchObject({ name: 'StoreUnavailable' });
+    relay.mend();
+    expect(await eventually(() => store.receipts.find('key'))).toMatchObject({ state: 'held' });
+    vi.advanceTimersByTime(3001);
+    expect(await store.receipts.find('key')).toMatchObject({ state: 'lost' });
+  });
 });

@@ -1,71 +1,15 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { describe, expect, it, onTestFinished } from 'vitest';
-import { openStore } from '../../dist/store/open.js';
+import fc from 'fast-check';
+import { expect, it, onTestFinished } from 'vitest';
 import { eventually } from '../support/harness.js';
+import { claim, done, newLocation, onBoth, open, runWith } from './databases.js';
 
-function newPath() {
-  const folder = mkdtempSync(join(tmpdir(), 'evercrew-store-'));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  return join(folder, 'store.db');
-}
-
-async function open(path = newPath()) {
-  const store = await openStore(path);
-  onTestFinished(() => store.close());
-  return store;
-}
-
-const claim = (owner: string, changes = {}) => ({
-  key: 'key',
-  run: 'run',
-  owner,
-  try: 'first',
-  repeatable: false,
-  ...changes,
-});
-const done = (value: unknown) => ({ state: 'done' as const, value });
-const tick = () => new Promise((resolve) => setTimeout(resolve, 2));
-const runWith = (...ledgers: { key: string; limits: object }[]) => ({
-  id: 'id',
-  key: 'run',
-  store: '',
-  input: '',
-  ledgers,
-});
-
-describe('opening a store', () => {
-  it('keeps its identity, which no other store has', async () => {
-    const path = newPath();
-    const { id } = await open(path);
-    expect((await open(path)).id).toBe(id);
-    expect((await open()).id).not.toBe(id);
-  });
-
-  it('refuses a store of a newer format', async () => {
-    const path = newPath();
-    await (await open(path)).write([['UPDATE store SET format = format + 1']]);
-    await expect(openStore(path)).rejects.toMatchObject({ code: 'store_too_new' });
-  });
-
-  it('names a file that is not a database', async () => {
-    const path = newPath();
-    writeFileSync(path, 'These are my notes, and not a database at all. '.repeat(50));
-    await expect(openStore(path)).rejects.toMatchObject({
-      code: 'store_unusable',
-      message: expect.stringContaining(path),
-    });
-  });
-});
-
-describe('receipts', () => {
+onBoth('receipts', (kind) => {
   it('grants a key to one owner at a time', async () => {
-    const { receipts } = await open();
+    const { receipts } = await open(newLocation(kind));
     expect(await receipts.claim(claim('a'))).toBe(1);
     expect(await receipts.claim(claim('b'))).toBeUndefined();
     expect(await receipts.finish(claim('b'), done('b'))).toBe(false);
@@ -75,7 +19,7 @@ describe('receipts', () => {
   });
 
   it('lets a lost claim that cannot be repeated be taken only on purpose, and only once', async () => {
-    const { receipts } = await open();
+    const { receipts } = await open(newLocation(kind));
     await receipts.claim(claim('a'));
     await receipts.abandon('key', 'a');
     expect(await receipts.claim(claim('b'))).toBeUndefined();
@@ -87,7 +31,7 @@ describe('receipts', () => {
   });
 
   it('keeps the first result of repeatable work, whoever holds the claim', async () => {
-    const { receipts } = await open();
+    const { receipts } = await open(newLocation(kind));
     const [a, b] = [claim('a', { repeatable: true }), claim('b', { repeatable: true })];
     await receipts.claim(a);
     await receipts.abandon('key', 'a');
@@ -98,7 +42,7 @@ describe('receipts', () => {
   });
 
   it('replays a failure to the try that met it, and lets another try begin anew', async () => {
-    const { receipts } = await open();
+    const { receipts } = await open(newLocation(kind));
     await receipts.claim(claim('a'));
     await receipts.finish(claim('a'), { state: 'failed', failure: { code: 'no', message: 'No.' } });
     expect(await receipts.claim(claim('b'))).toBeUndefined();
@@ -106,9 +50,9 @@ describe('receipts', () => {
   });
 });
 
-describe('artifacts', () => {
+onBoth('artifacts', (kind) => {
   it('leaves a small value as it is, and gives a large one a reference that another process can open', async () => {
-    const path = newPath();
+    const path = newLocation(kind);
     const { artifacts } = await open(path);
     const long = `${'é😀'.repeat(5000)}\u0000\ud800`;
     expect(await artifacts.stow({ a: 1 })).toEqual({ value: { a: 1 } });
@@ -118,15 +62,15 @@ describe('artifacts', () => {
   });
 
   it('refuses a value over the limit, and names a missing one', async () => {
-    const { artifacts } = await open();
+    const { artifacts } = await open(newLocation(kind));
     await expect(artifacts.stow('x'.repeat(33 * 1024 * 1024))).rejects.toMatchObject({ code: 'too_large' });
     await expect(artifacts.get('nothing')).rejects.toMatchObject({ code: 'artifact_missing' });
   });
 });
 
-describe('ledgers', () => {
+onBoth('ledgers', (kind) => {
   it('admits exactly the budgeted number of requests, and counts a refused one nowhere', async () => {
-    const { ledgers } = await open();
+    const { ledgers } = await open(newLocation(kind));
     const outer = { key: 'outer', limits: { modelCalls: 3 } };
     const inner = { key: 'inner', limits: { modelCalls: 4 } };
     const refusals = await Promise.all(Array.from({ length: 3 }, () => ledgers.admit(runWith(outer, inner))));
@@ -136,7 +80,7 @@ describe('ledgers', () => {
   });
 
   it('has no cost, rather than a low one, once any price is unknown', async () => {
-    const store = await open();
+    const store = await open(newLocation(kind));
     const run = runWith({ key: 'run', limits: {} });
     await store.ledgers.admit(run);
     await store.write(store.ledgers.charging(run, { inputTokens: 10, outputTokens: 5 }, 0.5));
@@ -149,49 +93,65 @@ describe('ledgers', () => {
   });
 
   it('takes a place under every rate limit or under none', async () => {
-    const { ledgers } = await open();
+    const { ledgers } = await open(newLocation(kind));
     const [tight, loose] = [
       { bucket: 'tight', perMinute: 1 },
       { bucket: 'loose', perMinute: 2 },
     ];
     expect(await ledgers.pace([tight, loose])).toBe(0);
-    await tick();
     expect(await ledgers.pace([tight, loose])).toBeGreaterThan(0);
     expect(await ledgers.pace([loose])).toBe(0);
     expect(await ledgers.pace([loose])).toBeGreaterThan(0);
   });
 });
 
-it('loses no acknowledged write and grants no key twice while processes on one file are killed', async () => {
-  const path = newPath();
-  const acknowledged: [key: string, owner: string][] = [];
-  const identities = new Set<string>();
-  const script = fileURLToPath(new URL('writer.mjs', import.meta.url));
-
-  const writeUntilKilled = async (owner: string, writes: number) => {
-    const child = spawn(process.execPath, [script, path, owner], { stdio: ['ignore', 'pipe', 'inherit'] });
-    onTestFinished(() => void child.kill('SIGKILL'));
-    const closed = once(child, 'close');
-    createInterface(child.stdout).on('line', (line) => {
-      const [word, value = ''] = line.split(' ');
-      if (word === 'store') identities.add(value);
-      else acknowledged.push([value, owner]);
+onBoth('text', (kind) => {
+  it('stays text, whatever it holds', async () => {
+    const { records, artifacts, memories } = await open(newLocation(kind));
+    const pieces = fc.constantFrom("'", '\\', '?', '$&', '$1', '--', ';', '"', '\0', '\ud800', '😀', '\n', 'E', '%');
+    const property = fc.asyncProperty(fc.string({ unit: pieces, minLength: 1 }), async (text) => {
+      await records.put('message', text, 'run', text);
+      expect(await records.get('message', text)).toBe(text);
+      expect(await records.list('message', text)).toEqual([]);
+      expect(await memories.written([text, text])).toEqual(new Set());
+      await expect(artifacts.get(text)).rejects.toMatchObject({ code: 'artifact_missing' });
     });
-    await eventually(() => acknowledged.filter(([, by]) => by === owner).length >= writes);
-    child.kill('SIGKILL');
-    await closed;
-  };
-  await Promise.all(
-    ['a', 'b', 'c', 'd'].map(async (lane, index) => {
-      for (const life of [1, 2]) await writeUntilKilled(`${lane}${life}`, 60 + 20 * index);
-    }),
-  );
+    await fc.assert(property, { seed: 1, numRuns: 40 });
+  });
+});
 
-  const store = await open(path);
-  expect([...identities]).toEqual([store.id]);
-  expect(new Set(acknowledged.map(([key]) => key)).size).toBe(acknowledged.length);
-  for (const [key, owner] of acknowledged)
-    expect(await store.receipts.find(key)).toMatchObject({ value: owner, starts: 1 });
-  const events = await store.events.after('run', 0);
-  expect(events.map(({ sequence }) => sequence)).toEqual(Array.from({ length: 500 }, (_, index) => index + 1));
+onBoth('processes that are killed', (kind) => {
+  it('lose no acknowledged write, and are granted no key twice', async () => {
+    const path = newLocation(kind);
+    const acknowledged: [key: string, owner: string][] = [];
+    const identities = new Set<string>();
+    const script = fileURLToPath(new URL('writer.mjs', import.meta.url));
+
+    const writeUntilKilled = async (owner: string, writes: number) => {
+      const child = spawn(process.execPath, [script, path, owner], { stdio: ['ignore', 'pipe', 'inherit'] });
+      onTestFinished(() => void child.kill('SIGKILL'));
+      const closed = once(child, 'close');
+      createInterface(child.stdout).on('line', (line) => {
+        const [word, value = ''] = line.split(' ');
+        if (word === 'store') identities.add(value);
+        else acknowledged.push([value, owner]);
+      });
+      await eventually(() => acknowledged.filter(([, by]) => by === owner).length >= writes);
+      child.kill('SIGKILL');
+      await closed;
+    };
+    await Promise.all(
+      ['a', 'b', 'c', 'd'].map(async (lane, index) => {
+        for (const life of [1, 2]) await writeUntilKilled(`${lane}${life}`, 60 + 20 * index);
+      }),
+    );
+
+    const store = await open(path);
+    expect([...identities]).toEqual([store.id]);
+    expect(new Set(acknowledged.map(([key]) => key)).size).toBe(acknowledged.length);
+    for (const [key, owner] of acknowledged)
+      expect(await store.receipts.find(key)).toMatchObject({ value: owner, starts: 1 });
+    const events = await store.events.after('run', 0);
+    expect(events.map(({ sequence }) => sequence)).toEqual(Array.from({ length: 500 }, (_, index) => index + 1));
+  });
 });

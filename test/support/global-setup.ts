@@ -5,27 +5,42 @@ import { TestWorkflowEnvironment } from '@temporalio/testing';
 import type { TestProject } from 'vitest/node';
 import { findTemporalBinary } from '../../src/server/binary.js';
 import { tuningArguments } from '../../src/server/tuning.js';
+import { findPostgres, PostgresServer } from './postgres.js';
 
 declare module 'vitest' {
   export interface ProvidedContext {
     /** The suite's shared server. Use a task queue and run ids of your own. */
     temporalAddress: string;
     temporalBinary: string;
+    /** The suite's PostgreSQL server, if one can be had. `newStore` gives a test a schema of its own. */
+    postgresUrl: string | undefined;
     /** Removed when the suite ends. */
     scratchFolder: string;
   }
+}
+
+async function startPostgres(): Promise<PostgresServer | undefined> {
+  let programs: string;
+  try {
+    programs = await findPostgres();
+  } catch (error) {
+    if (process.env.CI === 'true') throw error;
+    console.error(`The tests on PostgreSQL are skipped. ${(error as Error).message}`);
+    return undefined;
+  }
+  return PostgresServer.start(programs, { fsync: 'off' });
 }
 
 export default async function setup(project: TestProject) {
   const path = await findTemporalBinary({ onProgress: console.error });
   // A developer's own settings must never point the suite, or a command that it spawns, at their server or state.
   for (const name of Object.keys(process.env)) {
-    if (/^(TEMPORAL_|EVERCREW_(HOME|STORE)$)/.test(name)) delete process.env[name];
+    if (/^(TEMPORAL_|PG[A-Z]|EVERCREW_(HOME|STORE)$)/.test(name)) delete process.env[name];
   }
   process.env.TEMPORAL_CLI_PATH = path;
 
   const folder = await mkdtemp(join(tmpdir(), 'evercrew-temporal-'));
-  const environment = await TestWorkflowEnvironment.createLocal({
+  const starting = TestWorkflowEnvironment.createLocal({
     server: {
       executable: { type: 'existing-path', path },
       ip: '127.0.0.1',
@@ -35,12 +50,17 @@ export default async function setup(project: TestProject) {
       extraArgs: [...tuningArguments],
     },
   });
+  const [environment, postgres] = await Promise.all([starting, startPostgres()]).catch(async (error: unknown) => {
+    await (await starting).teardown();
+    throw error;
+  });
+  project.provide('postgresUrl', postgres?.url);
   project.provide('temporalAddress', environment.address);
   project.provide('temporalBinary', path);
   project.provide('scratchFolder', folder);
 
   return async () => {
-    await environment.teardown();
+    await Promise.all([environment.teardown(), postgres?.remove()]);
     await rm(folder, { recursive: true, force: true, maxRetries: 5 });
   };
 }

@@ -28,4 +28,17 @@ export const MEMORY: CommandEntry[] = [
     examples: ['train research -n 2 --input topic=tides'],
     load: () => import('../commands/train.js'),
   },
+  {
+    usage: 'prune',
+    summary: 'Remove from the store the runs that Temporal has forgotten.',
+    detail:
+      'A run stays while Temporal has it or a fork of it. Memories and receipts under a business key always stay.\nIt is safe while workers run.',
+    options: [
+      option('--older-than <duration>', 'only runs that ended at least this long ago, such as 90d'),
+      option('--unknown-outcomes', 'also runs with a call whose outcome nobody settled'),
+      option('--dry-run', 'only tell what would go'),
+    ],
+    examples: ['prune --dry-run', 'prune --older-than 90d --json'],
+    load: () => import('../commands/prune.js'),
+  },
 ];

@@ -1,0 +1,67 @@
+import { EvercrewError } from '../plan/failure.js';
+import { protectionOf } from '../secrets/encryption.js';
+import { openStore, storeLocation } from '../store/open.js';
+import type { StoredRun } from '../store/pruning.js';
+import type { Link } from './link.js';
+import { forkedByNewRuns, isRetained, namespaceId } from './retention.js';
+
+export interface PruneOptions {
+  olderThanMs?: number;
+  /** Also removes runs with a `once` call whose outcome nobody settled. */
+  unknownOutcomes?: boolean;
+  dryRun?: boolean;
+}
+
+/** Why a run stays. `related`: only for the sake of a fork of it, or of a run that it was forked from. */
+export type Reason = 'elsewhere' | 'recent' | 'retained' | 'undelivered' | 'unknownOutcome' | 'related';
+
+export interface Pruned {
+  /** The ids of the runs that went, or that would go. */
+  removed: string[];
+  kept: Record<Reason, number>;
+  /** The ids of the runs that stay for an unknown outcome. */
+  unknownOutcomes: string[];
+}
+
+/** Removes the runs that nothing can come back to. Any doubt keeps a run, and any error stops the pruning. */
+export async function prune(link: Link, options: PruneOptions = {}): Promise<Pruned> {
+  const { store: location = storeLocation(link.options.folder) } = link.options;
+  const { codecs } = protectionOf(link.options);
+  const store = await openStore(location, { mustExist: true, codecs, onOutage: () => {} });
+  const kept = { elsewhere: 0, recent: 0, retained: 0, undelivered: 0, unknownOutcome: 0, related: 0 };
+  const pruned: Pruned = { removed: [], kept, unknownOutcomes: [] };
+  try {
+    const namespace = await namespaceId(link);
+    const forked = await forkedByNewRuns(link);
+    const reasonToKeep = async (run: StoredRun): Promise<Reason | undefined> => {
+      // Any other server or namespace would say of an open run that it has never heard of it.
+      if (run.namespace !== namespace) return 'elsewhere';
+      if (run.ageMs < (options.olderThanMs ?? 0)) return 'recent';
+      if (await isRetained(link, run)) return 'retained';
+      if (run.undelivered) return 'undelivered';
+      if (run.unknownOutcome && !options.unknownOutcomes) return 'unknownOutcome';
+      return forked.has(run.key) ? 'related' : undefined;
+    };
+
+    for await (const runs of store.pruning.pages()) {
+      const reasons: (Reason | undefined)[] = [];
+      // One at a time, to stay well under the rate limit that the namespace shares with its workers.
+      for (const run of runs) reasons.push(await reasonToKeep(run));
+      const staying = new Set(runs.filter((_run, index) => reasons[index]).map(({ family }) => family));
+      const going = runs.filter(({ family }) => !staying.has(family)).map(({ key }) => key);
+      const gone = options.dryRun ? going : await store.pruning.remove(going);
+      for (const [index, { key, id }] of runs.entries()) {
+        if (gone.includes(key)) pruned.removed.push(id);
+        else kept[reasons[index] ?? 'related']++;
+        if (reasons[index] === 'unknownOutcome') pruned.unknownOutcomes.push(id);
+      }
+    }
+    return pruned;
+  } catch (cause) {
+    const { code = 'prune_failed' } = cause instanceof EvercrewError ? cause : {};
+    const message = `${(cause as Error).message} Pruning stopped, and can be run again.`;
+    throw new EvercrewError(code, message, { cause });
+  } finally {
+    store.close();
+  }
+}

@@ -1,0 +1,52 @@
+import { type WorkflowExecutionInfo, WorkflowNotFoundError } from '@temporalio/client';
+import { EvercrewError } from '../plan/failure.js';
+import type { RunInfo } from '../plan/run.js';
+import { argumentsOf, memoOf } from './execution.js';
+import type { Link } from './link.js';
+
+/** What tells this namespace from one of the same name on another server. */
+export async function namespaceId(link: Link): Promise<string> {
+  const { namespace, address } = link.options;
+  const { namespaceInfo } = await link.call(() => link.temporal.workflowService.describeNamespace({ namespace }));
+  if (namespaceInfo?.id) return namespaceInfo.id;
+  throw new EvercrewError('prune_failed', `The server at ${address} does not give the id of namespace "${namespace}".`);
+}
+
+/** Whether Temporal still has any execution of a run. Only its own word that it has none counts as a no. */
+export async function isRetained(link: Link, { id, key }: Pick<RunInfo, 'id' | 'key'>): Promise<boolean> {
+  const latest = await keyOf(link, id);
+  if (latest === key || (await keyOf(link, id, key)) !== undefined) return true;
+  if (latest === undefined) return false;
+  // A later run has taken the id, and this one may have continued as new before that.
+  for await (const { runId } of listed(link, `WorkflowId = '${id.replace(/['\\]/g, '\\$&')}'`)) {
+    if ((await keyOf(link, id, runId)) === key) return true;
+  }
+  return false;
+}
+
+/** The keys of the runs that forks go on from, for the forks that no worker has begun, of which the store knows nothing. */
+export async function forkedByNewRuns(link: Link): Promise<Set<string>> {
+  const keys = new Set<string>();
+  for await (const run of listed(link, "ExecutionStatus = 'Running'")) {
+    if (run.parentExecution || memoOf(run)?.store !== undefined) continue;
+    const key = (await argumentsOf(link, run.workflowId, run.runId))?.start?.fork?.key;
+    if (key !== undefined) keys.add(key);
+  }
+  return keys;
+}
+
+async function keyOf(link: Link, id: string, runId?: string): Promise<string | undefined> {
+  try {
+    const description = await link.call(() => link.temporal.workflow.getHandle(id, runId).describe());
+    return description.raw.workflowExecutionInfo?.firstRunId || description.runId;
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return undefined;
+    throw error;
+  }
+}
+
+async function* listed(link: Link, query: string): AsyncGenerator<WorkflowExecutionInfo> {
+  const runs = link.temporal.workflow.list({ query })[Symbol.asyncIterator]();
+  for (let next = await link.call(() => runs.next()); !next.done; next = await link.call(() => runs.next()))
+    yield next.value;
+}

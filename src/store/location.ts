@@ -1,0 +1,40 @@
+import { resolve } from 'node:path';
+import { EvercrewError } from '../plan/failure.js';
+
+/** `shown` holds no password, and is the only form that may appear in a message. */
+export type Location =
+  { kind: 'sqlite'; shown: string; path: string } | { kind: 'postgres'; shown: string; url: string; schema: string };
+
+const DEFAULT_SCHEMA = 'evercrew';
+const SSL_MODES = ['disable', 'prefer', 'require', 'verify-ca', 'verify-full'];
+
+/** No message repeats the text, as there is no telling where a malformed one has its password. */
+function refuse(problem: string): never {
+  throw new EvercrewError('store_unusable', `EVERCREW_STORE ${problem}`);
+}
+
+export function parseLocation(text: string): Location {
+  if (/^postgres(ql)?:\/\//i.test(text)) return parseUrl(text);
+  if (/\w\w:\/\/|^postgres(ql)?:|\b(password|dbname)=/i.test(text))
+    refuse('must be a file path, or a URL such as postgres://user:password@host:5432/database.');
+  const path = resolve(text);
+  return { kind: 'sqlite', shown: path, path };
+}
+
+function parseUrl(text: string): Location {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  // With a bare "/", "?" or "#" in it, part of a password passes for the port and the database.
+  if (!url || `${url.pathname}${url.search}${url.hash}`.includes('@'))
+    refuse('is not a valid URL. Percent-encode any of @ / ? # in its user name and password, as in %2F for /.');
+  const { searchParams: settings } = url;
+  const schema = settings.get('schema') ?? DEFAULT_SCHEMA;
+  if (!/^[a-z_][a-z0-9_]{0,62}$/.test(schema))
+    refuse('has a schema whose name is not up to 63 lower-case letters, digits and underscores.');
+  if (!SSL_MODES.includes(settings.get('sslmode') ?? 'disable'))
+    refuse(`has an sslmode that is not one of ${SSL_MODES.join(', ')}.`);
+  settings.delete('schema');
+  // Without it the driver gives the modes other meanings than PostgreSQL's manual does, and prints a warning.
+  settings.set('uselibpqcompat', 'true');
+  const shown = `postgres://${url.host}${url.pathname}${schema === DEFAULT_SCHEMA ? '' : `?schema=${schema}`}`;
+  return { kind: 'postgres', shown, url: url.href, schema };
+}

@@ -1,0 +1,44 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { StoreUnavailable } from './database.js';
+
+/** Well within a lease, so that the owner of a claim is back before others give up on it. */
+const RETRY_MS = 250;
+const REMINDER_MS = 30_000;
+
+/** Tries until the store is back, or until `signal` has aborted. `attempt` must be safe to repeat. */
+export async function outlast<Result>(
+  attempt: (again: boolean) => Promise<Result>,
+  signal?: AbortSignal,
+): Promise<Result> {
+  for (let again = false; ; again = true) {
+    try {
+      return await attempt(again);
+    } catch (error) {
+      if (!(error instanceof StoreUnavailable) || error.trouble === 'final' || signal?.aborted) throw error;
+      await sleep(RETRY_MS);
+    }
+  }
+}
+
+/** Tells of an outage when it begins, now and then while it lasts, and when it is over, however many calls meet it. */
+export class OutageLog {
+  #since: number | undefined;
+  #toldAt = 0;
+
+  constructor(private readonly tell: (message: string) => void) {}
+
+  failed({ message, trouble }: StoreUnavailable): void {
+    const now = Date.now();
+    if (now - this.#toldAt < REMINDER_MS) return;
+    this.#toldAt = now;
+    if (trouble === 'unreachable' || trouble === 'unanswered') this.#since ??= now;
+    this.tell(trouble === 'final' ? message : `${message} Work waits until it is back, and nothing is lost.`);
+  }
+
+  answered(): void {
+    if (this.#since === undefined) return;
+    this.tell(`The store is back after ${Math.round((Date.now() - this.#since) / 1000)} s.`);
+    this.#since = undefined;
+    this.#toldAt = 0;
+  }
+}

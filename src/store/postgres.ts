@@ -1,0 +1,109 @@
+import pg from 'pg';
+import {
+  type Database,
+  type Dialect,
+  type Query,
+  type Statement,
+  StoreUnavailable,
+  type Trouble,
+  type WriteOptions,
+} from './database.js';
+import type { Location } from './location.js';
+import { readScript, type Script, STATEMENT_TIMEOUT_MS, writeScript } from './postgres-script.js';
+
+const CONNECTIONS = 10;
+const CONNECT_TIMEOUT_MS = 10_000;
+const DEADLOCK = '40P01';
+const DEADLOCK_TRIES = 5;
+
+const { builtins } = pg.types;
+/** The driver gives these as text. Ours are times, counts and positions, which all fit a number. */
+const WIDE_NUMBERS: number[] = [builtins.INT8, builtins.NUMERIC];
+
+export class PostgresDatabase implements Database {
+  readonly dialect: Dialect = {
+    name: 'postgres',
+    now: 'CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)',
+    unlessTaken: 'FOR UPDATE SKIP LOCKED',
+  };
+  readonly #pool: pg.Pool;
+  #steadySince: number | undefined;
+
+  constructor(private readonly location: Extract<Location, { kind: 'postgres' }>) {
+    const types = new pg.TypeOverrides();
+    for (const type of WIDE_NUMBERS) types.setTypeParser(type, Number);
+    this.#pool = new pg.Pool({
+      connectionString: location.url,
+      fallback_application_name: 'evercrew',
+      types,
+      max: CONNECTIONS,
+      // One stays open, so that even an idle worker learns of a restart.
+      min: 1,
+      allowExitOnIdle: true,
+      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+      keepAlive: true,
+      keepAliveInitialDelayMillis: 10_000,
+    });
+    // A connection that breaks emits an error, idle or not, and one that nobody hears ends the process.
+    const broke = (): void => {
+      this.#steadySince = undefined;
+    };
+    this.#pool.on('error', broke).on('connect', (client) => client.on('error', broke));
+  }
+
+  read<Row>(...statement: Query): Promise<Row[]> {
+    return this.#send(readScript(this.location.schema, statement));
+  }
+
+  async write<Row>(statements: Statement[], options: WriteOptions = {}): Promise<Row[]> {
+    const script = writeScript(this.location.schema, statements, options);
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.#send(script, options.slow);
+      } catch (error) {
+        const { cause } = error as Error;
+        if (!(cause instanceof pg.DatabaseError && cause.code === DEADLOCK) || tries === DEADLOCK_TRIES) throw error;
+      }
+    }
+  }
+
+  steadyFor(): number {
+    return this.#steadySince === undefined ? 0 : performance.now() - this.#steadySince;
+  }
+
+  close(): void {
+    if (!this.#pool.ending) void this.#pool.end();
+  }
+
+  async #send<Row>({ text, first }: Script, slow = false): Promise<Row[]> {
+    if (this.#pool.ending) throw new StoreUnavailable('The store is closed.', 'final');
+    let client: pg.PoolClient | undefined;
+    try {
+      client = await this.#pool.connect();
+      // The server's own timeout is no help when the network drops packets.
+      const query = { text, query_timeout: slow ? undefined : STATEMENT_TIMEOUT_MS + 5000 };
+      const results = (await client.query(query)) as unknown as pg.QueryResult[];
+      client.release();
+      this.#steadySince ??= performance.now();
+      return (results[first]?.rows ?? []) as Row[];
+    } catch (error) {
+      // It is never used again: after a failover it may lead to a server that has become a standby.
+      client?.release(true);
+      const trouble = client ? troubleOf(error) : 'unreachable';
+      if (trouble !== 'refused') this.#steadySince = undefined;
+      const message = `The store at ${this.location.shown} cannot be used: ${reasonOf(error)}.`;
+      throw new StoreUnavailable(message, trouble, { cause: error });
+    }
+  }
+}
+
+/** Only a plain error proves a rollback. One that ends the connection may come after the commit. */
+function troubleOf(error: unknown): Trouble {
+  return error instanceof pg.DatabaseError && !/^(08|57P|58|XX)/.test(error.code ?? '08') ? 'refused' : 'unanswered';
+}
+
+function reasonOf(error: unknown): string {
+  // A name with several addresses fails with one error for each, and no message of its own.
+  const { message } = (error instanceof AggregateError ? error.errors[0] : error) as Error;
+  return /client password must be/.test(message) ? 'the server asks for a password' : message.replace(/\.$/, '');
+}

@@ -1,0 +1,101 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Database, Statement } from './database.js';
+import { changingFamily } from './runs.js';
+import type { Sealer } from './sealing.js';
+
+/** Small, so that no worker waits long for a write of ours. */
+const FAMILIES_A_PAGE = 25;
+const ARTIFACTS_A_WRITE = 200;
+/** Longer than a worker sleeps between its tries for SQLite's lock. */
+const PAUSE_MS = 25;
+
+export interface StoredRun {
+  key: string;
+  id: string;
+  family: string;
+  /** The id of its Temporal namespace, unless its worker could not learn that. */
+  namespace: string | null;
+  /** Since it ended, or since it began if it was cut short. */
+  ageMs: number;
+  /** A listener has yet to hear one of its events. */
+  undelivered: boolean;
+  /** A `once` call of it was cut off, and nobody has said how it ended. */
+  unknownOutcome: boolean;
+}
+
+type Row = Pick<StoredRun, 'key' | 'id' | 'family' | 'namespace'> & Record<'age' | 'due' | 'lost', number>;
+
+/** Removes runs from the store. Which of them may go is for the caller to find out. */
+export class Pruning {
+  constructor(
+    private readonly database: Database,
+    private readonly sealer: Sealer,
+  ) {}
+
+  /** Every run, in pages of whole families. */
+  async *pages(): AsyncGenerator<StoredRun[]> {
+    const sql = `SELECT key, id, family, namespace, ${this.database.dialect.now} - seen_at AS age,
+        (SELECT count(*) FROM events WHERE run = runs.key AND due_at IS NOT NULL) AS due,
+        (SELECT count(*) FROM receipts WHERE run = runs.key AND state = 'running' AND repeatable = 0) AS lost
+      FROM runs WHERE family IN (SELECT DISTINCT family FROM runs WHERE family > ? ORDER BY family LIMIT ${FAMILIES_A_PAGE})
+      ORDER BY family`;
+    for (let after = ''; ; ) {
+      const rows = await this.database.read<Row>(sql, after);
+      const last = rows.at(-1);
+      if (!last) return;
+      after = last.family;
+      yield await Promise.all(
+        rows.map(async ({ id, age, due, lost, ...run }) => ({
+          ...run,
+          id: await this.sealer.open<string>(id),
+          ageMs: age,
+          undelivered: due > 0,
+          unknownOutcome: lost > 0,
+        })),
+      );
+    }
+  }
+
+  /**
+   * Removes whole families, but none that has gained a fork since it was listed, and returns the keys that went.
+   * A run's own row goes last, so the next pruning finishes one that was interrupted.
+   */
+  async remove(runs: readonly string[]): Promise<string[]> {
+    if (runs.length === 0) return [];
+    const mark = `UPDATE runs SET pruned = 1 WHERE key IN ?
+      AND NOT EXISTS (SELECT 1 FROM runs AS kin WHERE kin.family = runs.family AND kin.key NOT IN ?) RETURNING key`;
+    const marked = 'run IN (SELECT key FROM runs WHERE key IN ? AND pruned = 1)';
+    const rows = await this.database.write<{ key: string }>(
+      [
+        changingFamily([mark, runs, runs]),
+        ...['records', 'events', 'chunks', 'ledgers'].map(
+          (table): Statement => [`DELETE FROM ${table} WHERE ${marked}`, runs],
+        ),
+        [`DELETE FROM receipts WHERE ${marked} AND lasting = 0`, runs],
+      ],
+      { slow: true },
+    );
+    const keys = rows.map(({ key }) => key);
+    await this.#release(keys);
+    await this.database.write([['DELETE FROM runs WHERE key IN ?', keys]], { lazy: true });
+    return keys;
+  }
+
+  async #release(runs: string[]): Promise<void> {
+    const held = `SELECT digest FROM holds WHERE run IN ? LIMIT ${ARTIFACTS_A_WRITE}`;
+    const unheld = 'NOT EXISTS (SELECT 1 FROM holds WHERE holds.digest = artifacts.digest)';
+    for (;;) {
+      await sleep(PAUSE_MS);
+      const digests = (await this.database.read<{ digest: string }>(held, runs)).map(({ digest }) => digest);
+      if (digests.length === 0) return;
+      await this.database.write(
+        [
+          ['DELETE FROM holds WHERE digest IN ? AND run IN ?', digests, runs],
+          [`DELETE FROM artifacts WHERE digest IN ? AND ${unheld}`, digests],
+        ],
+        // A write under way may have found the artifact in place, and its hold cannot be seen yet.
+        { alone: true, lazy: true },
+      );
+    }
+  }
+}

@@ -1,0 +1,50 @@
+// Stands between a store and the suite's PostgreSQL server, so that one test can have an outage of its own.
+import { once } from 'node:events';
+import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { onTestFinished } from 'vitest';
+
+export async function relayTo(location: string) {
+  const url = new URL(location);
+  const port = Number(url.port);
+  const sockets = new Set<Socket>();
+  let down = false;
+  let trap: { pattern: RegExp; sprung(): void } | undefined;
+
+  const server = createServer({ noDelay: true }, (near) => {
+    if (down) return void near.destroy();
+    const far = connect({ port, host: '127.0.0.1', noDelay: true });
+    let sprung: (() => void) | undefined;
+    for (const socket of [near, far]) {
+      sockets.add(socket.on('error', () => {}));
+      socket.on('close', () => {
+        for (const end of [near, far]) sockets.delete(end.destroy());
+      });
+    }
+    near.on('data', (data) => {
+      if (trap?.pattern.test(data.toString())) [sprung, trap] = [trap.sprung, undefined];
+      far.write(data);
+    });
+    far.on('data', (data) => {
+      if (!sprung) return void near.write(data);
+      near.destroy();
+      sprung();
+    });
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const cut = () => {
+    down = true;
+    for (const socket of sockets) socket.destroy();
+  };
+  onTestFinished(() => {
+    cut();
+    server.close();
+  });
+  url.port = String((server.address() as AddressInfo).port);
+  return {
+    location: url.href,
+    cut,
+    mend: () => void (down = false),
+    /** The next write that matches is committed, and its connection breaks before the answer arrives. */
+    loseAnswerTo: (pattern: RegExp) => new Promise<void>((sprung) => void (trap = { pattern, sprung })),
+  };
+}
