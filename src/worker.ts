@@ -1,15 +1,20 @@
 import { fileURLToPath } from 'node:url';
-import { NativeConnection, Worker as TemporalWorker } from '@temporalio/worker';
+import { Worker as TemporalWorker } from '@temporalio/worker';
+import { z } from 'zod';
 import { Host } from './activities/host.js';
 import { checkOptions, type Duration, is, toMs } from './define/options.js';
 import type { Project } from './define/project.js';
-import { EvercrewError } from './plan/failure.js';
+import { INDEXING_TYPE, type Indexing } from './plan/attributes.js';
 import { DEFAULT_TASK_QUEUE } from './plan/run.js';
 import { bundleFor, type EncryptionOptions, protectionOf } from './secrets/encryption.js';
-import { type ConnectionOverrides, connectionSettings } from './server/connection.js';
-import { findRunningServer } from './server/embedded.js';
-import { homeFolder } from './server/home.js';
+import { watchAttributes } from './server/attributes.js';
+import type { ConnectionOverrides } from './server/connection.js';
 import { openStore, storeLocation } from './store/open.js';
+import { LOG_LEVELS, log, startLog } from './telemetry/log.js';
+import { startTracing, tracing } from './telemetry/tracing.js';
+import { connectWorker } from './worker/connect.js';
+import { addressOf, endpointOf } from './worker/endpoint.js';
+import { serveHealth } from './worker/health.js';
 import { installRuntime } from './worker/runtime.js';
 import { TUNING } from './worker/tuning.js';
 
@@ -19,12 +24,18 @@ export interface WorkerOptions extends ConnectionOverrides, EncryptionOptions {
   folder?: string;
   /** Default: `evercrew`. */
   taskQueue?: string;
-  /** The store's file. Default: `EVERCREW_STORE`, else `.evercrew/store.db`. */
+  /** The store's file, or a `postgres://` URL. Default: `EVERCREW_STORE`, else `.evercrew/store.db`. */
   store?: string;
   /** Overrides every agent's model. */
   model?: string;
   /** How long `shutdown` waits before it aborts calls that can be made again. Default: `'30s'`. */
   drainFor?: Duration;
+  /** Serves `/livez` and `/readyz` on this port of loopback, or at an address such as `'0.0.0.0:8081'`. Default: off. */
+  health?: number | string;
+  /** Serves this process's Prometheus metrics at `/metrics`, on a port or address like `health`. Default: off. */
+  metrics?: number | string;
+  /** Makes this process write JSON lines to stderr, at this level and above. Default: only problems, as text. */
+  log?: 'debug' | 'info' | 'warn' | 'error';
 }
 
 export interface Worker {
@@ -36,64 +47,99 @@ export interface Worker {
 
 /** Connects a project to Temporal and to its store. */
 export async function createWorker(options: WorkerOptions): Promise<Worker> {
-  checkOptions('createWorker', { project: options?.project }, { project: is.made('project') }, {});
-  const { project, model, folder = process.cwd() } = options;
+  const given = { project: options?.project, drainFor: options?.drainFor, log: options?.log };
+  checkOptions(
+    'createWorker',
+    given,
+    { project: is.made('project') },
+    { drainFor: is.duration, log: z.enum(LOG_LEVELS) },
+  );
+  const opened: (() => unknown)[] = [];
+  const close = async (): Promise<void> => {
+    for (const release of opened.splice(0).reverse()) await release();
+  };
+  try {
+    return await assemble(options, (release) => opened.push(release), close);
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+async function assemble(
+  options: WorkerOptions,
+  atClose: (release: () => unknown) => void,
+  close: () => Promise<void>,
+): Promise<Worker> {
+  const { project, model, folder = process.cwd(), taskQueue = DEFAULT_TASK_QUEUE } = options;
+  const drainMs = toMs(options.drainFor ?? '30s');
+  const health = options.health === undefined ? undefined : endpointOf('health', options.health);
   const protection = protectionOf(options);
   const { dataConverter, codecs } = protection;
-  installRuntime();
+
+  if (options.log) startLog(options.log);
+  installRuntime(options.metrics === undefined ? undefined : addressOf(endpointOf('metrics', options.metrics)));
+  await startTracing();
+  atClose(() => tracing?.flush());
+
   const { connection, namespace } = await connectWorker(options, folder);
-  const store = await openStore(options.store ?? storeLocation(folder), { codecs }).catch(async (error: unknown) => {
-    await connection.close();
-    throw error;
-  });
-  const host = new Host({ project, store, folder, model });
+  atClose(() => connection.close());
+  const hasAttributes = watchAttributes(connection, namespace);
+  const indexing = async (): Promise<Indexing> =>
+    (await hasAttributes()) ? (codecs.length > 0 ? 'noTenant' : 'all') : 'none';
+  // Asked now, so that the first run need not wait for the answer.
+  void indexing();
+  const store = await openStore(options.store ?? storeLocation(folder), { codecs });
+  atClose(() => store.close());
+
+  let taking = false;
+  if (health) {
+    const server = await serveHealth(health, {
+      polling: async () => taking || Promise.reject(new Error('The worker takes no work.')),
+      server: () =>
+        connection.withDeadline(Date.now() + 2000, () => connection.workflowService.describeNamespace({ namespace })),
+      store: () => store.events.after('', 0),
+    });
+    atClose(server.close);
+  }
+
+  const host = new Host({ project, store, folder, model }, indexing);
   const worker = await TemporalWorker.create({
     connection,
     namespace,
     dataConverter,
-    taskQueue: options.taskQueue ?? DEFAULT_TASK_QUEUE,
+    taskQueue,
     workflowBundle: bundleFor(protection, fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url))),
-    activities: { default: host.activity },
-    shutdownGraceTime: toMs(options.drainFor ?? '30s'),
+    activities: { default: host.activity, [INDEXING_TYPE]: indexing },
+    shutdownGraceTime: drainMs,
     ...TUNING,
   });
 
   let running: Promise<void> | undefined;
   const run = async (): Promise<void> => {
+    taking = true;
+    log('info', 'worker.started', { namespace, taskQueue });
     try {
-      await host.serveDuring(worker.run());
+      await host.serveDuring(worker.run().finally(() => (taking = false)));
     } finally {
-      store.close();
-      await connection.close();
+      await close();
+      log('info', 'worker.stopped');
     }
+  };
+  const drain = (): void => {
+    taking = false;
+    log('info', 'worker.draining', { drainMs });
+    const deadline = setTimeout(() => host.interrupt(), Math.min(drainMs, 2 ** 31 - 1));
+    atClose(() => clearTimeout(deadline));
+    worker.shutdown();
   };
   return {
     run: () => (running ??= run()),
     shutdown: () => {
       // A worker that never ran must still run in order to let go of its connection.
       running ??= run();
-      if (worker.getState() === 'RUNNING') worker.shutdown();
+      if (worker.getState() === 'RUNNING') drain();
       return running;
     },
   };
-}
-
-async function connectWorker(
-  options: WorkerOptions,
-  folder: string,
-): Promise<{ connection: NativeConnection; namespace: string }> {
-  const { address: given, namespace, connectionOptions } = connectionSettings(options);
-  const address = given ?? (await findRunningServer(homeFolder(folder)))?.address;
-  if (address === undefined) {
-    throw new EvercrewError(
-      'no_server',
-      'There is no Temporal server to work for. Set TEMPORAL_ADDRESS, or run `evercrew dev`.',
-    );
-  }
-  try {
-    return { connection: await NativeConnection.connect({ ...connectionOptions, address }), namespace };
-  } catch (cause) {
-    const message = `Cannot reach the Temporal server at ${address}. Check that it runs, and check TEMPORAL_ADDRESS.`;
-    throw new EvercrewError('server_unreachable', message, { cause });
-  }
 }

@@ -1,16 +1,20 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
 import { unlessAborted } from '../define/abort.js';
+import type { Indexing } from '../plan/attributes.js';
 import { EvercrewError } from '../plan/failure.js';
 import { own } from '../plan/json.js';
-import type { Call, Outcome } from '../plan/operations.js';
+import type { Call, Outcome, ResultOf } from '../plan/operations.js';
 import type { RemoteRead } from '../plan/reads.js';
 import { READER_TYPE } from '../plan/run.js';
 import { requireFit } from '../plan/size.js';
 import { shortKey } from '../secrets/digest.js';
 import { StoreUnavailable } from '../store/database.js';
-import { Bench, Deferred, type Deployment, type Operation } from './bench.js';
+import { observeRefusal, observeStoreOutage } from '../telemetry/calls.js';
+import { tracing } from '../telemetry/tracing.js';
+import { type Bench, Deferred, type Deployment, type Operation } from './bench.js';
 import { Listeners } from './listeners.js';
+import { ObservedBench } from './observed-bench.js';
 import { OPERATIONS } from './operations.js';
 import { readPage } from './reader.js';
 import { closeMcpServers } from './tools/mcp.js';
@@ -32,7 +36,10 @@ export class Host {
   readonly #flights = new Map<string, Flight>();
   readonly #listeners: Listeners;
 
-  constructor(private readonly deployment: Deployment) {
+  constructor(
+    private readonly deployment: Deployment,
+    private readonly indexing: () => Promise<Indexing>,
+  ) {
     this.#listeners = new Listeners(deployment);
   }
 
@@ -44,13 +51,20 @@ export class Host {
       if (activityType === READER_TYPE) return await readPage(this.deployment.store, argument as RemoteRead, context);
       const call = argument as Call;
       const refused = this.#objectionTo(call);
+      if (refused !== undefined) observeRefusal(call);
       // A run cannot continue as new with its journal unwritten, so that wait is left to retries, which add no history.
       if (refused !== undefined && call.operation === 'record' && !isLocal)
         throw ApplicationFailure.retryable(refused, 'refused');
       if (refused !== undefined) return { refused, unread: true } satisfies Outcome<never>;
       if (call.journal) await this.#writeJournal(call, call.journal);
       const flight = this.#join(call, attempt);
-      return await (isLocal ? briefly(flight) : attend(flight, context));
+      const outcome = await (isLocal ? briefly(flight) : attend(flight, context));
+      if ('refused' in outcome) observeRefusal(call);
+      if (call.operation !== 'load' || !('result' in outcome)) return outcome;
+      return { result: { ...(outcome.result as ResultOf<'load'>), indexing: await this.indexing() } };
+    } catch (error) {
+      if (error instanceof StoreUnavailable) observeStoreOutage(argument as Partial<Call>, error);
+      throw error;
     } finally {
       clearInterval(beating);
     }
@@ -67,6 +81,11 @@ export class Host {
       this.#listeners.stop();
       await delivering;
     }
+  }
+
+  /** Aborts what can be done again, including work that began as a local activity and that no activity waits for. */
+  interrupt(): void {
+    for (const { interrupt } of this.#flights.values()) interrupt.abort(shutdownFailure());
   }
 
   #objectionTo({ version, operation, run }: Call): string | undefined {
@@ -87,7 +106,9 @@ export class Host {
   }
 
   #bench(call: Call, cancelled: AbortSignal, interrupted: AbortSignal, deliveries: number): Bench {
-    return new Bench(this.deployment, call, { cancelled, interrupted }, deliveries, () => this.#listeners.wake());
+    return new ObservedBench(this.deployment, call, { cancelled, interrupted }, deliveries, () =>
+      this.#listeners.wake(),
+    );
   }
 
   #join(call: Call, deliveries: number): Flight {
@@ -95,7 +116,8 @@ export class Host {
     const known = this.#flights.get(id);
     if (known && !known.interrupt.signal.aborted) return known;
     const [cancel, interrupt] = [new AbortController(), new AbortController()];
-    const outcome = operate(this.#bench(call, cancel.signal, interrupt.signal, deliveries));
+    const bench = this.#bench(call, cancel.signal, interrupt.signal, deliveries);
+    const outcome = tracing && call.operation === 'step' ? tracing.within(bench, () => operate(bench)) : operate(bench);
     const flight = { outcome, cancel, interrupt };
     this.#flights.set(id, flight);
     outcome.catch(() => {}).finally(() => this.#flights.get(id) === flight && this.#flights.delete(id));
@@ -139,7 +161,11 @@ async function attend({ outcome, cancel, interrupt }: Flight, context: Context):
     cancel.abort(reason);
     interrupt.abort(reason);
   } else if (workerShutdown) {
-    interrupt.abort(ApplicationFailure.retryable('The worker shut down, and another will make the call.', 'shutdown'));
+    interrupt.abort(shutdownFailure());
   }
   return outcome;
+}
+
+function shutdownFailure(): ApplicationFailure {
+  return ApplicationFailure.retryable('The worker shut down, and another will make the call.', 'shutdown');
 }

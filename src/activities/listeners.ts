@@ -1,4 +1,5 @@
 import type { RunEvent } from '../plan/events.js';
+import { complain } from '../telemetry/log.js';
 import type { Deployment } from './bench.js';
 import { toFailure, withTimeout } from './user-code.js';
 
@@ -39,7 +40,7 @@ export class Listeners {
         due = await store.events.takeDue(LEASE_MS);
         for (const event of due) await store.events.setDue([event.id], await this.#announce(event));
       } catch (error) {
-        console.error(`Events cannot be delivered for now: ${toFailure(error).message}`);
+        complain(`Events cannot be delivered for now: ${toFailure(error).message}`);
       }
       if (due.length === 0 && !stopping) await woken;
       clearTimeout(timer);
@@ -62,9 +63,9 @@ export class Listeners {
     );
     const failed = results.find((result) => result.status === 'rejected');
     if (!failed) return null;
-    console.error(
-      `A listener failed on ${event.type} and will be called again: ${JSON.stringify(toFailure(failed.reason).message)}`,
-    );
+    const { code, message } = toFailure(failed.reason);
+    const fields = { runId: event.runId, code };
+    complain(`A listener failed on ${event.type} and will be called again`, fields, JSON.stringify(message));
     const ageMs = Date.now() - Date.parse(event.time);
     return Date.now() + Math.min(Math.max(POLL_MS, ageMs / 2), 3_600_000);
   }

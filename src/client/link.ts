@@ -6,6 +6,7 @@ import type { Project } from '../define/project.js';
 import { EvercrewError } from '../plan/failure.js';
 import { DEFAULT_TASK_QUEUE } from '../plan/run.js';
 import { type EncryptionOptions, protectionOf } from '../secrets/encryption.js';
+import { watchAttributes } from '../server/attributes.js';
 import { connectionSettings } from '../server/connection.js';
 import { findRunningServer, type JoinedServer, joinOrStartServer } from '../server/embedded.js';
 import { homeFolder } from '../server/home.js';
@@ -50,6 +51,8 @@ export class Link {
   readonly taskQueue: string;
   readonly store: LocalStore;
   readonly worker: OwnWorker;
+  /** Whether the namespace has the search attributes. */
+  readonly hasAttributes: () => Promise<boolean>;
   readonly #closing = new AbortController();
   #closed: Promise<void> | undefined;
   #down = false;
@@ -64,6 +67,7 @@ export class Link {
     const { namespace } = options;
     this.temporal = new TemporalClient({ connection, namespace, dataConverter: protectionOf(options).dataConverter });
     this.taskQueue = options.taskQueue ?? DEFAULT_TASK_QUEUE;
+    this.hasAttributes = watchAttributes(connection, namespace);
     this.store = new LocalStore(options);
     this.worker = new OwnWorker({ ...options, taskQueue: this.taskQueue }, (message) => this.tell(message));
     setMaxListeners(0, this.#closing.signal);

@@ -1,6 +1,7 @@
+import type { WorkflowExecutionInfo } from '@temporalio/client';
 import { z } from 'zod';
 import { checkOptions, is } from '../define/options.js';
-import { NO_USAGE, READER_TYPE, type RunMemo, type RunState } from '../plan/run.js';
+import { NO_USAGE, READER_TYPE, type RunMemo, type RunState, WAIT_KINDS, type WaitKind } from '../plan/run.js';
 import { endingOf, memoOf } from './execution.js';
 import type { Link } from './link.js';
 
@@ -9,13 +10,19 @@ export interface ListOptions {
   /** The name of a flow, crew or agent. */
   name?: string;
   tenant?: string;
+  /** Only runs that wait for this, such as `'approval'`. */
+  waiting?: WaitKind;
+  /** Only runs at this step or task. */
+  stage?: string;
   /** Default: 100. */
   limit?: number;
 }
 
-export interface RunSummary extends Omit<RunMemo, 'store'> {
+export interface RunSummary extends Omit<RunMemo, 'store' | 'stage'> {
   id: string;
   name: string;
+  /** The steps or tasks at work, up to five seconds ago. Without search attributes, known only while the run waits. */
+  stage: string[];
   /** ISO times. A run that has continued as new counts from its latest execution. */
   startedAt: string;
   endedAt?: string;
@@ -29,17 +36,28 @@ const FILTERS: Record<RunState, string> = {
   cancelled: `ExecutionStatus IN ('Canceled', 'Terminated')`,
 };
 
+const SHAPE = {
+  status: z.enum(Object.keys(FILTERS)),
+  name: is.name,
+  tenant: is.text,
+  waiting: z.enum(WAIT_KINDS),
+  stage: is.name,
+  limit: is.count,
+};
+
 const literal = (text: string): string => `'${text.replace(/['\\]/g, '\\$&')}'`;
 
 export async function listRuns(link: Link, options: ListOptions): Promise<RunSummary[]> {
-  const shape = { status: z.enum(Object.keys(FILTERS)), name: is.name, tenant: is.text, limit: is.count };
-  checkOptions('A list', options, {}, shape);
-  const { status, name, tenant, limit = 100 } = options;
+  checkOptions('A list', options, {}, SHAPE);
+  const { status, name, waiting, stage, limit = 100 } = options;
+  const state = status ?? (waiting || stage ? 'running' : undefined);
+  const narrowing = attributeFilters(options);
   const query = [
     `TaskQueue = ${literal(link.taskQueue)}`,
     name === undefined ? `WorkflowType != ${literal(READER_TYPE)}` : `WorkflowType = ${literal(name)}`,
-    status === undefined ? `ExecutionStatus != 'ContinuedAsNew'` : FILTERS[status],
+    state === undefined ? `ExecutionStatus != 'ContinuedAsNew'` : FILTERS[state],
     'ParentWorkflowId IS NULL',
+    ...(narrowing.length > 0 && (await link.call(link.hasAttributes)) ? narrowing : []),
   ].join(' AND ');
 
   const runs: RunSummary[] = [];
@@ -51,16 +69,45 @@ export async function listRuns(link: Link, options: ListOptions): Promise<RunSum
     if (done) break;
     if (seen.has(info.workflowId)) continue;
     seen.add(info.workflowId);
-    const { store: _store, ...memo } = memoOf(info) ?? { status: 'running' as const, usage: NO_USAGE, pending: [] };
-    const ended = endingOf(info);
-    const run: RunSummary = {
-      id: info.workflowId,
-      name: info.type,
-      ...memo,
-      startedAt: info.startTime.toISOString(),
-      ...(ended && { status: ended, pending: [], endedAt: info.closeTime?.toISOString() }),
-    };
-    if ((status ?? run.status) === run.status && (tenant ?? run.tenant) === run.tenant) runs.push(run);
+    const run = summaryOf(info);
+    if (matches(run, options)) runs.push(run);
   }
   return runs;
+}
+
+/** These let through a run that has not written the attribute, such as one older than it, for `matches` to judge. */
+function attributeFilters({ status, tenant, waiting, stage }: ListOptions): string[] {
+  const kinds = waiting ? [waiting] : status === 'waiting' ? WAIT_KINDS : undefined;
+  return [
+    tenant && `(EvercrewTenant = ${literal(tenant)} OR EvercrewTenant IS NULL)`,
+    kinds && `(EvercrewWaiting IN (${kinds.map(literal).join(', ')}) OR EvercrewFlow IS NULL)`,
+    stage && `(EvercrewStage = ${literal(stage)} OR EvercrewFlow IS NULL)`,
+  ].flatMap((filter) => filter || []);
+}
+
+function matches(run: RunSummary, { status, tenant, waiting, stage }: ListOptions): boolean {
+  return (
+    (status ?? run.status) === run.status &&
+    (tenant ?? run.tenant) === run.tenant &&
+    (waiting === undefined || run.waiting.includes(waiting)) &&
+    (stage === undefined || run.stage.includes(stage))
+  );
+}
+
+function summaryOf(info: WorkflowExecutionInfo): RunSummary {
+  const { store: _store, ...memo } = memoOf(info) ?? {};
+  const stage = info.typedSearchAttributes.get({ name: 'EvercrewStage', type: 'KEYWORD_LIST' });
+  const idle = { waiting: [], stage: [], pending: [] };
+  const ended = endingOf(info);
+  return {
+    id: info.workflowId,
+    name: info.type,
+    status: 'running',
+    usage: NO_USAGE,
+    ...idle,
+    ...memo,
+    ...(stage && { stage }),
+    startedAt: info.startTime.toISOString(),
+    ...(ended && { status: ended, ...idle, endedAt: info.closeTime?.toISOString() }),
+  };
 }

@@ -58,15 +58,15 @@ export async function statusOf(link: Link, id: string, patience: Patience = {}):
 }
 
 function fromMemo({ id, name, memo }: Execution): RunStatus {
-  const { store: _store, pending = [], ...known } = memo ?? {};
+  const { store: _store, waiting: _waiting, pending = [], ...known } = memo ?? {};
   const message = 'The details of this request can be shown only while a worker runs.';
   return {
     id,
     name,
     status: 'running',
     usage: NO_USAGE,
-    ...known,
     stage: [],
+    ...known,
     pending: pending.map((request) => ({ ...request, message })),
     notices: [],
     signals: [],

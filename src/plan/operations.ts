@@ -1,3 +1,4 @@
+import type { Indexing } from './attributes.js';
 import type { Addition, AgentPlan, Answer, Brief, CrewCheckpoint, Move, Seat, TaskRecord } from './crew.js';
 import type { EventDraft } from './events.js';
 import type { Failure } from './failure.js';
@@ -92,6 +93,7 @@ export interface Operations {
       stream?: boolean;
       position?: FlowPosition;
       replay?: Partial<CrewCheckpoint>;
+      indexing?: Indexing;
     },
   ];
   /** Does nothing, so that the journal that travels with it is written. */

@@ -139,6 +139,10 @@ export interface Notice {
   reason: string;
 }
 
+export const WAIT_KINDS = ['approval', 'feedback', 'outcome_unknown', 'message', 'sleeping', 'blocked'] as const;
+/** What a waiting run waits for. */
+export type WaitKind = (typeof WAIT_KINDS)[number];
+
 export interface RunStatus extends Spend {
   id: string;
   name: string;
@@ -161,6 +165,9 @@ export interface RunStatus extends Spend {
 /** The part of the status that is kept in the memo `evercrew`, so that it can be read with no worker. */
 export type RunMemo = Pick<RunStatus, 'status' | 'usage' | 'cost' | 'outcome' | 'error' | 'tenant'> & {
   store?: string;
+  /** Both are empty unless the run waits. */
+  waiting: WaitKind[];
+  stage: string[];
   pending: Pick<PendingRequest, 'id' | 'kind' | 'digest' | 'source' | 'options' | 'tool' | 'expiresAt'>[];
 };
 

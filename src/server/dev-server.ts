@@ -9,7 +9,7 @@ import { keysFromEnvironment } from '../secrets/encryption.js';
 import { serveCodec } from '../secrets/endpoint.js';
 import { findTemporalBinary } from './binary.js';
 import { ensureServerFiles, readRecord, type ServerFiles } from './files.js';
-import { describeNamespace, raiseRetention } from './namespace.js';
+import { describeNamespace, prepareNamespace } from './namespace.js';
 import { choosePorts, loopback, type PortOptions, type Ports } from './ports.js';
 import { spawnTethered, type TetheredProcess } from './tethered.js';
 import { tuningArguments } from './tuning.js';
@@ -108,7 +108,7 @@ async function untilReady(child: TetheredProcess, logFile: string, ports: Ports,
       // Older servers report no limits. Their banner proves as much, but comes a second after they start serving.
       const isOurs = namespace.namespaceInfo?.limits?.memoSizeLimitError === mark;
       if (isOurs || banner.test(await readFile(logFile, 'utf8')))
-        return await raiseRetention(ports.httpPort, namespace);
+        return await prepareNamespace(ports.httpPort, namespace);
     } catch (error) {
       problem = (error as Error).message;
     }

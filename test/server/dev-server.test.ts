@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { startDevServer } from '../../dist/server/dev-server.js';
 import { ensureServerFiles } from '../../dist/server/files.js';
 import { choosePorts } from '../../dist/server/ports.js';
+import { SEARCH_ATTRIBUTES } from '../../src/plan/attributes.js';
 import { anyPorts, describeNamespace, isFree, newFolder, occupy, portOf } from './support.js';
 
 test('a server keeps its runs and its ports through SIGKILL, and has its home to itself', async () => {
@@ -13,6 +14,9 @@ test('a server keeps its runs and its ports through SIGKILL, and has its home to
   onTestFinished(first.stop);
   const { config } = await describeNamespace(first.address);
   expect(Number(config?.workflowExecutionRetentionTtl?.seconds)).toBe(3650 * 24 * 3600);
+  expect(Object.values(config?.customSearchAttributeAliases ?? {}).sort()).toEqual(
+    Object.keys(SEARCH_ATTRIBUTES).sort(),
+  );
   expect((await fetch(first.uiUrl!)).status).toBe(200);
   expect(readFileSync(join(home, '.gitignore'), 'utf8')).toContain('/server/');
   await expect(startDevServer({ home, ...anyPorts })).rejects.toMatchObject({ code: 'server_already_running' });

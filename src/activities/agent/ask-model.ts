@@ -6,6 +6,7 @@ import { Failed, fail } from '../../plan/failure.js';
 import type { TurnCall } from '../../plan/operations.js';
 import { shortKey } from '../../secrets/digest.js';
 import type { Link } from '../../store/transcripts.js';
+import { observeCost, observeModel } from '../../telemetry/calls.js';
 import { type Bench, Deferred } from '../bench.js';
 import { guard } from '../guard.js';
 import { hasHook, runHooks } from '../hooks.js';
@@ -75,19 +76,17 @@ export async function askModel(
       const streams = call.run.stream && turn.mode !== 'summary';
       const stream = streams ? streamTo(bench, { turn: shortKey(key), attempt: number, agent: role }) : undefined;
       const settings = post.agent.settings ?? {};
-      const outcome = await callModel(llm, {
-        ...request,
-        messages: sent ?? request.messages,
-        settings,
-        signal,
-        beforeSend: confirm,
-        onText: stream?.write,
-      }).finally(stream?.close);
+      const model = modelName(llm);
+      const whole = { ...request, messages: sent ?? request.messages, settings, signal };
+      const facts = { model, agent: role, conversation: turn.conversation, request: whole };
+      const send = () => callModel(llm, { ...whole, beforeSend: confirm, onText: stream?.write });
+      const outcome = await observeModel(bench, facts, send).finally(stream?.close);
       if ('failure' in outcome) throw new NoReply(outcome.failure);
       const { finish, tokens } = outcome.reply;
-      const model = modelName(llm);
+      const cost = await priceCall(model, tokens, project.prices ?? {});
+      observeCost(model, cost);
       const transcript = await store.artifacts.put({ ...question.link(outcome.reply), sent });
-      return { transcript, model, finish, tokens, cost: await priceCall(model, tokens, project.prices ?? {}) };
+      return { transcript, model, finish, tokens, cost };
     });
   } catch (error) {
     if (!(error instanceof Failed && error.failure.code === 'timeout')) throw error;

@@ -10,6 +10,7 @@ import type { SignedToolPlan } from '../../plan/requests.js';
 import { glimpse, joinTaint, type Stored, tainted, taintOf } from '../../plan/stored.js';
 import { shortKey } from '../../secrets/digest.js';
 import type { EffectNote } from '../../store/receipts.js';
+import { observeTool } from '../../telemetry/calls.js';
 import { findPost } from '../agent/post.js';
 import { type Bench, type Operation, refuse } from '../bench.js';
 import { findStep } from '../definitions.js';
@@ -203,10 +204,18 @@ async function makeCall(
   };
   const [parsed, run] = [await args.parsed(), await bench.facts()];
   if (!fresh) await bench.emit('tool.started', { tool: name, agent });
-  const made = await guard<Stored>(bench, guarded, async ({ signal, at }) => {
+  const made = await guard<Stored>(bench, guarded, async ({ signal, at, confirm }) => {
     if (fresh) return cached.result;
     const deadline = serviceDeadlineMs === undefined ? undefined : new Date(at + serviceDeadlineMs);
-    return keep(bench, effect, await tool.run(parsed, { run, idempotencyKey, signal, deadline }));
+    const facts = {
+      tool: name,
+      agent,
+      idempotencyKey,
+      args: args.normal,
+      confirm: () => confirm().then(() => signal.throwIfAborted()),
+    };
+    const work = () => tool.run(parsed, { run, idempotencyKey, signal, deadline });
+    return keep(bench, effect, await observeTool(bench, facts, work));
   });
   if (cacheKey && !fresh)
     await store.records.put('cache', cacheKey, call.run.key, { result: made.value, at: Date.now() });

@@ -5,10 +5,11 @@ import { moment, number, printTable, state } from '../views/format.js';
 export default async function list(
   session: Session,
   _args: [],
-  { status, name, tenant, limit }: ListOptions,
+  { status, name, tenant, waiting, stage, limit }: ListOptions,
 ): Promise<void> {
   const { output } = session;
-  const runs = session.isBlank ? [] : await (await session.connect()).client.list({ status, name, tenant, limit });
+  const filter = { status, name, tenant, waiting, stage, limit };
+  const runs = session.isBlank ? [] : await (await session.connect()).client.list(filter);
   output.json(runs);
   if (runs.length === 0) return output.note('No runs.');
   const rows = runs.map((run) => [
@@ -17,7 +18,12 @@ export default async function list(
     state(run.status),
     moment(run.startedAt),
     number(run.usage.inputTokens + run.usage.outputTokens),
-    run.outcome ?? run.error?.code ?? [...new Set(run.pending.map(({ kind }) => kind))].join(', '),
+    run.outcome ??
+      run.error?.code ??
+      [run.waiting, run.stage]
+        .map((words) => words.join(', '))
+        .filter(Boolean)
+        .join(' at '),
   ]);
   printTable(output, ['ID', 'NAME', 'STATUS', 'STARTED', 'TOKENS', 'DETAIL'], rows);
   if (runs.length === limit) output.note({ dim: `These are the first ${limit}. --limit shows more.` });

@@ -1,13 +1,24 @@
 import { clip, isRecord, type Json } from '../../plan/json.js';
 import type { PendingRequest } from '../../plan/requests.js';
-import type { RunMemo, RunStatus } from '../../plan/run.js';
+import type { RunMemo, RunStatus, WaitKind } from '../../plan/run.js';
 
 const MOST_SHOWN = 5;
 const MOST_IN_MEMO = 20;
 /** The Web UI does not wrap a code block, so what is to be read is cut to the width of its panel. */
 const ROW = /.{1,52}(?: |$)|.{1,52}/gu;
 
-export function memoOf({ status, usage, cost, outcome, error, tenant, pending }: RunStatus, store: string): RunMemo {
+export function stageOf({ stage }: RunStatus): string[] {
+  return [...new Set(stage)].slice(0, MOST_IN_MEMO);
+}
+
+export function waitingOf({ pending, notices }: RunStatus): WaitKind[] {
+  return [...new Set([...pending, ...notices].map(({ kind }) => kind).filter((kind) => kind !== 'retrying'))].sort();
+}
+
+export function memoOf(whole: RunStatus, store: string): RunMemo {
+  const { status, usage, cost, outcome, error, tenant, pending } = whole;
+  const waiting = waitingOf(whole);
+  const stage = waiting.length > 0 ? stageOf(whole) : [];
   const brief = pending.slice(0, MOST_IN_MEMO).map(({ id, kind, digest, source, options, tool, expiresAt }) => ({
     id,
     kind,
@@ -17,7 +28,7 @@ export function memoOf({ status, usage, cost, outcome, error, tenant, pending }:
     tool,
     expiresAt,
   }));
-  return { status, usage, cost, outcome, error, tenant, store: store || undefined, pending: brief };
+  return { status, usage, cost, outcome, error, tenant, store: store || undefined, waiting, stage, pending: brief };
 }
 
 /** Characters that could hide or reorder text are written out, so that an approver sees what is there. */
@@ -88,8 +99,8 @@ function requestDetails(request: PendingRequest): string[] {
 
 /** The Web UI's "current details". They are Markdown, so all text from a run goes into code spans and blocks. */
 export function detailsOf(status: RunStatus, isChild: boolean): string {
-  const { usage, pending, notices, stage, outcome, error } = status;
-  const where = outcome === undefined ? [...new Set(stage)].slice(0, 20) : [outcome];
+  const { usage, pending, notices, outcome, error } = status;
+  const where = outcome === undefined ? stageOf(status) : [outcome];
   const ignored = status.signals.filter(({ accepted }) => !accepted).slice(-MOST_SHOWN);
   const used = `${usage.modelCalls} model call${usage.modelCalls === 1 ? '' : 's'}, ${usage.inputTokens} tokens in, ${usage.outputTokens} out`;
   return [

@@ -14,6 +14,7 @@ import type { ResultOf } from '../../plan/operations.js';
 import type { Settlement, WaitSpec } from '../../plan/requests.js';
 import { NO_USAGE, type Notice, type RunInfo, type RunStatus, type Spend, type Start } from '../../plan/run.js';
 import { glimpse } from '../../plan/stored.js';
+import { Attributes } from './attributes.js';
 import { Desk, type DeskMemory } from './desk.js';
 import { detailsOf, memoOf } from './display.js';
 import { Halt, Halted } from './endings.js';
@@ -53,6 +54,7 @@ export class Run implements Workplace {
   readonly #notes: Notes = {};
   readonly #notices = new Map<string, Notice>();
   readonly #asking = new Map<string, { askers: number; settlement?: Settlement }>();
+  readonly #attributes = new Attributes(this.gate, () => this.#status());
   #desk: Desk | undefined;
   #collapse: (error: unknown) => void = () => {};
   #changed = false;
@@ -125,11 +127,14 @@ export class Run implements Workplace {
     };
   }
 
-  loaded({ plan, input }: ResultOf<'load'>): void {
+  loaded({ plan, input, indexing = 'none' }: ResultOf<'load'>): void {
     this.showing.plan ??= plan;
     this.firstArgument = glimpse(input);
     // Mail that was carried over has been sorted, perhaps by the plan of a later restart.
     if (!this.start.resume) this.#desk?.sortMail();
+    // What an earlier execution was told of the namespace may be months old.
+    const keep = () => this.#attributes.keep(this.start.resume ? undefined : indexing);
+    if (this.#desk) CancellationScope.nonCancellable(keep).catch(this.#collapse);
     this.touch();
   }
 
@@ -181,6 +186,7 @@ export class Run implements Workplace {
     this.#desk?.withdraw(() => true);
     this.#desk?.sortMail(true);
     this.journal.close();
+    await this.#attributes.close();
     if (!this.#desk) await condition(() => this.journal.isEmpty && this.gate.busy === 0);
   }
 
@@ -263,9 +269,10 @@ export class Run implements Workplace {
     const status = this.#status();
     setCurrentDetails(detailsOf(status, this.#desk === undefined));
     if (!this.#desk) return;
+    this.#attributes.note(status);
     const memo = memoOf(status, this.info.store);
     // Each change of the memo is a history event, so usage alone is not worth one.
-    const gist = JSON.stringify([memo.status, memo.store, memo.pending]);
+    const gist = JSON.stringify([memo.status, memo.store, memo.pending, memo.waiting]);
     if (gist !== this.#memo) upsertMemo({ evercrew: memo });
     this.#memo = gist;
   }

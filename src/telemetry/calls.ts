@@ -1,0 +1,81 @@
+import type { ModelOutcome, ModelRequest } from '../models/types.js';
+import type { Call } from '../plan/operations.js';
+import { log } from './log.js';
+import { count, time } from './metrics.js';
+import { type ReadEvents, tracing } from './tracing.js';
+
+/** Where in a run something happens. */
+export interface Site {
+  call: Pick<Call, 'run' | 'source'>;
+  store: { events: { after: ReadEvents } };
+}
+
+export interface ModelCall {
+  /** `provider/model`. */
+  model: string;
+  agent: string;
+  conversation: string;
+  request: Pick<ModelRequest, 'messages' | 'settings'>;
+}
+
+export interface ToolCall {
+  tool: string;
+  agent?: string;
+  idempotencyKey: string;
+  args: unknown;
+  /** Throws if the call must no longer be made. */
+  confirm(): Promise<void>;
+}
+
+/** Watches one request to a model. A reply that comes from a receipt never passes here. */
+export async function observeModel(
+  site: Site,
+  facts: ModelCall,
+  send: () => Promise<ModelOutcome>,
+): Promise<ModelOutcome> {
+  const { model } = facts;
+  const began = performance.now();
+  let result = 'interrupted';
+  try {
+    const outcome = await (tracing?.chat(site, facts, send) ?? send());
+    result = 'failure' in outcome ? outcome.failure.code : 'ok';
+    if ('reply' in outcome) {
+      count('model_tokens', { model, type: 'input' }, outcome.reply.tokens.inputTokens);
+      count('model_tokens', { model, type: 'output' }, outcome.reply.tokens.outputTokens);
+      time('model_call_duration', { model }, performance.now() - began);
+    }
+    return outcome;
+  } finally {
+    count('model_calls', { model, outcome: result });
+  }
+}
+
+export function observeCost(model: string, dollars: number | undefined): void {
+  if (dollars !== undefined) count('model_cost_microdollars', { model }, dollars * 1e6);
+}
+
+/** Watches one run of a tool's function. */
+export async function observeTool(site: Site, facts: ToolCall, run: () => unknown): Promise<unknown> {
+  const { tool } = facts;
+  const began = performance.now();
+  let outcome = 'error';
+  try {
+    // Finding a span's parent reads the store, and a claim can lapse meanwhile.
+    const result = await (tracing ? tracing.tool(site, facts, () => facts.confirm().then(run)) : run());
+    outcome = 'ok';
+    return result;
+  } finally {
+    count('tool_calls', { tool, outcome });
+    time('tool_call_duration', { tool }, performance.now() - began);
+  }
+}
+
+export function observeRefusal({ run, source, operation }: Call): void {
+  count('refusals', { operation });
+  log('debug', 'worker.refused', { runId: run.id, source, operation });
+}
+
+export function observeStoreOutage({ run, source }: Partial<Call>, { message }: Error): void {
+  count('store_outages');
+  log('error', 'store.unavailable', { runId: run?.id, source, reason: message });
+}

@@ -1,0 +1,91 @@
+// Names and attributes from OpenTelemetry's semantic conventions for generative AI, version 1.41.
+import type { Attributes } from '@opentelemetry/api';
+import type { Message, ModelReply } from '../models/types.js';
+import { own } from '../plan/json.js';
+import { shortKey } from '../secrets/digest.js';
+import type { ModelCall, ToolCall } from './calls.js';
+import type { Section } from './outline.js';
+
+export interface Description {
+  name: string;
+  attributes: Attributes;
+}
+
+const PROVIDERS = { gemini: 'gcp.gemini', azure: 'azure.ai.openai', bedrock: 'aws.bedrock' };
+const FINISHES = { complete: 'stop', length: 'length', filtered: 'content_filter' };
+
+/** Prompts, replies, arguments and results are recorded only when this standard variable asks for them. */
+function content(value: () => unknown): string | undefined {
+  const wanted = process.env.OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT ?? '';
+  if (!/^(true|span_only|span_and_event)$/i.test(wanted.trim())) return undefined;
+  try {
+    return JSON.stringify(value());
+  } catch {
+    return undefined;
+  }
+}
+
+const operation = (name: string, subject: string, attributes: Attributes): Description => ({
+  name: `${name} ${subject}`,
+  attributes: { 'gen_ai.operation.name': name, ...attributes },
+});
+
+export function describeSection({ kind, name, outcome }: Section): Description {
+  if (kind === 'agent') return operation('invoke_agent', name, { 'gen_ai.agent.name': name });
+  const attributes = { 'evercrew.outcome': outcome };
+  if (kind === 'step' || kind === 'task' || kind === 'request') return { name: `${kind} ${name}`, attributes };
+  return operation('invoke_workflow', name, { 'gen_ai.workflow.name': name, ...attributes });
+}
+
+export function describeChat({ model, agent, conversation, request: { settings, messages } }: ModelCall): Description {
+  const [provider, id] = [model.slice(0, model.indexOf('/')), model.slice(model.indexOf('/') + 1)];
+  return operation('chat', id, {
+    'gen_ai.provider.name': own(PROVIDERS, provider) ?? provider,
+    'gen_ai.request.model': id,
+    'gen_ai.request.temperature': settings.temperature,
+    'gen_ai.request.top_p': settings.topP,
+    'gen_ai.request.max_tokens': settings.maxTokens,
+    'gen_ai.agent.name': agent,
+    'gen_ai.conversation.id': shortKey(conversation),
+    'gen_ai.input.messages': content(() => messages.map(toConvention)),
+  });
+}
+
+export function describeReply({ tokens, finish, parts }: ModelReply): Attributes {
+  const reason = finish === 'complete' && parts.some(({ type }) => type === 'call') ? 'tool_call' : FINISHES[finish];
+  return {
+    'gen_ai.response.finish_reasons': [reason],
+    'gen_ai.usage.input_tokens': tokens.inputTokens,
+    'gen_ai.usage.output_tokens': tokens.outputTokens,
+    'gen_ai.usage.cache_read.input_tokens': tokens.cacheReadTokens,
+    'gen_ai.usage.cache_creation.input_tokens': tokens.cacheWriteTokens,
+    'gen_ai.output.messages': content(() => [{ ...toConvention({ role: 'assistant', parts }), finish_reason: reason }]),
+  };
+}
+
+export function describeTool({ tool, agent, idempotencyKey, args }: ToolCall): Description {
+  return operation('execute_tool', tool, {
+    'gen_ai.tool.name': tool,
+    'gen_ai.tool.type': 'function',
+    'gen_ai.agent.name': agent,
+    'evercrew.idempotency_key': idempotencyKey,
+    'gen_ai.tool.call.arguments': content(() => args),
+  });
+}
+
+export function describeToolResult(result: unknown): Attributes {
+  return { 'gen_ai.tool.call.result': content(() => result) };
+}
+
+function toConvention(message: Message): { role: string; parts: object[] } {
+  const { role } = message;
+  if (role === 'tool')
+    return { role, parts: [{ type: 'tool_call_response', id: message.callId, response: message.text }] };
+  if (role !== 'assistant') return { role, parts: [{ type: 'text', content: message.text }] };
+  const parts = message.parts.map((part) =>
+    part.type === 'call'
+      ? { type: 'tool_call', id: part.id, name: part.name, arguments: part.input }
+      : { type: part.type, content: part.text },
+  );
+  return { role, parts };
+}

@@ -1,0 +1,61 @@
+import type { MetricCounter, MetricHistogram, MetricMeter } from '@temporalio/common';
+
+const COUNTERS = {
+  runs: 'Runs that ended, by name and status.',
+  model_calls: 'Requests to models, by model and outcome.',
+  model_tokens: 'Tokens paid for, by model and type.',
+  model_cost_microdollars: 'The cost of the calls whose price is known, in millionths of a US dollar.',
+  tool_calls: 'Calls of tools that ran, by tool and outcome.',
+  receipts_replayed: 'Model and tool calls answered from a receipt or the cache, by kind.',
+  refusals: 'Work that this worker left to others, by operation.',
+  store_outages: 'Operations that found the store unavailable.',
+};
+
+const TIMERS = {
+  model_call_duration: 'How long models took to answer, by model.',
+  tool_call_duration: 'How long tools ran, by tool.',
+};
+
+/** Models, MCP tools and error codes are named at run time, and each new value is a series to keep for ever. */
+const MOST_VALUES = 100;
+
+type Labels = Record<string, string>;
+
+let meter: MetricMeter | undefined;
+const counters = new Map<string, MetricCounter>();
+const timers = new Map<string, MetricHistogram>();
+const values = new Map<string, Set<string>>();
+
+/** Metrics go to this meter from now on. */
+export function startMetrics(next: MetricMeter): void {
+  meter = next;
+  counters.clear();
+  timers.clear();
+}
+
+export const isCounting = (): boolean => meter !== undefined;
+
+export function count(name: keyof typeof COUNTERS, labels: Labels = {}, amount = 1): void {
+  if (!meter) return;
+  const counter = counters.get(name) ?? meter.createCounter(`evercrew_${name}`, undefined, COUNTERS[name]);
+  counters.set(name, counter);
+  counter.add(Math.round(amount), bounded(labels));
+}
+
+export function time(name: keyof typeof TIMERS, labels: Labels, milliseconds: number): void {
+  if (!meter) return;
+  const timer = timers.get(name) ?? meter.createHistogram(`evercrew_${name}`, 'int', 'milliseconds', TIMERS[name]);
+  timers.set(name, timer);
+  timer.record(Math.round(milliseconds), bounded(labels));
+}
+
+function bounded(labels: Labels): Labels {
+  return Object.fromEntries(
+    Object.entries(labels).map(([label, value]) => {
+      const seen = values.get(label) ?? new Set();
+      values.set(label, seen);
+      if (seen.size < MOST_VALUES) seen.add(value);
+      return [label, seen.has(value) ? value : 'other'];
+    }),
+  );
+}

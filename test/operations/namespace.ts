@@ -1,0 +1,38 @@
+import { execFile } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { promisify } from 'node:util';
+import { Client, Connection } from '@temporalio/client';
+import { inject, onTestFinished } from 'vitest';
+import { SEARCH_ATTRIBUTES } from '../../src/plan/attributes.js';
+import { registerCommand } from '../../src/server/attributes.js';
+import { eventually } from '../support/harness.js';
+
+/** A namespace of the current test's own on the suite's server, without search attributes. */
+export async function newNamespace() {
+  const [address, namespace] = [inject('temporalAddress'), `test-${randomUUID()}`];
+  const connection = await Connection.connect({ address });
+  onTestFinished(() => connection.close());
+  const retention = { workflowExecutionRetentionPeriod: { seconds: 86_400 as never } };
+  await connection.workflowService.registerNamespace({ namespace, ...retention });
+  const temporal = new Client({ connection, namespace });
+  await eventually(() => temporal.workflow.count());
+
+  return {
+    namespace,
+    temporal,
+    /** Runs the very command that users are told to run. */
+    async register() {
+      const words = registerCommand(namespace).split(' ').slice(1);
+      await promisify(execFile)(inject('temporalBinary'), [...words, '--address', address]);
+      await eventually(() => temporal.workflow.count(`EvercrewFlow = 'any'`));
+    },
+    async unregister() {
+      const searchAttributes = Object.keys(SEARCH_ATTRIBUTES);
+      await connection.operatorService.removeSearchAttributes({ namespace, searchAttributes });
+    },
+    async ids(query: string) {
+      const { executions } = await connection.workflowService.listWorkflowExecutions({ namespace, query });
+      return executions.map(({ execution }) => String(execution?.workflowId)).sort();
+    },
+  };
+}
