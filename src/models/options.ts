@@ -1,6 +1,7 @@
 import type { LanguageModelV3CallOptions } from '@ai-sdk/provider';
 import type { JsonObject } from '../plan/json.js';
 import { toPrompt } from './prompt.js';
+import { providerName } from './resolve.js';
 import { isStrict, withoutHardPatterns } from './schema.js';
 import { portableSchema } from './tool-schema.js';
 import type { ModelObject, ModelRequest } from './types.js';
@@ -16,18 +17,17 @@ export function callOptions(model: ModelObject, request: ModelRequest): Language
   const schema = nativeSchema(model, request);
 
   const defaults: Record<string, JsonObject> = {};
-  const family = model.provider.replace(/\..*/, '');
+  // Azure's chat models read their options under OpenAI's name.
+  const family = model.provider === 'azure.chat' ? 'openai' : model.provider.replace(/\..*/, '');
   if (responses || chat) {
     defaults[family] = {
       // The conversation is ours to keep: it must outlive whatever the provider retains.
       ...(responses && { store: false }),
       ...(schema && !(schema.type === 'object' && isStrict(schema)) && { strictJsonSchema: false }),
     };
-    // Azure's chat models read their options under OpenAI's name.
-    if (family === 'azure' && chat) defaults.openai = { ...defaults.azure };
   }
   for (const [name, options] of Object.entries(providerOptions ?? {})) {
-    const key = name === 'gemini' && family === 'google' ? family : name;
+    const key = name === providerName(model) ? family : name;
     defaults[key] = { ...defaults[key], ...options };
   }
 

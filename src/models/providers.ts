@@ -63,18 +63,10 @@ export const providers: Readonly<Record<string, Provider>> = {
     keys: ['AZURE_API_KEY', 'AZURE_OPENAI_API_KEY'],
     urls: ['AZURE_ENDPOINT', 'AZURE_OPENAI_ENDPOINT', 'AZURE_API_BASE'],
     needsKey: 'always',
-    async create({ id, apiKey, baseURL, environment }) {
+    async create({ id, apiKey = '', baseURL, environment }) {
       if (baseURL === undefined) throw new EvercrewError('model_config', 'Set AZURE_ENDPOINT where the worker runs.');
-      const { createAzure } = await optional<{
-        createAzure(options: object): { chat(id: string): ModelObject };
-      }>('@ai-sdk/azure', 3);
-      const apiVersion = environment.AZURE_API_VERSION || undefined;
-      return createAzure({
-        apiKey,
-        baseURL: `${baseURL.replace(/\/openai(\/.*)?$/, '')}/openai`,
-        apiVersion,
-        useDeploymentBasedUrls: /^\d{4}-/.test(apiVersion ?? ''),
-      }).chat(id);
+      const { azureModel } = await import('./azure.js');
+      return azureModel(id, baseURL, apiKey, environment.AZURE_API_VERSION?.trim());
     },
   },
   bedrock: {

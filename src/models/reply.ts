@@ -34,7 +34,9 @@ export function toReply({ content, finishReason, usage }: Generated, request: Mo
     return [{ type: 'call', id: freshCallId(part.toolCallId, taken), name: part.toolName, input, ...metadata }];
   });
 
-  const finish = reason === 'length' ? 'length' : reason === 'content-filter' ? 'filtered' : 'complete';
+  // Bedrock's package does not know this reason.
+  const cutShort = reason === 'length' || finishReason.raw === 'model_context_window_exceeded';
+  const finish = cutShort ? 'length' : reason === 'content-filter' ? 'filtered' : 'complete';
   return { parts, finish, tokens: countTokens(usage, request, parts) };
 }
 

@@ -25,9 +25,12 @@ export function modelName(llm: Llm): string {
   return `${prefix}/${id}`;
 }
 
+/** The prefix of that name. */
+export const providerName = (llm: Llm): string => split(llm).prefix;
+
 /** The provider that a model's name refers to, if it is one of ours. */
 export function providerOf(llm: Llm): Provider | undefined {
-  return own(providers, split(llm).prefix);
+  return own(providers, providerName(llm));
 }
 
 /** Registered, since a config file may load its own copy of this package. */

@@ -66,7 +66,6 @@ test.each([
   ['constructor/x', {}, 'no provider "constructor"'],
   ['openai/', {}, 'has no name'],
   ['azure/x', { AZURE_API_KEY: 'k' }, 'AZURE_ENDPOINT'],
-  ['azure/x', { AZURE_API_KEY: 'k', AZURE_ENDPOINT: 'https://example.com' }, 'npm install @ai-sdk/azure'],
   ['bedrock/x', {}, 'npm install @ai-sdk/amazon-bedrock'],
 ])('%s with %j says what to set', async (model, environment, words) => {
   await expect(resolveModel(model, environment)).rejects.toMatchObject({

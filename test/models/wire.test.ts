@@ -1,7 +1,7 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import type { Message, ModelReply } from '../../src/models/types.js';
-import { failureOf, question, replyOf, schemaOf, serve, weather } from './support.js';
+import { failureOf, key, question, replyOf, schemaOf, serve, weather } from './support.js';
 
 const modes = [
   ['plain', undefined],
@@ -195,6 +195,11 @@ describe('Chat Completions', () => {
   });
   const plainCall = { role: 'assistant', content: null, tool_calls: [{ ...call, index: undefined }] };
 
+  test('a reply that ran into the end of the context window is cut short', async () => {
+    await serve({ text: 'Ra', finish: 'model_context_window_exceeded' });
+    expect((await replyOf('openai/x')).finish).toBe('length');
+  });
+
   test('reasoning that only the total shows is counted as output', async () => {
     const usage = { prompt_tokens: 10, completion_tokens: 5, total_tokens: 75 };
     await serve({ body: { ...whole({ content: 'Rain' }).body, usage } });
@@ -242,6 +247,27 @@ describe('Chat Completions', () => {
     ])("%s as a fallback gets none of another model's reasoning", async (fallback, needed) => {
       expect(await sentBack(signed, 'openai/gemini-3', fallback)).toEqual({ ...plainCall, ...needed });
     });
+  });
+});
+
+describe('Azure', () => {
+  test.each([
+    ['', '/openai/v1/chat/completions'],
+    ['2024-10-21', '/openai/deployments/sales/chat/completions?api-version=2024-10-21'],
+  ])('with the version %j is called at %s on any host, with its key in its own header', async (version, path) => {
+    const server = await serve('Rain');
+    vi.stubEnv('AZURE_API_VERSION', version);
+    await replyOf('azure/sales');
+    expect(server.requests).toMatchObject([{ path, model: 'sales', headers: { 'api-key': key } }]);
+    expect(server.requests[0]?.headers).not.toHaveProperty('authorization');
+  });
+
+  test('can be told that a deployment is a reasoning model', async () => {
+    const server = await serve('Rain');
+    const providerOptions = { azure: { forceReasoning: true } };
+    await replyOf('azure/sales', { settings: { maxTokens: 9, temperature: 0, providerOptions } });
+    expect(server.sent()).toMatchObject({ max_completion_tokens: 9 });
+    expect(server.sent()).not.toHaveProperty('temperature');
   });
 });
 
