@@ -4,19 +4,27 @@ import type { Fleet } from './fleet.js';
 import type { Chance } from './random.js';
 import type { Service } from './service.js';
 
-export type FaultKind = 'kill' | 'freeze' | 'server' | 'provider';
+export type FaultKind = 'kill' | 'freeze' | 'server' | 'database' | 'provider';
 
 /** Kinds and targets take turns from a point that the seed decides, so that even a short run has them all. */
 const ROUND: FaultKind[] = ['kill', 'provider', 'freeze', 'kill', 'provider', 'freeze', 'kill', 'provider'];
+/** Once in so many faults the Temporal server goes, and so does the database if it is a server. */
 const SERVER_EVERY = 25;
 /** Longer than a lease and a heartbeat timeout, so that others take over the work before the worker wakes. */
 const FREEZE_MS = 4500;
+/** Longer than a lease too, so that every claim has lapsed when the database is back. */
+const DATABASE_DOWN_MS = 4000;
 const TARGETS = ['model', 'reserve', 'notify', 'charge', 'ship'];
 const LONGEST_AIM_MS = 1500;
 
 export class Faults {
-  readonly made: Record<FaultKind, number> = { kill: 0, freeze: 0, server: 0, provider: 0 };
-  readonly resumeMs: Record<Exclude<FaultKind, 'provider'>, number[]> = { kill: [], freeze: [], server: [] };
+  readonly made: Record<FaultKind, number> = { kill: 0, freeze: 0, server: 0, database: 0, provider: 0 };
+  readonly resumeMs: Record<Exclude<FaultKind, 'provider'>, number[]> = {
+    kill: [],
+    freeze: [],
+    server: [],
+    database: [],
+  };
   readonly #stalled = new Map<string, { kind: Exclude<FaultKind, 'provider'>; at: number }>();
   #aimed = 0;
   readonly #healing = new Set<Promise<void>>();
@@ -37,18 +45,19 @@ export class Faults {
   }
 
   async inject(number: number): Promise<void> {
-    const kind = number % SERVER_EVERY === 4 ? 'server' : this.#inTurn(ROUND, number);
+    const kind = this.#kindOf(number);
     if (kind === 'provider') {
       this.service.errorsDue++;
       return;
     }
-    // One worker is always left, and none is starting when the server goes.
-    if (kind === 'server') await this.healed();
+    // One worker is always left, and none is starting when a server goes.
+    if (kind === 'server' || kind === 'database') await this.healed();
     while (this.fleet.healthy.size < 2 && this.#healing.size > 0) await Promise.race(this.#healing);
     const hit = await this.#aim(this.#inTurn(TARGETS, this.#aimed++));
     if (hit.order !== undefined) this.#stalled.set(hit.order, { kind, at: Date.now() });
     this.made[kind]++;
     if (kind === 'server') return this.fleet.killServer();
+    if (kind === 'database') return this.fleet.restartDatabase(DATABASE_DOWN_MS);
     const healing = kind === 'kill' ? this.fleet.kill(hit.worker) : this.fleet.freeze(hit.worker, FREEZE_MS);
     this.#healing.add(healing);
     void healing.then(() => this.#healing.delete(healing));
@@ -56,6 +65,11 @@ export class Faults {
 
   async healed(): Promise<void> {
     await Promise.all(this.#healing);
+  }
+
+  #kindOf(number: number): FaultKind {
+    if (number % SERVER_EVERY === 4) return 'server';
+    return number % SERVER_EVERY === 8 && this.fleet.database ? 'database' : this.#inTurn(ROUND, number);
   }
 
   #inTurn<Choice>(choices: Choice[], turn: number): Choice {

@@ -6,11 +6,13 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { type DevServer, startDevServer } from '../../dist/server/dev-server.js';
+import { findPostgres, PostgresServer } from '../../test/support/postgres.js';
 
 export interface FleetOptions {
   home: string;
   service: string;
   workers: number;
+  postgres: boolean;
   withoutReceipts: boolean;
 }
 
@@ -26,12 +28,14 @@ export class Fleet {
   private constructor(
     private readonly options: FleetOptions,
     private server: DevServer,
+    readonly database: PostgresServer | undefined,
   ) {
-    this.store = join(options.home, 'store.db');
+    this.store = database?.url ?? join(options.home, 'store.db');
   }
 
   static async start(options: FleetOptions): Promise<Fleet> {
-    const fleet = new Fleet(options, await startDevServer({ home: options.home, port: 0, ui: false }));
+    const database = options.postgres ? await PostgresServer.start(await findPostgres()) : undefined;
+    const fleet = new Fleet(options, await startDevServer({ home: options.home, port: 0, ui: false }), database);
     await Promise.all(Array.from({ length: options.workers }, () => fleet.#hire()));
     return fleet;
   }
@@ -65,11 +69,17 @@ export class Fleet {
     this.server = await startDevServer({ home: this.options.home, port, ui: false });
   }
 
+  async restartDatabase(downMs: number): Promise<void> {
+    await this.database?.crash();
+    await sleep(downMs);
+    await this.database?.resume();
+  }
+
   async stop(): Promise<void> {
     const workers = [...this.#all];
     this.#all.clear();
     await Promise.all(workers.filter((worker) => worker.kill('SIGKILL')).map((worker) => once(worker, 'exit')));
-    await this.server.stop();
+    await Promise.all([this.server.stop(), this.database?.crash()]);
   }
 
   async #hire(): Promise<void> {

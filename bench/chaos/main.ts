@@ -20,9 +20,14 @@ const DRAIN_SECONDS = 180;
 
 function readOptions() {
   const numbers = Object.fromEntries(Object.keys(FULL).map((name) => [name, { type: 'string' } as const]));
-  const flags = { short: { type: 'boolean' }, 'without-receipts': { type: 'boolean' } } as const;
+  const flag = { type: 'boolean' } as const;
+  const flags = { short: flag, postgres: flag, 'without-receipts': flag };
   const values: Record<string, unknown> = parseArgs({ options: { ...numbers, ...flags } }).values;
-  const options = { ...(values.short ? SHORT : FULL), withoutReceipts: values['without-receipts'] === true };
+  const options = {
+    ...(values.short ? SHORT : FULL),
+    postgres: values.postgres === true,
+    withoutReceipts: values['without-receipts'] === true,
+  };
   for (const name of Object.keys(FULL) as (keyof typeof FULL)[]) {
     options[name] = Number(values[name] ?? options[name]);
     const least = name === 'workers' ? 2 : name === 'faults' || name === 'seed' ? 0 : 1;
@@ -47,7 +52,7 @@ try {
 }
 // A developer's own settings must never point the suite at their server or state.
 for (const name of Object.keys(process.env)) {
-  if (/^(TEMPORAL_(?!CLI_PATH)|EVERCREW_(HOME|STORE)$)/.test(name)) delete process.env[name];
+  if (/^(TEMPORAL_(?!CLI_PATH)|PG[A-Z]|EVERCREW_(HOME|STORE)$)/.test(name)) delete process.env[name];
 }
 
 const startedAt = Date.now();
@@ -95,9 +100,12 @@ try {
   await client.close();
   const made = { ...faults.made, provider: service.providerErrors };
   const answers = [...operator.unknown.values()];
-  const kinds = Object.entries(made).map(([kind, count]) => `${count} ${kind}`);
+  const kinds = Object.entries(made)
+    .filter(([, count]) => count > 0)
+    .map(([kind, count]) => `${count} ${kind}`);
   const report = {
     seed: options.seed,
+    store: options.postgres ? 'PostgreSQL' : 'SQLite',
     runs: orders.length,
     faults: `${Object.values(made).reduce((sum, count) => sum + count)} (${kinds.join(', ')})`,
     effects: service.effects.size,
@@ -112,7 +120,11 @@ try {
     'unknown outcomes': `${answers.length} (${answers.filter((answer) => answer === 'done').length} had happened)`,
     'workers that ended by themselves': fleet.crashes,
     'time to resume': spread(Object.values(faults.resumeMs).flat()),
-    ...Object.fromEntries(Object.entries(faults.resumeMs).map(([kind, times]) => [`  after ${kind}`, spread(times)])),
+    ...Object.fromEntries(
+      Object.entries(faults.resumeMs)
+        .filter(([kind]) => options.postgres || kind !== 'database')
+        .map(([kind, times]) => [`  after ${kind}`, spread(times)]),
+    ),
     took: `${Math.round((Date.now() - startedAt) / 1000)} s`,
   };
   for (const [name, value] of Object.entries(report)) console.log(name.padEnd(34), String(value));
@@ -122,11 +134,15 @@ try {
     problems.push(`The time ran out before all runs and faults had begun. Raise --seconds above ${options.seconds}.`);
   if (fleet.crashes > 0) problems.push('A worker ended by itself.');
   for (const problem of problems.slice(0, 30)) console.error(problem);
-  console.log(problems.length > 0 ? `FAILED. The logs and databases are in ${home}.` : 'PASSED');
+  console.log(
+    problems.length > 0
+      ? `FAILED. The logs and databases are in ${[home, fleet.database?.folder].filter(Boolean).join(' and ')}.`
+      : 'PASSED',
+  );
   process.exitCode = problems.length > 0 ? 1 : 0;
 } finally {
   await fleet.stop();
   service.close();
-  if (process.exitCode === 0) await rm(home, { recursive: true, force: true });
+  if (process.exitCode === 0) await Promise.all([rm(home, { recursive: true, force: true }), fleet.database?.remove()]);
 }
 process.exit();

@@ -100,8 +100,11 @@ export class Bench {
       events,
       listeners.length > 0 || onRequest !== undefined,
     );
-    if (events.some(({ type }) => FIRST_AND_LAST.has(type)))
-      appending.push(await this.store.runs.noting(this.call.run, await namespaceId(this.deployment)));
+    const end = events.find(({ type }) => FIRST_AND_LAST.has(type));
+    if (end) {
+      const run = { ...this.call.run, name: end.source };
+      appending.push(await this.store.runs.noting(run, await namespaceId(this.deployment)));
+    }
     await this.store.write([...alongside, ...appending], { lazy: true });
     this.wrote();
   }

@@ -32,7 +32,7 @@ export async function prune(link: Link, options: PruneOptions = {}): Promise<Pru
   const pruned: Pruned = { removed: [], kept, unknownOutcomes: [] };
   try {
     const namespace = await namespaceId(link);
-    const forked = await forkedByNewRuns(link);
+    const forked = new Map<string, Set<string>>();
     const reasonToKeep = async (run: StoredRun): Promise<Reason | undefined> => {
       // Any other server or namespace would say of an open run that it has never heard of it.
       if (run.namespace !== namespace) return 'elsewhere';
@@ -40,7 +40,8 @@ export async function prune(link: Link, options: PruneOptions = {}): Promise<Pru
       if (await isRetained(link, run)) return 'retained';
       if (run.undelivered) return 'undelivered';
       if (run.unknownOutcome && !options.unknownOutcomes) return 'unknownOutcome';
-      return forked.has(run.key) ? 'related' : undefined;
+      if (!forked.has(run.name)) forked.set(run.name, await forkedByNewRuns(link, run.name));
+      return forked.get(run.name)?.has(run.key) ? 'related' : undefined;
     };
 
     for await (const runs of store.pruning.pages()) {

@@ -18,22 +18,24 @@ export async function isRetained(link: Link, { id, key }: Pick<RunInfo, 'id' | '
   if (latest === key || (await keyOf(link, id, key)) !== undefined) return true;
   if (latest === undefined) return false;
   // A later run has taken the id, and this one may have continued as new before that.
-  for await (const { runId } of listed(link, `WorkflowId = '${id.replace(/['\\]/g, '\\$&')}'`)) {
+  for await (const { runId } of listed(link, `WorkflowId = ${quote(id)}`)) {
     if ((await keyOf(link, id, runId)) === key) return true;
   }
   return false;
 }
 
-/** The keys of the runs that forks go on from, for the forks that no worker has begun, of which the store knows nothing. */
-export async function forkedByNewRuns(link: Link): Promise<Set<string>> {
+/** The keys of the runs that open forks of a flow or crew go on from, as the store knows no fork until a worker begins it. */
+export async function forkedByNewRuns(link: Link, name: string): Promise<Set<string>> {
   const keys = new Set<string>();
-  for await (const run of listed(link, "ExecutionStatus = 'Running'")) {
+  for await (const run of listed(link, `WorkflowType = ${quote(name)} AND ExecutionStatus = 'Running'`)) {
     if (run.parentExecution || memoOf(run)?.store !== undefined) continue;
     const key = (await argumentsOf(link, run.workflowId, run.runId))?.start?.fork?.key;
     if (key !== undefined) keys.add(key);
   }
   return keys;
 }
+
+const quote = (text: string): string => `'${text.replace(/['\\]/g, '\\$&')}'`;
 
 async function keyOf(link: Link, id: string, runId?: string): Promise<string | undefined> {
   try {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Database, Statement } from './database.js';
-import { changingFamily } from './runs.js';
+import { changingFamily, type NamedRun } from './runs.js';
 import type { Sealer } from './sealing.js';
 
 /** Small, so that no worker waits long for a write of ours. */
@@ -9,9 +9,7 @@ const ARTIFACTS_A_WRITE = 200;
 /** Longer than a worker sleeps between its tries for SQLite's lock. */
 const PAUSE_MS = 25;
 
-export interface StoredRun {
-  key: string;
-  id: string;
+export interface StoredRun extends NamedRun {
   family: string;
   /** The id of its Temporal namespace, unless its worker could not learn that. */
   namespace: string | null;
@@ -23,7 +21,7 @@ export interface StoredRun {
   unknownOutcome: boolean;
 }
 
-type Row = Pick<StoredRun, 'key' | 'id' | 'family' | 'namespace'> & Record<'age' | 'due' | 'lost', number>;
+type Row = Pick<StoredRun, 'key' | 'family' | 'namespace'> & { body: string } & Record<'age' | 'due' | 'lost', number>;
 
 /** Removes runs from the store. Which of them may go is for the caller to find out. */
 export class Pruning {
@@ -34,7 +32,7 @@ export class Pruning {
 
   /** Every run, in pages of whole families. */
   async *pages(): AsyncGenerator<StoredRun[]> {
-    const sql = `SELECT key, id, family, namespace, ${this.database.dialect.now} - seen_at AS age,
+    const sql = `SELECT key, body, family, namespace, ${this.database.dialect.now} - seen_at AS age,
         (SELECT count(*) FROM events WHERE run = runs.key AND due_at IS NOT NULL) AS due,
         (SELECT count(*) FROM receipts WHERE run = runs.key AND state = 'running' AND repeatable = 0) AS lost
       FROM runs WHERE family IN (SELECT DISTINCT family FROM runs WHERE family > ? ORDER BY family LIMIT ${FAMILIES_A_PAGE})
@@ -45,9 +43,9 @@ export class Pruning {
       if (!last) return;
       after = last.family;
       yield await Promise.all(
-        rows.map(async ({ id, age, due, lost, ...run }) => ({
+        rows.map(async ({ body, age, due, lost, ...run }) => ({
           ...run,
-          id: await this.sealer.open<string>(id),
+          ...(await this.sealer.open<Omit<NamedRun, 'key'>>(body)),
           ageMs: age,
           undelivered: due > 0,
           unknownOutcome: lost > 0,

@@ -1,6 +1,12 @@
-import type { RunInfo } from '../plan/run.js';
 import { type Database, locked, type Statement } from './database.js';
 import type { Sealer } from './sealing.js';
+
+export interface NamedRun {
+  key: string;
+  id: string;
+  /** Of its flow or crew. */
+  name: string;
+}
 
 /** Pruning takes this turn too, so a fork either joins in time or finds nothing to start from. */
 export const changingFamily = (statement: Statement): Statement => locked('families', statement);
@@ -18,10 +24,10 @@ export class Runs {
   ) {}
 
   /** Notes that a run has begun or ended. `namespace` is the id of its namespace, which no other server has. */
-  async noting({ key, id }: Pick<RunInfo, 'key' | 'id'>, namespace: string | undefined): Promise<Statement> {
-    const sql = `INSERT INTO runs (key, family, id, namespace, seen_at) VALUES (?, ?, ?, ?, ${this.database.dialect.now})
+  async noting({ key, id, name }: NamedRun, namespace: string | undefined): Promise<Statement> {
+    const sql = `INSERT INTO runs (key, family, body, namespace, seen_at) VALUES (?, ?, ?, ?, ${this.database.dialect.now})
       ON CONFLICT (key) DO UPDATE SET seen_at = excluded.seen_at, namespace = COALESCE(runs.namespace, excluded.namespace)`;
-    return [sql, key, key, await this.sealer.seal(id), namespace ?? null];
+    return [sql, key, key, await this.sealer.seal({ id, name }), namespace ?? null];
   }
 
   /** A fork calls this before it reads anything of the run that it goes on from. */

@@ -23,8 +23,8 @@ function firstFormat({ name }: Dialect): string[] {
   return [
     'CREATE TABLE seal (only_row INTEGER PRIMARY KEY, body TEXT NOT NULL)',
     `CREATE TABLE runs (
-      key ${key} PRIMARY KEY, family ${key}, id TEXT NOT NULL, namespace TEXT, seen_at BIGINT NOT NULL,
-      pruned INTEGER NOT NULL DEFAULT 0) ${clustered}`,
+      key ${key} PRIMARY KEY, family ${key}, namespace TEXT, seen_at BIGINT NOT NULL,
+      pruned INTEGER NOT NULL DEFAULT 0, body TEXT NOT NULL) ${clustered}`,
     'CREATE INDEX runs_by_family ON runs (family)',
     `CREATE TABLE artifacts (digest ${key} PRIMARY KEY, body TEXT NOT NULL)`,
     `CREATE TABLE holds (digest ${key}, run ${key}, PRIMARY KEY (digest, run)) ${clustered}`,

@@ -115,7 +115,7 @@ onBoth('workers that write at once', (kind) => {
       defer: (statements: Statement[]) => unwritten?.push(...statements) !== undefined,
       attempt: <Result>(read: () => Promise<Result>) => read(),
     });
-    await store.write([await store.runs.noting({ key: 'old', id: 'old' }, 'namespace')]);
+    await store.write([await store.runs.noting({ key: 'old', id: 'old', name: 'flow' }, 'namespace')]);
     const digest = await store.usedBy(holder('old')).artifacts.put('shared');
     const unwritten: Statement[] = [];
     await store.usedBy(holder('new', unwritten)).artifacts.put('shared');

@@ -43,6 +43,10 @@ export async function relayTo(location: string) {
   return {
     location: url.href,
     cut,
+    /** Waits until so many more connections have been tried. */
+    async refusals(count: number) {
+      for (let seen = 0; seen < count; seen++) await once(server, 'connection');
+    },
     mend: () => void (down = false),
     /** The next write that matches is committed, and its connection breaks before the answer arrives. */
     loseAnswerTo: (pattern: RegExp) => new Promise<void>((sprung) => void (trap = { pattern, sprung })),

@@ -47,7 +47,8 @@ export default async function setup(project: TestProject) {
       dbFilename: join(folder, 'temporal.db'),
       startupTimeout: '60s',
       log: { format: 'text', level: 'never' },
-      extraArgs: [...tuningArguments],
+      // A run that a test deletes would otherwise stay for up to a minute.
+      extraArgs: [...tuningArguments, '--dynamic-config-value', 'history.transferProcessorEnsureCloseBeforeDelete=false'],
     },
   });
   const [environment, postgres] = await Promise.all([starting, startPostgres()]).catch(async (error: unknown) => {

@@ -1,0 +1,165 @@
+import { randomUUID } from 'node:crypto';
+import { flow, tool } from 'evercrew';
+import { expect, inject, it, onTestFinished } from 'vitest';
+import { z } from 'zod';
+import { Link } from '../../dist/client/link.js';
+import { prune } from '../../dist/client/prune.js';
+import { namespaceId } from '../../dist/client/retention.js';
+import { shop } from '../cli/shell.js';
+import { eventually, type Place } from '../support/harness.js';
+import { claim, eventOf, newLocation, onBoth, open, runWith, times } from './databases.js';
+import { siteOn } from './site.js';
+
+const long = (word: string) => `${word} `.repeat(2000);
+
+async function linkTo(place: Partial<Place> & { namespace?: string }) {
+  const link = await Link.open({ address: inject('temporalAddress'), ...place }, false);
+  onTestFinished(() => link.close());
+  return link;
+}
+
+/** Has Temporal forget runs, as the end of retention does. */
+async function forget({ temporal }: Link, ...runs: { id: string }[]) {
+  for (const { id: workflowId } of runs)
+    await temporal.workflowService.deleteWorkflowExecution({ namespace: 'default', workflowExecution: { workflowId } });
+  for (const { id } of runs)
+    await eventually(() =>
+      temporal.workflow
+        .getHandle(id)
+        .describe()
+        .then(
+          () => false,
+          () => true,
+        ),
+    );
+}
+
+function shopFloor() {
+  const calls: string[] = [];
+  const made = (name: string) => ({
+    name,
+    description: name,
+    input: z.object({}),
+    run: () => {
+      calls.push(name);
+      return long(name);
+    },
+  });
+  const [lookUp, refund] = [
+    tool({ ...made('look_up'), effect: 'read', cache: '1d' }),
+    tool({ ...made('refund'), key: () => 'order 1' }),
+  ];
+  const state = z.object({
+    found: z.string().default(''),
+    refund: z.string().default(''),
+    own: z.string().default(''),
+  });
+  const order = flow({ name: `order-${randomUUID()}`, state })
+    .action('find', { tool: lookUp, args: () => ({}), save: ({ state, result }) => void (state.found = result) })
+    .action('refund', {
+      on: 'find',
+      tool: refund,
+      args: () => ({}),
+      save: ({ state, result }) => void (state.refund = result),
+    })
+    .listen('note', { on: 'refund', run: ({ state, run }) => void (state.own = long(run.id)) })
+    .receive('go', { on: 'note' })
+    .end('done', { on: 'go', output: ({ state }) => state });
+  return { calls, order };
+}
+
+onBoth('prune', (kind) => {
+  it('removes a forgotten run, and nothing that other runs, its forks or a business key need', async () => {
+    const { calls, order } = shopFloor();
+    const { client, hire, place } = await siteOn(newLocation(kind), { flows: [order] });
+    const link = await linkTo(place);
+    const finish = async (run: Awaited<ReturnType<typeof client.get>>) => {
+      await run.send('go', {});
+      return (await run.result()).output;
+    };
+    const whole = ({ id }: { id: string }) => ({ found: long('look_up'), refund: long('refund'), own: long(id) });
+    const worker = await hire();
+    const first = await client.start(order, {});
+    await finish(first);
+    const origin = await client.start(order, {});
+    await finish(origin);
+    await worker.shutdown();
+    // No worker has begun this fork, so the store knows nothing of it.
+    const fork = await client.fork(origin.id, { from: 'go' });
+    await eventually(async () => (await client.list()).some(({ id }) => id === fork.id));
+    expect(await prune(link)).toMatchObject({ removed: [], kept: { retained: 2 } });
+
+    await forget(link, first, origin);
+    expect(await prune(link, { olderThanMs: 3_600_000 })).toMatchObject({ removed: [], kept: { recent: 2 } });
+    expect(await prune(link, { dryRun: true })).toMatchObject({ removed: [first.id], kept: { related: 1 } });
+    expect(await prune(link)).toMatchObject({ removed: [first.id], kept: { related: 1 } });
+
+    // A new worker has nothing in its cache.
+    await hire();
+    await eventually(async () => (await fork.status()).stage.includes('go'));
+    expect(await prune(link)).toMatchObject({ removed: [], kept: { related: 1, retained: 1 } });
+    expect(await finish(fork)).toEqual(whole(origin));
+    await forget(link, fork);
+    expect((await prune(link)).removed.sort()).toEqual([origin.id, fork.id].sort());
+    const { write } = await open(place.store);
+    const tables = ['runs', 'records', 'events', 'ledgers', 'receipts', 'holds', 'artifacts'];
+    const counts = tables.map((table) => `(SELECT count(*) FROM ${table}) AS ${table}`).join(', ');
+    expect(await write([[`SELECT ${counts}`]])).toEqual([
+      { runs: 0, records: 0, events: 0, ledgers: 0, receipts: 1, holds: 1, artifacts: 1 },
+    ]);
+
+    // This worker has the pruned artifacts in its cache, and must store them again all the same.
+    const last = await client.start(order, {});
+    expect(await finish(last)).toEqual(whole(last));
+    expect(calls).toEqual(['look_up', 'refund', 'look_up']);
+    expect(await write([["SELECT count(*) AS count FROM artifacts WHERE body LIKE '\"look%'"]])).toEqual([
+      { count: 1 },
+    ]);
+  });
+
+  it('keeps what it cannot be sure of, and a family that has just grown', async () => {
+    const location = newLocation(kind);
+    const [store, link] = [await open(location), await linkTo({ store: location })];
+    const here = await namespaceId(link);
+    const enter = async (id: string, namespace: string | undefined) => {
+      const key = randomUUID();
+      await store.write([await store.runs.noting({ key, id, name: "it's gone" }, namespace)]);
+      return key;
+    };
+    await enter('of another server', randomUUID());
+    await enter('of no known server', undefined);
+    await store.receipts.claim(claim('a', { run: await enter('cut off', here) }));
+    await store.write(
+      await store.events.appending({ ...runWith(), key: await enter('unheard', here) }, [eventOf('a')], true),
+    );
+    const plain = times(30, () => randomUUID());
+    for (const id of plain) await enter(id, here);
+
+    const { removed, ...rest } = await prune(link);
+    expect(removed.sort()).toEqual(plain.sort());
+    expect(rest).toMatchObject({ kept: { elsewhere: 2, undelivered: 1 }, unknownOutcomes: ['cut off'] });
+    await expect(prune(await linkTo({ store: location, namespace: 'absent' }))).rejects.toThrow('absent');
+    expect((await prune(link, { unknownOutcomes: true })).removed).toEqual(['cut off']);
+
+    const [origin, fork] = [await enter('origin', here), await enter('fork', here)];
+    await store.usedBy({ run: fork } as never).runs.joinFamilyOf(origin);
+    expect(await store.pruning.remove([origin])).toEqual([]);
+  });
+});
+
+it('prunes from the command line a run whose id a later run has taken', async () => {
+  const location = newLocation('SQLite');
+  const [store, link] = [await open(location), await linkTo({ store: location })];
+  const id = `it's \\ "taken" ${randomUUID()}`;
+  const later = await link.temporal.workflow.start('other', { workflowId: id, taskQueue: randomUUID() });
+  onTestFinished(() => later.terminate().then(() => {}));
+  for (const key of [randomUUID(), later.firstExecutionRunId])
+    await store.write([await store.runs.noting({ key, id, name: 'gone' }, await namespaceId(link))]);
+
+  const cli = shop({ TEMPORAL_ADDRESS: inject('temporalAddress'), EVERCREW_STORE: location });
+  onTestFinished(() => cli.remove());
+  expect(await cli.run('prune')).toMatchObject({
+    code: 0,
+    stdout: `Removed 1 run: ${id}.\nKept 1 run that Temporal still has.\n`,
+  });
+});
