@@ -1,0 +1,70 @@
+import { cpSync, rmSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { findTemporalBinary } from '../../dist/server/binary.js';
+import { joinOrStartServer } from '../../dist/server/embedded.js';
+import { type ModelServer, modelServer } from '../support/model-server.js';
+import { compile, newConsumer, node } from './consumer.js';
+import { type Module, writeModules } from './modules.js';
+import { pages } from './pages.js';
+import { plausibleReply } from './replies.js';
+
+/** The worker's connection is native code, which `loopback-only.mjs` cannot watch, and loopback has other servers. */
+const NAMES_A_SERVER = /\baddress:|postgres(ql)?:\/\//;
+const PAGE_MS = 150_000;
+
+const consumer = newConsumer('@types/node', 'vitest');
+const written = pages
+  .map((page) => {
+    const folder = join(consumer, page.path);
+    return { path: page.path, folder, modules: writeModules(page, folder) };
+  })
+  .filter(({ modules }) => modules.length > 0);
+
+let model: ModelServer;
+beforeAll(async () => {
+  process.env.TEMPORAL_CLI_PATH = await findTemporalBinary({ onProgress: console.error });
+  model = await modelServer(plausibleReply);
+});
+afterAll(async () => {
+  await model.close();
+  rmSync(consumer, { recursive: true, force: true, maxRetries: 5 });
+});
+
+test('every block compiles', async () => {
+  const complaints = await compile(consumer, { skipLibCheck: true });
+  expect(complaints.replace(/^(\S+\.md)\/\S+\((\d+),\d+\)/gm, '$1:$2')).toBe('');
+});
+
+describe.concurrent('the blocks run', () => {
+  test.for(written)('$path', async ({ folder, modules }, { onTestFinished }) => {
+    const running = modules.filter(({ block }) => !block.tags.includes('compile-only'));
+    const outward = running.filter(({ block }) => NAMES_A_SERVER.test(block.code)).map(({ block }) => block.line);
+    expect(outward, 'The blocks at these lines name a server, so they must be "ts compile-only"').toEqual([]);
+
+    if (running.some(({ connects }) => connects)) {
+      const server = await joinOrStartServer({ home: join(folder, '.evercrew'), port: 0, ui: false });
+      onTestFinished(() => server.release());
+    }
+    cpSync('test/docs/run-page.mjs', join(folder, 'run-page.mjs'));
+    const script = running.filter(({ runner }) => !runner).map(({ file, connects }) => ({ file, connects }));
+    const tests = running.filter(({ runner }) => runner).map(testCommand);
+    for (const command of [['run-page.mjs', JSON.stringify(script)], ...tests]) {
+      const { ok, output } = await node(command, { cwd: folder, env: environment(), timeout: PAGE_MS });
+      expect(ok, output).toBe(true);
+    }
+  });
+});
+
+function testCommand({ runner, file }: Module): string[] {
+  return runner === 'vitest'
+    ? [resolve('node_modules/vitest/vitest.mjs'), 'run', file]
+    : [resolve('node_modules/jiti/lib/jiti-cli.mjs'), file];
+}
+
+/** None of the developer's own keys, servers or stores. */
+function environment(): NodeJS.ProcessEnv {
+  const { PATH, TEMPORAL_CLI_PATH } = process.env;
+  const NODE_OPTIONS = `--import=${new URL('loopback-only.mjs', import.meta.url).href}`;
+  return { PATH, TEMPORAL_CLI_PATH, NODE_OPTIONS, NO_COLOR: '1', ...model.env };
+}

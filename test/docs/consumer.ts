@@ -1,0 +1,46 @@
+import { execFile } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+
+/** A user's project outside the checkout, with the built package, its dependencies, and these other packages. */
+export function newConsumer(...others: string[]): string {
+  const folder = mkdtempSync(join(tmpdir(), 'evercrew-docs-'));
+  writeFileSync(join(folder, 'package.json'), JSON.stringify({ type: 'module' }));
+  for (const path of ['package.json', ...JSON.parse(readFileSync('package.json', 'utf8')).files])
+    if (existsSync(path)) cpSync(path, join(folder, 'node_modules/evercrew', path), { recursive: true });
+
+  const locked: Record<string, { dev?: boolean }> = JSON.parse(readFileSync('package-lock.json', 'utf8')).packages;
+  for (const [path, { dev }] of Object.entries(locked)) {
+    const [, name, ...nested] = path.split('node_modules/');
+    if (!name || nested.length > 0 || (dev && !others.includes(name)) || !existsSync(path)) continue;
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    symlinkSync(resolve(path), join(folder, path), 'junction');
+  }
+  return folder;
+}
+
+/** Runs Node, and gives all that it wrote and whether it ended well. */
+export function node(args: string[], options: { cwd: string; env?: NodeJS.ProcessEnv; timeout?: number }) {
+  return new Promise<{ ok: boolean; output: string }>((done) => {
+    execFile(process.execPath, args, { ...options, killSignal: 'SIGKILL' }, (error, stdout, stderr) =>
+      done({ ok: error === null, output: stdout + stderr }),
+    );
+  });
+}
+
+/** The compiler's complaints about the files of a consumer. */
+export async function compile(folder: string, options: object, tsc = resolve('node_modules/typescript/bin/tsc')) {
+  const compilerOptions = {
+    target: 'ES2023',
+    lib: ['ES2023'],
+    module: 'NodeNext',
+    types: ['node'],
+    strict: true,
+    noEmit: true,
+    ...options,
+  };
+  writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
+  const { ok, output } = await node([tsc, '--pretty', 'false'], { cwd: folder });
+  return ok || output !== '' ? output : 'The compiler failed without a word.';
+}

@@ -1,0 +1,3 @@
+import { connect } from 'evercrew/client';
+
+export const client = await connect();

@@ -1,0 +1,29 @@
+import { cpSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { tscPath } from '../../scripts/exports/compiler.js';
+import { surprisesIn } from '../define/type-errors.js';
+import { compile, newConsumer } from './consumer.js';
+
+const compilers = [
+  { version: '5.9', tsc: tscPath },
+  { version: '7', tsc: undefined },
+];
+const cases = compilers.flatMap((compiler) => [true, false].map((skipLibCheck) => ({ ...compiler, skipLibCheck })));
+
+function consumerOfFixtures(): string {
+  const folder = newConsumer('@types/node');
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  cpSync('test/define/fixtures', folder, { recursive: true });
+  return folder;
+}
+
+// Following the links into the checkout would find its development packages, which a user does not have.
+const preserveSymlinks = true;
+
+test.for(cases)(
+  'the types hold under TypeScript $version, skipLibCheck $skipLibCheck',
+  async ({ tsc, skipLibCheck }) => {
+    expect(surprisesIn(await compile(consumerOfFixtures(), { skipLibCheck, preserveSymlinks }, tsc))).toEqual([]);
+  },
+);
