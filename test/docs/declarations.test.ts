@@ -1,5 +1,4 @@
 import { cpSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { tscPath } from '../../scripts/exports/compiler.js';
 import { surprisesIn } from '../define/type-errors.js';

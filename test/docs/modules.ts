@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { namesIn } from './names.js';
 import { type Block, blocksIn, type Page } from './pages.js';
@@ -39,8 +39,9 @@ export function writeModules(page: Page, folder: string): Module[] {
   const nameOf = ({ code }: Block) => /^\/\/ ([\w./-]+\.ts)\n/.exec(code)?.[1];
   // In this order `definitions.ts` supplies its names, and not the config file, which a page may replace.
   for (const file of readdirSync(`${CONTEXT}/shared`).sort().reverse()) copy(`${CONTEXT}/shared/${file}`, file);
-  const own = `${CONTEXT}/${basename(page.path, '.md')}.ts`;
-  if (existsSync(own)) copy(own, 'context.ts');
+  const own = `${CONTEXT}/${basename(page.path, '.md')}`;
+  if (existsSync(`${own}.ts`)) copy(`${own}.ts`, 'context.ts');
+  if (existsSync(own)) cpSync(own, folder, { recursive: true });
 
   return blocks.map((block) => {
     const { exported, local, undeclared, imports } = namesIn(block.code);

@@ -1,0 +1,5 @@
+researcher:
+  role: Researcher
+  goal: Find out about {topic}.
+  backstory: A librarian.
+  tools: [SerperDevTool]
