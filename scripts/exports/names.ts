@@ -1,6 +1,7 @@
 // Names that are promised and that no type holds, as the source spells them.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { SEARCH_ATTRIBUTES } from '../../src/plan/attributes.js';
 import { DEFAULT_TASK_QUEUE } from '../../src/plan/run.js';
 
 function matchesIn(folder: string, pattern: RegExp): RegExpExecArray[] {
@@ -14,7 +15,11 @@ const sorted = (lines: string[]): string[] => [...new Set(lines)].sort();
 /** Names that begin with `evercrew:` are for the package's own workflows. The payloads are among the shapes. */
 export function temporalSurface(): string[] {
   const handlers = matchesIn('src/workflows', /define(Signal|Query|Update)\b[^(\n]*\('(?!evercrew:)([^']+)'\)/g);
-  return [`Task queue ${DEFAULT_TASK_QUEUE}`, ...sorted(handlers.map(([, kind, name]) => `${kind} ${name}`))];
+  return sorted([
+    `Task queue ${DEFAULT_TASK_QUEUE}`,
+    ...handlers.map(([, kind, name]) => `${kind} ${name}`),
+    ...Object.entries(SEARCH_ATTRIBUTES).map(([name, type]) => `Search attribute ${name}: ${type}`),
+  ]);
 }
 
 export function variables(): string[] {

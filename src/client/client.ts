@@ -1,14 +1,13 @@
-import { z } from 'zod';
 import type { Agent } from '../define/agent.js';
 import type { Crew } from '../define/crew.js';
-import { checkOptions, is } from '../define/options.js';
+import { checkOptions } from '../define/options.js';
 import { EvercrewError } from '../plan/failure.js';
 import type { ForkPreview } from '../plan/reads.js';
 import type { RunResult } from '../plan/run.js';
 import { describeRun } from './execution.js';
 import { type ForkOptions, prepareFork } from './forks.js';
 import { checkId } from './limits.js';
-import { type ConnectOptions, Link } from './link.js';
+import type { Link } from './link.js';
 import { type ListOptions, listRuns, type RunSummary } from './list.js';
 import { Memory } from './memory.js';
 import { Run } from './run.js';
@@ -16,6 +15,7 @@ import { listSchedules, putSchedule, removeSchedule, type Schedule, type Schedul
 import {
   type BatchOptions,
   type InputOf,
+  type Launch,
   launch,
   type OutputOf,
   prepare,
@@ -55,9 +55,7 @@ export class Client {
     target: Target,
     ...[input, options = {}]: StartArguments<Target>
   ): Promise<Run<OutputOf<Target>>> {
-    checkOptions('A run', options, {}, startShape);
-    const wanted = await prepare(this.#link, target, input, options);
-    return new Run(this.#link, await launch(this.#link, wanted, options.id));
+    return this.#launch(await this.#prepare(target, input, options), options);
   }
 
   /** Starts a run and waits for its result. */
@@ -74,8 +72,7 @@ export class Client {
     rows: readonly InputOf<Target>[],
     options: BatchOptions = {},
   ): Promise<Run<RowResult<OutputOf<Target>>[]>> {
-    const wanted = await prepareBatch(this.#link, target, rows, options);
-    return new Run(this.#link, await launch(this.#link, wanted, options.id));
+    return this.#launch(await prepareBatch(this.#link, target, rows, options), options);
   }
 
   /** `startForEach`, and waits for the result. */
@@ -92,12 +89,8 @@ export class Client {
     target: Target,
     ...[input, options = {}]: StartArguments<Target>
   ): Promise<Run<OutputOf<Target>>> {
-    checkOptions('A run', options, {}, startShape);
-    const wanted = await prepare(this.#link, target, input, options);
-    return new Run(
-      this.#link,
-      await launch(this.#link, { ...wanted, start: { ...wanted.start, train: true } }, options.id),
-    );
+    const wanted = await this.#prepare(target, input, options);
+    return this.#launch({ ...wanted, start: { ...wanted.start, train: true } }, options);
   }
 
   /** Finds a run from any process. An unknown id is an error. */
@@ -118,7 +111,7 @@ export class Client {
   /** Starts a new run from a step of an earlier one. `preview` tells which effects may happen anew. */
   async fork(id: string, options: ForkOptions = {}): Promise<Fork> {
     const { preview, ...wanted } = await prepareFork(this.#link, id, options);
-    return Object.assign(new Run(this.#link, await launch(this.#link, wanted, options.id)), { preview });
+    return Object.assign(await this.#launch(wanted, options), { preview });
   }
 
   /** Runs a crew again from a task, with the stored outputs of the tasks before it. */
@@ -154,35 +147,13 @@ export class Client {
   close(): Promise<void> {
     return this.#link.close();
   }
-}
 
-/** Connects to the server at `address`, else to the embedded server, which `project` lets it start. */
-export async function connect(options: ConnectOptions = {}): Promise<Client> {
-  checkOptions(
-    'connect',
-    options,
-    {},
-    {
-      address: is.text,
-      namespace: is.text,
-      taskQueue: is.text,
-      dataConverter: z.object({}),
-      encryptionKeys: z.array(z.string()),
-      approverKey: is.text,
-      store: is.text,
-      project: is.made('project'),
-      folder: is.text,
-      model: is.text,
-      onProgress: is.function,
-    },
-  );
-  const { project } = options;
-  const link = await Link.open(options, project !== undefined);
-  try {
-    if (link.embedded && project) await link.worker.standIn(async () => project);
-  } catch (error) {
-    await link.close();
-    throw error;
+  #prepare(target: Startable, input: unknown, options: StartOptions): Promise<Launch> {
+    checkOptions('A run', options, {}, startShape);
+    return prepare(this.#link, target, input, options);
   }
-  return new Client(link);
+
+  async #launch<Output>(wanted: Launch, { id }: StartOptions): Promise<Run<Output>> {
+    return new Run(this.#link, await launch(this.#link, wanted, id));
+  }
 }

@@ -1,18 +1,17 @@
 import { randomUUID } from 'node:crypto';
-import { WorkflowNotFoundError } from '@temporalio/client';
 import { z } from 'zod';
 import { showsWhatItsDigestCovers } from '../authority/digest.js';
 import { readPrivateKey } from '../authority/keys.js';
 import { signStatement } from '../authority/signatures.js';
 import { EvercrewError, quoted } from '../plan/failure.js';
-import { clip, isRecord } from '../plan/json.js';
+import { isRecord } from '../plan/json.js';
 import { toJson } from '../plan/json-value.js';
-import { type Decision, type Message, optionFor, type PendingRequest } from '../plan/requests.js';
-import { noWorker } from './blockers.js';
+import { type Decision, optionFor, type PendingRequest } from '../plan/requests.js';
 import { describeRun, type Execution } from './execution.js';
 import { pollDelay } from './feeds.js';
-import { checkId, checkSize } from './limits.js';
+import { checkSize } from './limits.js';
 import type { Link } from './link.js';
+import { closed, type Delivery, signal, unconfirmed } from './signals.js';
 import { queryStatus } from './status.js';
 
 /** What may go with a decision. */
@@ -27,15 +26,7 @@ export interface DecisionOptions {
   signature?: string;
 }
 
-/** What became of a decision or a message. */
-export interface Delivery {
-  /** The run has taken it. When false, the server has it, and the run will judge it once a worker runs. */
-  confirmed: boolean;
-}
-
 const VERDICT_MS = 20_000;
-/** To a sender who tries again, a message that the run already has is a success. */
-const DUPLICATE = /has already been received/;
 const isOptions = z
   .strictObject({ comment: z.string(), data: z.unknown(), approverKey: z.string(), signature: z.string() })
   .partial();
@@ -113,51 +104,4 @@ function sign(run: Execution, request: PendingRequest, decision: Decision, key: 
     'digest_mismatch',
     `Nothing was signed: what request "${request.id}" shows is not what its digest covers. Read it again while a worker runs, and pass it unchanged.`,
   );
-}
-
-export async function send(
-  link: Link,
-  id: string,
-  name: string,
-  given: unknown,
-  messageId: string = randomUUID(),
-): Promise<Delivery & { id: string }> {
-  checkId('The name of a message', name);
-  checkId('The id of a message', messageId);
-  const data = given === undefined ? undefined : toJson(given, 'data');
-  checkSize('data', data);
-
-  const run = await describeRun(link, id);
-  if (run.ended) throw closed(id);
-  const before = await queryStatus(link, run);
-  if (before?.receives && !before.receives.includes(name)) {
-    const message = `Run "${id}" has no .receive step ${JSON.stringify(name)}. It has ${quoted(before.receives)}.`;
-    throw new EvercrewError('unknown_message', message);
-  }
-  await signal(link, id, 'send', { name, id: messageId, data } satisfies Message);
-
-  const after = before && (await queryStatus(link, run));
-  if (!after) return { id: messageId, ...unconfirmed(link, run, 'message') };
-  const verdict = after.signals.findLast((entry) => entry.signal === 'send' && entry.subject === clip(messageId, 100));
-  if (verdict && !verdict.accepted && !DUPLICATE.test(verdict.reason ?? '')) {
-    throw new EvercrewError('message_ignored', `The run ignored the message: ${verdict.reason}`);
-  }
-  return { id: messageId, confirmed: true };
-}
-
-async function signal(link: Link, id: string, name: string, payload: Decision | Message): Promise<void> {
-  try {
-    await link.call(() => link.temporal.workflow.getHandle(id).signal(name, payload));
-  } catch (error) {
-    throw error instanceof WorkflowNotFoundError ? closed(id) : error;
-  }
-}
-
-function unconfirmed(link: Link, run: Execution, what: string): Delivery {
-  link.tell(`The ${what} was delivered but is not yet confirmed. ${noWorker(link, run).reason}`);
-  return { confirmed: false };
-}
-
-function closed(id: string): EvercrewError {
-  return new EvercrewError('run_closed', `Run "${id}" has already ended, so it takes nothing more.`);
 }

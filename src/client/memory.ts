@@ -5,6 +5,7 @@ import { EvercrewError } from '../plan/failure.js';
 import { MEMORY_KINDS, type MemoryEntry, type MemoryFilter } from '../plan/memory.js';
 import type { Reads } from '../plan/reads.js';
 import { protectionOf } from '../secrets/encryption.js';
+import { parseLocation } from '../store/location.js';
 import { openStore, storeLocation } from '../store/open.js';
 import { readStore } from '../store/reads.js';
 import type { Execution } from './execution.js';
@@ -77,8 +78,9 @@ export class Memory {
   async #ask<Name extends 'memories' | 'forget'>(name: Name, request: Reads[Name][0]) {
     const { embedded, options, taskQueue } = this.#link;
     const location = options.store ?? storeLocation(options.folder);
-    if ((embedded || options.store || process.env.EVERCREW_STORE?.trim()) && existsSync(location)) {
-      const store = await openStore(location, { codecs: protectionOf(options).codecs });
+    const named = options.store || process.env.EVERCREW_STORE?.trim();
+    if ((embedded || named) && (parseLocation(location).kind === 'postgres' || existsSync(location))) {
+      const store = await openStore(location, { mustExist: true, codecs: protectionOf(options).codecs });
       return readStore(store, name, request).finally(() => store.close());
     }
     if (embedded) return undefined;

@@ -1,17 +1,19 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
 import type { Chunk, RunEvent } from '../plan/events.js';
-import { EvercrewError } from '../plan/failure.js';
 import type { Reads, Receipt, Transcript } from '../plan/reads.js';
 import type { PendingRequest } from '../plan/requests.js';
 import type { RunResult, RunStatus } from '../plan/run.js';
 import { runUrl } from '../server/connection.js';
-import { type DecisionOptions, type Delivery, decide, requireOption, send } from './decisions.js';
+import { type DecisionOptions, decide, requireOption } from './decisions.js';
 import { describeRun } from './execution.js';
-import { chunksOf, type EventOptions, eventsOf, pollDelay } from './feeds.js';
+import { chunksOf, type EventOptions, eventsOf } from './feeds.js';
 import type { Link } from './link.js';
+import { send } from './messages.js';
 import { read } from './reads.js';
-import { reportOf, resultOf } from './result.js';
-import { loadWhole, queryStatus, statusOf } from './status.js';
+import { resultOf } from './result.js';
+import type { Delivery } from './signals.js';
+import { statusOf } from './status.js';
+import { awaitRequest, sayingWhatBlocks } from './waits.js';
 
 /** The options of a method that waits. */
 export interface WaitOptions {
@@ -42,12 +44,12 @@ export class Run<Output = unknown> {
   /** Waits for the end. A run that failed or was cancelled is a result too, not an error. */
   result({ signal }: WaitOptions = {}): Promise<RunResult<Output>> {
     const result = resultOf(this.#link, this.id, { patient: true, signal });
-    return this.#sayingWhatBlocks(result as Promise<RunResult<Output>>);
+    return sayingWhatBlocks(this.#link, this.id, result as Promise<RunResult<Output>>);
   }
 
   /** Waits until the run has a question for a person, and gives the oldest open one. */
   nextRequest({ signal }: WaitOptions = {}): Promise<PendingRequest> {
-    return this.#sayingWhatBlocks(this.#awaitRequest(signal));
+    return sayingWhatBlocks(this.#link, this.id, awaitRequest(this.#link, this.id, signal));
   }
 
   /** Lets a call be made, or accepts a task's draft. Throws if the run ignores it. */
@@ -109,44 +111,5 @@ export class Run<Output = unknown> {
   async #read<Name extends 'transcripts' | 'receipts' | 'files'>(name: Name, none: Reads[Name][1]) {
     const run = await describeRun(this.#link, this.id);
     return run.memo?.store === undefined ? none : read(this.#link, run, name, { run: run.key });
-  }
-
-  async #awaitRequest(signal: AbortSignal | undefined): Promise<PendingRequest> {
-    const patience = { patient: true, signal };
-    for (let round = 0; ; round++) {
-      const run = await describeRun(this.#link, this.id, patience);
-      if (run.ended) {
-        const { error } = await reportOf(this.#link, this.id, patience);
-        const message = `Run "${this.id}" has ended (${run.ended}), so it will ask nothing more. ${error?.message ?? ''}`;
-        throw new EvercrewError('run_closed', message.trim());
-      }
-      const request = run.memo?.pending.length ? (await queryStatus(this.#link, run, signal))?.pending[0] : undefined;
-      if (request) return loadWhole(this.#link, run, request, patience);
-      await this.#link.pause(pollDelay(round), signal);
-    }
-  }
-
-  /** A wait that only an operator can end must not be silent. */
-  async #sayingWhatBlocks<Result>(wait: Promise<Result>): Promise<Result> {
-    const over = new AbortController();
-    const watch = async () => {
-      let told: string[] = [];
-      for (let delayMs = 2000; ; delayMs = Math.min(delayMs * 1.5, 30_000)) {
-        await this.#link.pause(delayMs, over.signal);
-        const { notices } = await statusOf(this.#link, this.id, { patient: true, signal: over.signal });
-        const reasons = notices.filter(({ kind }) => kind === 'blocked').map(({ reason }) => reason);
-        for (const reason of reasons) {
-          if (!told.includes(reason) && !over.signal.aborted) this.#link.tell(`Run "${this.id}" is blocked. ${reason}`);
-        }
-        told = reasons;
-      }
-    };
-    // Whatever stops the watch also stops the wait, which reports it.
-    watch().catch(() => {});
-    try {
-      return await wait;
-    } finally {
-      over.abort();
-    }
   }
 }

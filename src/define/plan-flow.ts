@@ -81,11 +81,6 @@ function planFanOut({
   };
 }
 
-/** The kind that a step has in a plan. */
-export function kindOf({ method }: StepDefinition): StepBody['kind'] {
-  return method === 'start' || method === 'listen' ? 'code' : method;
-}
-
 function planBody(step: StepDefinition): StepBody {
   const saves = step.save !== undefined;
   const work = { saves, each: planFanOut(step) };

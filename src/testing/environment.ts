@@ -3,8 +3,9 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client } from '../client/client.js';
+import { clientShape } from '../client/connect.js';
 import { type ConnectOptions, Link } from '../client/link.js';
-import { DefinitionError, isKind } from '../define/options.js';
+import { checkOptions, DefinitionError, isKind } from '../define/options.js';
 import type { Project } from '../define/project.js';
 import { type DevServer, startDevServer } from '../server/dev-server.js';
 
@@ -38,6 +39,7 @@ export async function testEnvironment(
   options: TestEnvironmentOptions = {},
 ): Promise<TestEnvironment> {
   if (!isKind('project', project)) throw new DefinitionError(['testEnvironment: expected the result of project().']);
+  checkOptions('testEnvironment', options, {}, clientShape);
   const home = await mkdtemp(join(tmpdir(), 'evercrew-test-'));
   let server: DevServer | undefined;
   let link: Link | undefined;

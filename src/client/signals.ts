@@ -1,0 +1,29 @@
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { EvercrewError } from '../plan/failure.js';
+import type { Decision, Message } from '../plan/requests.js';
+import { noWorker } from './blockers.js';
+import type { Execution } from './execution.js';
+import type { Link } from './link.js';
+
+/** What became of a decision or a message. */
+export interface Delivery {
+  /** The run has taken it. When false, the server has it, and the run will judge it once a worker runs. */
+  confirmed: boolean;
+}
+
+export async function signal(link: Link, id: string, name: string, payload: Decision | Message): Promise<void> {
+  try {
+    await link.call(() => link.temporal.workflow.getHandle(id).signal(name, payload));
+  } catch (error) {
+    throw error instanceof WorkflowNotFoundError ? closed(id) : error;
+  }
+}
+
+export function unconfirmed(link: Link, run: Execution, what: string): Delivery {
+  link.tell(`The ${what} was delivered but is not yet confirmed. ${noWorker(link, run).reason}`);
+  return { confirmed: false };
+}
+
+export function closed(id: string): EvercrewError {
+  return new EvercrewError('run_closed', `Run "${id}" has already ended, so it takes nothing more.`);
+}
