@@ -3,10 +3,15 @@
 #   docker compose up --detach
 #   export TEMPORAL_ADDRESS=127.0.0.1:7233 TEMPORAL_UI_URL=http://127.0.0.1:8080
 #
+# The profile "workers" adds Evercrew workers for a project, and their store:
+#
+#   PROJECT=path/to/project docker compose --profile workers up --detach --build --scale worker=3
+#
 # Nothing here asks for a login, so ports are published on loopback only.
 name: evercrew
 
 x-database-password: &database-password ${TEMPORAL_DATABASE_PASSWORD:-temporal}
+x-store-password: &store-password ${STORE_PASSWORD:-evercrew}
 
 services:
   postgres:
@@ -68,7 +73,7 @@ services:
       interval: 2s
       retries: 90
 
-  # Creates the namespace "default", which keeps closed runs for ten years, then exits.
+  # Creates the namespace "default", which keeps closed runs for ten years, and its search attributes, then exits.
   namespace:
     image: temporalio/admin-tools:1.31.0
     restart: on-failure:10
@@ -82,6 +87,12 @@ services:
       - |
         temporal operator namespace describe --namespace default ||
           temporal operator namespace create --namespace default --retention 87600h
+        # The server takes up to ten seconds to notice a new namespace.
+        for try in $$(seq 30); do
+          temporal operator search-attribute create --namespace default --name EvercrewFlow --type Keyword --name EvercrewTenant --type Keyword --name EvercrewStage --type KeywordList --name EvercrewWaiting --type KeywordList && exit
+          sleep 1
+        done
+        exit 1
 
   ui:
     image: temporalio/ui:2.49.1
@@ -98,6 +109,46 @@ services:
       interval: 5s
       retries: 30
 
+  # Receipts, artifacts and events. Back it up together with Temporal's database.
+  store:
+    profiles: [workers]
+    image: postgres:16
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: evercrew
+      POSTGRES_PASSWORD: *store-password
+    volumes:
+      - store:/var/lib/postgresql/data
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, evercrew]
+      interval: 2s
+      retries: 60
+
+  # It publishes no port, so it scales to any number.
+  worker:
+    profiles: [workers]
+    build:
+      context: .
+      additional_contexts:
+        project: ${PROJECT:-examples/quote}
+    restart: unless-stopped
+    # Reaps what tools and MCP servers leave behind.
+    init: true
+    # Most calls get 30 s to finish, but a "once" tool gets its whole timeout, which is ten minutes by default.
+    stop_grace_period: 11m
+    depends_on:
+      namespace:
+        condition: service_completed_successfully
+      store:
+        condition: service_healthy
+    env_file:
+      - path: ${PROJECT:-examples/quote}/.env
+        required: false
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      EVERCREW_STORE: postgres://evercrew@store:5432/evercrew
+      PGPASSWORD: *store-password
+
 configs:
   tuning:
     content: |
@@ -110,3 +161,4 @@ configs:
 
 volumes:
   postgres:
+  store:

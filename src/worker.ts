@@ -10,9 +10,9 @@ import { bundleFor, type EncryptionOptions, protectionOf } from './secrets/encry
 import { watchAttributes } from './server/attributes.js';
 import type { ConnectionOverrides } from './server/connection.js';
 import { openStore, storeLocation } from './store/open.js';
-import { LOG_LEVELS, log, startLog } from './telemetry/log.js';
+import { complain, LOG_LEVELS, log, startLog } from './telemetry/log.js';
 import { startTracing, tracing } from './telemetry/tracing.js';
-import { connectWorker } from './worker/connect.js';
+import { checkNamespace, connectWorker } from './worker/connect.js';
 import { addressOf, endpointOf } from './worker/endpoint.js';
 import { serveHealth } from './worker/health.js';
 import { installRuntime } from './worker/runtime.js';
@@ -89,18 +89,17 @@ async function assemble(
     (await hasAttributes()) ? (codecs.length > 0 ? 'noTenant' : 'all') : 'none';
   // Asked now, so that the first run need not wait for the answer.
   void indexing();
-  const store = await openStore(options.store ?? storeLocation(folder), { codecs });
+  const store = await openStore(options.store ?? storeLocation(folder), { codecs, onOutage: complain });
   atClose(() => store.close());
 
   let taking = false;
   if (health) {
-    const server = await serveHealth(health, {
+    const stopServing = await serveHealth(health, {
       polling: async () => taking || Promise.reject(new Error('The worker takes no work.')),
-      server: () =>
-        connection.withDeadline(Date.now() + 2000, () => connection.workflowService.describeNamespace({ namespace })),
+      server: () => checkNamespace(connection, namespace, 2000),
       store: () => store.events.after('', 0),
     });
-    atClose(server.close);
+    atClose(stopServing);
   }
 
   const host = new Host({ project, store, folder, model }, indexing);

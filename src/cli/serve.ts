@@ -1,15 +1,16 @@
 import { DEFAULT_TASK_QUEUE } from '../plan/run.js';
 import { connectionSettings } from '../server/connection.js';
 import { type JoinOptions, joinOrStartServer } from '../server/embedded.js';
-import { createWorker } from '../worker.js';
+import { addressOf, endpointOf } from '../worker/endpoint.js';
+import { createWorker, type WorkerOptions } from '../worker.js';
 import type { Session } from './session.js';
 
-export interface ServeOptions extends Pick<JoinOptions, 'port' | 'uiPort'> {
-  model?: string;
-}
+export type ServeOptions = Pick<JoinOptions, 'port' | 'uiPort'> &
+  Pick<WorkerOptions, 'model' | 'health' | 'metrics' | 'log' | 'drainFor'>;
 
 /** Runs a worker, on the embedded server unless there is an outside one, until the command is interrupted. */
-export async function serve(session: Session, { port, uiPort, model }: ServeOptions): Promise<void> {
+export async function serve(session: Session, options: ServeOptions): Promise<void> {
+  const { port, uiPort, model, health, metrics, log, drainFor } = options;
   const { output, interruption, home } = session;
   const project = await session.preparedProject();
   const { taskQueue = DEFAULT_TASK_QUEUE } = session.options;
@@ -20,7 +21,8 @@ export async function serve(session: Session, { port, uiPort, model }: ServeOpti
   const embedded = settings.address ? undefined : await joinOrStartServer({ home, port, uiPort, role, onProgress });
   try {
     const { address, uiUrl } = embedded ?? settings;
-    const worker = await createWorker({ project, address, taskQueue, model, folder: session.place.folder });
+    const { folder } = session.place;
+    const worker = await createWorker({ project, address, taskQueue, model, folder, health, metrics, log, drainFor });
     const running = worker.run();
     const names = [...project.catalogue.keys()];
     const facts = {
@@ -29,6 +31,8 @@ export async function serve(session: Session, { port, uiPort, model }: ServeOpti
       State: embedded && home,
       Queue: taskQueue,
       Model: model,
+      Health: health && `http://${addressOf(endpointOf('health', health))}/readyz`,
+      Metrics: metrics && `http://${addressOf(endpointOf('metrics', metrics))}/metrics`,
       Runs: names.join(', '),
     };
     for (const [name, value] of Object.entries(facts)) if (value) output.print({ dim: name.padEnd(8) }, value);
@@ -36,7 +40,8 @@ export async function serve(session: Session, { port, uiPort, model }: ServeOpti
     output.json({ address, uiUrl, taskQueue, names });
 
     await Promise.race([running, interruption.exitCode]);
-    output.note('Draining: no new work is taken, and the calls in flight finish. A second Ctrl-C stops at once.');
+    if (!log)
+      output.note('Draining: no new work is taken, and the calls in flight finish. A second Ctrl-C stops at once.');
     await worker.shutdown();
   } finally {
     await embedded?.release();

@@ -10,13 +10,13 @@ const MOST_CHILDREN = 12;
 const UNCLAIMED_MS = 5000;
 const SCHEDULED = 1;
 
-function workerCommand(taskQueue: string): string {
-  return taskQueue === DEFAULT_TASK_QUEUE ? '"evercrew worker"' : `"evercrew worker --task-queue ${taskQueue}"`;
+export function workerCommand({ embedded }: Link, taskQueue: string): string {
+  if (taskQueue !== DEFAULT_TASK_QUEUE) return `"evercrew worker --task-queue ${taskQueue}"`;
+  return embedded ? '"evercrew dev"' : '"evercrew worker"';
 }
 
 export function noWorker(link: Link, run: Execution): Notice {
-  const command =
-    link.embedded && run.taskQueue === DEFAULT_TASK_QUEUE ? '"evercrew dev"' : workerCommand(run.taskQueue);
+  const command = workerCommand(link, run.taskQueue);
   const reason = `No worker is polling task queue "${run.taskQueue}", or none answered in time. Start one with ${command}, and the run goes on.`;
   return { kind: 'blocked', source: run.name, reason };
 }
@@ -27,10 +27,10 @@ export async function findBlockers(link: Link, run: Execution): Promise<Notice[]
   let allowance = MOST_CHILDREN;
 
   const visit = async ({ raw, type }: WorkflowExecutionDescription): Promise<void> => {
-    const reasons = (raw.pendingActivities ?? []).map((activity) => activityProblem(activity, run));
+    const reasons = (raw.pendingActivities ?? []).map((activity) => activityProblem(link, activity, run));
     if ((raw.pendingWorkflowTask?.attempt ?? 0) > 3) {
       reasons.push(
-        "Its workflow task keeps failing. The Web UI and the log of the worker show why; a common cause is a worker that lacks the run's encryption key.",
+        "Its workflow task keeps failing. The Web UI and the log of the worker show why; common causes are a worker that lacks the run's encryption key, and search attributes that were removed from the namespace.",
       );
     }
     for (const reason of reasons) if (reason) notices.set(reason, { kind: 'blocked', source: type, reason });
@@ -51,7 +51,7 @@ export async function findBlockers(link: Link, run: Execution): Promise<Notice[]
   return [...notices.values()];
 }
 
-function activityProblem(activity: PendingActivity, run: Execution): string | undefined {
+function activityProblem(link: Link, activity: PendingActivity, run: Execution): string | undefined {
   const name = JSON.stringify(activity.activityType?.name ?? '');
   if ((activity.attempt ?? 0) > 2 && activity.lastFailure) {
     return `${name} keeps failing and is being retried: ${clip(activity.lastFailure.message ?? '', 500)}`;
@@ -59,5 +59,5 @@ function activityProblem(activity: PendingActivity, run: Execution): string | un
   const waitedMs = Date.now() - Number(activity.scheduledTime?.seconds ?? Infinity) * 1000;
   if (activity.state !== SCHEDULED || waitedMs < UNCLAIMED_MS) return undefined;
   const taskQueue = activity.activityOptions?.taskQueue?.name || run.taskQueue;
-  return `No worker on task queue "${taskQueue}" has picked up ${name}. Start one with ${workerCommand(taskQueue)}.`;
+  return `No worker on task queue "${taskQueue}" has picked up ${name}. Start one with ${workerCommand(link, taskQueue)}.`;
 }

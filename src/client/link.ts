@@ -8,6 +8,7 @@ import { DEFAULT_TASK_QUEUE } from '../plan/run.js';
 import { type EncryptionOptions, protectionOf } from '../secrets/encryption.js';
 import { watchAttributes } from '../server/attributes.js';
 import { connectionSettings } from '../server/connection.js';
+import { diagnoseConnection } from '../server/diagnosis.js';
 import { findRunningServer, type JoinedServer, joinOrStartServer } from '../server/embedded.js';
 import { homeFolder } from '../server/home.js';
 import { LocalStore } from './local-store.js';
@@ -59,7 +60,7 @@ export class Link {
 
   private constructor(
     readonly options: ConnectOptions & { address: string; namespace: string; folder: string },
-    private readonly connection: Connection,
+    readonly connection: Connection,
     private readonly retries: Retries,
     readonly uiUrl: string | undefined,
     readonly embedded: JoinedServer | undefined,
@@ -95,7 +96,7 @@ export class Link {
       return new Link(placed, connection, retries, settings.uiUrl ?? embedded?.uiUrl, embedded);
     } catch (cause) {
       await embedded?.release();
-      throw unreachable(address, cause);
+      throw (await diagnoseConnection(settings.connectionOptions, cause)) ?? unreachable(address, cause);
     }
   }
 

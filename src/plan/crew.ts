@@ -55,7 +55,8 @@ export interface AgentPlan {
   maxExecutionTimeMs?: number;
   retryForMs: number;
   timeoutMs: number;
-  hasFallback: boolean;
+  /** How long the first model is retried, when there is a fallback to take over. */
+  fallbackAfterMs?: number;
   whenContextFull: 'summarise' | 'trim' | 'fail';
   tools: ToolPlan[];
   textMode: boolean;

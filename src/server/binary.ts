@@ -23,8 +23,12 @@ export interface BinaryOptions {
 
 /** Finds the Temporal CLI, which holds the dev server, and installs it for this user if the machine has none. */
 export async function findTemporalBinary(options: BinaryOptions = {}): Promise<string> {
+  return (await findInstalledBinary()) ?? install(options);
+}
+
+export async function findInstalledBinary(): Promise<string | undefined> {
   const chosen = process.env.TEMPORAL_CLI_PATH?.trim();
-  if (!chosen) return findProgram('temporal') ?? (await findCached()) ?? install(options);
+  if (!chosen) return findProgram('temporal') ?? findCached();
   if (isProgram(chosen)) return resolve(chosen);
   throw new EvercrewError(
     'temporal_cli_not_found',

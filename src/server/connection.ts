@@ -32,6 +32,9 @@ export function connectionSettings(overrides: ConnectionOverrides = {}): Connect
   const given = overrides.address ?? variable('TEMPORAL_ADDRESS');
   const namespace = overrides.namespace ?? variable('TEMPORAL_NAMESPACE') ?? 'default';
   const apiKey = overrides.apiKey ?? variable('TEMPORAL_API_KEY');
+  // The SDK's own complaint would repeat the key.
+  if (apiKey && /[^\x21-\x7e]/.test(apiKey))
+    throw invalid('TEMPORAL_API_KEY holds a space or a character that no key has. Copy the key again.');
   const tls = overrides.tls ?? tlsFromEnvironment() ?? apiKey !== undefined;
 
   if (given !== undefined) {

@@ -77,5 +77,5 @@ export function observeRefusal({ run, source, operation }: Call): void {
 
 export function observeStoreOutage({ run, source }: Partial<Call>, { message }: Error): void {
   count('store_outages');
-  log('error', 'store.unavailable', { runId: run?.id, source, reason: message });
+  log('debug', 'store.unavailable', { runId: run?.id, source, reason: message });
 }

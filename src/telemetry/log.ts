@@ -22,6 +22,6 @@ export function log(level: LogLevel, message: string, fields?: LogFields): void 
 
 /** A problem that must be seen even with the log off. `detail` may quote the user's data, so the log leaves it out. */
 export function complain(message: string, fields?: LogFields, detail?: string): void {
-  if (isLogging()) log('error', message, fields);
+  if (isLogging()) log('warn', message, fields);
   else console.error(detail === undefined ? message : `${message}: ${detail}`);
 }

@@ -1,9 +1,14 @@
 import { NativeConnection } from '@temporalio/worker';
 import { EvercrewError } from '../plan/failure.js';
 import { type ConnectionOverrides, connectionSettings } from '../server/connection.js';
+import { diagnoseConnection } from '../server/diagnosis.js';
 import { findRunningServer } from '../server/embedded.js';
 import { homeFolder } from '../server/home.js';
 
+const NOT_FOUND = 5;
+const CHECK_MS = 10_000;
+
+/** Connects to a server that has the namespace and lets this worker use it. */
 export async function connectWorker(
   options: ConnectionOverrides,
   folder: string,
@@ -16,10 +21,26 @@ export async function connectWorker(
       'There is no Temporal server to work for. Set TEMPORAL_ADDRESS, or run `evercrew dev`.',
     );
   }
+  let connection: NativeConnection | undefined;
   try {
-    return { connection: await NativeConnection.connect({ ...connectionOptions, address }), namespace };
+    connection = await NativeConnection.connect({ ...connectionOptions, address });
+    await checkNamespace(connection, namespace, CHECK_MS);
+    return { connection, namespace };
   } catch (cause) {
+    await connection?.close();
+    if ((cause as { code?: unknown }).code === NOT_FOUND) {
+      const message = `The server at ${address} has no namespace "${namespace}". Create it, or mend TEMPORAL_NAMESPACE.`;
+      throw new EvercrewError('unknown_namespace', message, { cause });
+    }
     const message = `Cannot reach the Temporal server at ${address}. Check that it runs, and check TEMPORAL_ADDRESS.`;
-    throw new EvercrewError('server_unreachable', message, { cause });
+    throw (
+      (await diagnoseConnection(connectionOptions, cause)) ??
+      new EvercrewError('server_unreachable', message, { cause })
+    );
   }
+}
+
+export async function checkNamespace(connection: NativeConnection, namespace: string, withinMs: number): Promise<void> {
+  const describe = () => connection.workflowService.describeNamespace({ namespace });
+  await connection.withDeadline(Date.now() + withinMs, describe);
 }

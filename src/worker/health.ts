@@ -1,6 +1,5 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { EvercrewError } from '../plan/failure.js';
 import type { Endpoint } from './endpoint.js';
 
@@ -9,8 +8,8 @@ export type Checks = Record<string, () => Promise<unknown>>;
 
 const PATIENCE_MS = 2000;
 
-/** Serves `/livez`, which answers while the process does, and `/readyz`, which also needs every check to pass. */
-export async function serveHealth({ host, port }: Endpoint, checks: Checks): Promise<{ port: number; close(): void }> {
+/** Serves `/livez`, which answers while the process does, and `/readyz`, which also needs every check to pass. Gives its closer. */
+export async function serveHealth({ host, port }: Endpoint, checks: Checks): Promise<() => void> {
   const probes = Object.entries(checks).map(([name, check]) => [name, probeOf(check)] as const);
   const readiness = async (): Promise<Record<string, boolean>> =>
     Object.fromEntries(await Promise.all(probes.map(async ([name, probe]) => [name, await probe()] as const)));
@@ -27,10 +26,7 @@ export async function serveHealth({ host, port }: Endpoint, checks: Checks): Pro
   await once(server.listen(port, host), 'listening').catch((cause: Error) => {
     throw new EvercrewError('health_unavailable', `Cannot serve health checks: ${cause.message}.`, { cause });
   });
-  return {
-    port: (server.address() as AddressInfo).port,
-    close: () => server.close().closeAllConnections(),
-  };
+  return () => server.close().closeAllConnections();
 }
 
 /** A check that hangs counts as failed, and later requests wait for it instead of piling up more. */

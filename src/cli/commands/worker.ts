@@ -1,13 +1,13 @@
 import { EvercrewError } from '../../plan/failure.js';
 import { findRunningServer } from '../../server/embedded.js';
-import { serve } from '../serve.js';
+import { type ServeOptions, serve } from '../serve.js';
 import type { Session } from '../session.js';
 
-export default async function worker(session: Session, _args: [], { model }: { model?: string }): Promise<void> {
+export default async function worker(session: Session, _args: [], options: ServeOptions): Promise<void> {
   if (session.usesEmbeddedServer && !(await findRunningServer(session.home))) {
     const message =
       'There is no Temporal server to work for. Set TEMPORAL_ADDRESS, or use "evercrew dev" to run one here.';
     throw new EvercrewError('no_server', message);
   }
-  await serve(session, { model });
+  await serve(session, options);
 }

@@ -1,4 +1,11 @@
-import { assign, type CommandEntry, model, whole } from './entry.js';
+import { assign, type CommandEntry, model, option, whole } from './entry.js';
+
+const operating = [
+  option('--health <[ip:]port>', 'serve /livez and /readyz, on loopback unless an address is given'),
+  option('--metrics <[ip:]port>', 'serve Prometheus metrics at /metrics, likewise'),
+  option('--log <level>', 'write JSON lines to stderr').choices(['debug', 'info', 'warn', 'error']),
+  option('--drain-for <duration>', 'how long calls in flight get to finish at shutdown (default: 30s)'),
+];
 
 export const SERVE: CommandEntry[] = [
   {
@@ -10,6 +17,7 @@ export const SERVE: CommandEntry[] = [
       whole('--ui-port <port>', "the Web UI's port (default: 8233 if free)", 0, 65_535),
       model,
       assign,
+      ...operating,
     ],
     examples: ['dev --model ollama/llama3.2'],
     serves: true,
@@ -19,9 +27,18 @@ export const SERVE: CommandEntry[] = [
     usage: 'worker',
     summary: 'Run a worker for the server in TEMPORAL_ADDRESS.',
     detail: 'Ctrl-C or SIGTERM lets the calls in flight finish. A second one stops at once.',
-    options: [model, assign],
-    examples: ['worker --task-queue payments'],
+    options: [model, assign, ...operating],
+    examples: ['worker --task-queue payments', 'worker --health 8081 --metrics 9464 --log info'],
     serves: true,
     load: () => import('../commands/worker.js'),
+  },
+  {
+    usage: 'doctor',
+    summary: 'Check the project, server, workers, store and model settings.',
+    detail:
+      "It starts no server and no run. Run it where a worker runs, since it reads that machine's settings.\nThe exit code is 1 if a check fails; warnings do not count.",
+    options: [model, option('--call-models', 'also send each model one short request, which is paid for')],
+    examples: ['doctor', 'doctor --call-models --json'],
+    load: () => import('../commands/doctor.js'),
   },
 ];

@@ -63,7 +63,7 @@ function planNextTry(
   tries: Tries,
   { code, message, transient, retryAfterMs }: ModelFailure,
 ): void {
-  const { role, retryForMs, hasFallback, whenContextFull } = talk.agent;
+  const { role, retryForMs, fallbackAfterMs, whenContextFull } = talk.agent;
   if (code === 'model_context_full') {
     // What is to be summarised may itself be too long for the model. A trim fails only when nothing can go.
     const canShrink = whenContextFull !== 'fail' && tries.shrink !== 'trim' && ++tries.shrinks <= MOST_SHRINKS;
@@ -74,10 +74,11 @@ function planNextTry(
   tries.firstFailedAt ??= Date.now();
   const backoffMs = Math.min(FIRST_DELAY_MS * 2 ** tries.failed++, LONGEST_DELAY_MS) * (0.75 + Math.random() / 4);
   const delayMs = Math.ceil(retryAfterMs === undefined ? backoffMs : Math.max(retryAfterMs, backoffMs / 10));
-  if (transient && Date.now() + delayMs <= tries.firstFailedAt + retryForMs) {
+  const canFallBack = fallbackAfterMs !== undefined && !talk.usesFallback;
+  if (transient && Date.now() + delayMs <= tries.firstFailedAt + (canFallBack ? fallbackAfterMs : retryForMs)) {
     scope.emit('agent.retrying', { agent: role, delayMs, code, message }, `${talk.usesFallback}-${tries.failed}`);
     tries.next = { at: Date.now() + delayMs, reason: `${role} will ask again: ${message}` };
-  } else if (hasFallback && !talk.usesFallback) {
+  } else if (canFallBack) {
     scope.emit(
       'agent.retrying',
       { agent: role, delayMs: 0, code, message: `${message} Its fallback model takes over.` },

@@ -1,0 +1,73 @@
+import type { Agent } from '../../define/agent.js';
+import type { Crew } from '../../define/crew.js';
+import { membersOf } from '../../define/plan-crew.js';
+import type { Project } from '../../define/project.js';
+import { callModel } from '../../models/call.js';
+import { modelName, resolveModel } from '../../models/resolve.js';
+import type { Llm } from '../../models/types.js';
+import { type Finding, finding } from './finding.js';
+
+export interface ModelOptions {
+  model?: string;
+  callModels?: boolean;
+}
+
+const CALL_MS = 60_000;
+
+/** One finding for each model that a run could call. */
+export function checkModels(project: Project, { model, callModels }: ModelOptions): Promise<Finding[]> {
+  const fallback = process.env.MODEL?.trim() || undefined;
+  const models = new Set(modelsIn(project).map((llm) => model ?? llm ?? fallback));
+  if (models.size === 0) return Promise.resolve([finding('model', 'skipped', 'The project has no agent.')]);
+  return Promise.all([...models].map((llm) => checkModel(llm, callModels)));
+}
+
+async function checkModel(llm: Llm | undefined, call = false): Promise<Finding> {
+  if (llm === undefined)
+    return finding('model', 'failed', 'An agent has no model.', 'Set MODEL, such as openai/gpt-4.1-mini, or its llm.');
+  const name = modelName(llm);
+  try {
+    await resolveModel(llm);
+  } catch (error) {
+    return finding('model', 'failed', `${name}: ${(error as Error).message}`);
+  }
+  if (!call) {
+    const known = typeof llm === 'string' ? 'has its settings' : 'is a model object, with settings of its own';
+    return finding('model', 'ok', `${name} ${known}. --call-models would try it.`);
+  }
+  const outcome = await callModel(llm, {
+    messages: [{ role: 'user', text: 'Reply with the word OK.' }],
+    tools: [],
+    toolChoice: 'none',
+    settings: { maxTokens: 16 },
+    signal: AbortSignal.timeout(CALL_MS),
+  }).catch(() => ({ failure: { message: `${name} did not answer within a minute. Check its base URL.` } }));
+  return 'failure' in outcome
+    ? finding('model', 'failed', outcome.failure.message)
+    : finding('model', 'ok', `${name} answered.`);
+}
+
+/** `undefined` stands for the default model. */
+function modelsIn({ catalogue }: Project): (Llm | undefined)[] {
+  return [...catalogue.values()].flatMap(({ kind, definition }) =>
+    kind === 'crew'
+      ? ofCrew(definition)
+      : definition.steps.flatMap((step) =>
+          step.method === 'agent' ? ofAgent(step.agent) : step.method === 'humanFeedback' ? given(step.llm) : [],
+        ),
+  );
+}
+
+const given = (...llms: (Llm | boolean | undefined)[]): Llm[] =>
+  llms.filter((llm) => llm !== undefined && typeof llm !== 'boolean');
+
+const extractorOf = ({ memory }: Agent | Crew) => (typeof memory === 'object' ? memory.extract : undefined);
+
+function ofAgent(agent: Agent): (Llm | undefined)[] {
+  return [agent.llm, ...given(agent.fallbackLlm, extractorOf(agent))];
+}
+
+function ofCrew(crew: Crew): (Llm | undefined)[] {
+  const agents = [...membersOf(crew), ...(crew.managerAgent ? [crew.managerAgent] : [])];
+  return [...agents.flatMap(ofAgent), ...given(crew.managerLlm, crew.planningLlm, extractorOf(crew))];
+}

@@ -1,0 +1,88 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { buffer } from 'node:stream/consumers';
+import { onTestFinished } from 'vitest';
+
+export interface CollectedSpan {
+  service: unknown;
+  traceId: string;
+  spanId: string;
+  parentId: string | undefined;
+  name: string;
+  kind: number;
+  start: bigint;
+  end: bigint;
+  attributes: Record<string, unknown>;
+  failed: boolean;
+}
+
+/** The fields of one protobuf message, by number. Numbers in the schema are OTLP's `trace.proto`. */
+function decode(bytes: Buffer = Buffer.alloc(0)) {
+  const fields: [number, Buffer | number][] = [];
+  let at = 0;
+  const varint = () => {
+    let value = 0;
+    for (let scale = 1, more = true; more; scale *= 128) {
+      value += (bytes[at]! & 0x7f) * scale;
+      more = bytes[at++]! >= 0x80;
+    }
+    return value;
+  };
+  while (at < bytes.length) {
+    const tag = varint();
+    const length = { 1: () => 8, 2: varint, 5: () => 4 }[tag & 7]?.();
+    fields.push([tag >> 3, length === undefined ? varint() : bytes.subarray(at, (at += length))]);
+  }
+  const all = (field: number) => fields.filter(([number]) => number === field).map(([, value]) => value as Buffer);
+  return { all, one: (field: number) => all(field)[0] };
+}
+
+function valueOf(bytes: Buffer | undefined): unknown {
+  const { one } = decode(bytes);
+  return one(5) ? decode(one(5)).all(1).map(valueOf) : (one(1)?.toString() ?? one(4)?.readDoubleLE() ?? one(3));
+}
+
+const attributesOf = (pairs: Buffer[]) =>
+  Object.fromEntries(pairs.map(decode).map(({ one }) => [String(one(1)), valueOf(one(2))]));
+
+/** An OTLP collector on loopback. */
+export async function collector() {
+  const spans: CollectedSpan[] = [];
+  const server = createServer(async (request, response) => {
+    const body = await buffer(request).catch(() => undefined);
+    for (const batch of decode(body).all(1).map(decode)) {
+      const service = attributesOf(decode(batch.one(1)).all(1))['service.name'];
+      for (const { one, all } of batch.all(2).flatMap((scope) => decode(scope).all(2).map(decode))) {
+        spans.push({
+          service,
+          traceId: one(1)!.toString('hex'),
+          spanId: one(2)!.toString('hex'),
+          parentId: one(4)?.toString('hex') || undefined,
+          name: String(one(5)),
+          kind: Number(one(6)),
+          start: one(7)!.readBigUInt64LE(),
+          end: one(8)!.readBigUInt64LE(),
+          attributes: attributesOf(all(9)),
+          failed: Number(decode(one(15)).one(3)) === 2,
+        });
+      }
+    }
+    response.writeHead(request.url === '/v1/traces' ? 200 : 404).end();
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  return { spans, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
+}
+
+/** The spans as an indented list, from the one that has no parent. Siblings are sorted by name. */
+export function treeOf(spans: CollectedSpan[], parentId?: string, indent = ''): string[] {
+  const unique = new Map(spans.filter((span) => span.parentId === parentId).map((span) => [span.spanId, span]));
+  return [...unique.values()]
+    .map(({ name, spanId, failed }) => [
+      `${indent}${name}${failed ? ' (failed)' : ''}`,
+      ...treeOf(spans, spanId, `${indent}  `),
+    ])
+    .sort((a, b) => (a.join() < b.join() ? -1 : 1))
+    .flat();
+}

@@ -1,0 +1,42 @@
+// There is no Docker engine in the suite, so this checks that what the files name exists and agrees.
+import { existsSync, readFileSync } from 'node:fs';
+import { expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { parseCommandLine } from '../../dist/cli/program.js';
+import { toMs } from '../../dist/define/options.js';
+import { DEFAULT_TIMEOUT_MS } from '../../dist/plan/policy.js';
+import { registerCommand } from '../../dist/server/attributes.js';
+import { parseLocation } from '../../dist/store/location.js';
+
+const inRoot = (path: string) => new URL(`../../${path}`, import.meta.url);
+const read = (path: string) => readFileSync(inRoot(path), 'utf8');
+const dockerfile = read('Dockerfile').replaceAll('\\\n', '');
+const instructions = (name: string) => [...dockerfile.matchAll(RegExp(`^${name} (.*)`, 'gm'))].map(([, rest]) => rest!);
+
+it('copies only what exists and is let into the build', () => {
+  const sources = instructions('COPY').flatMap((line) => (line.includes('--from') ? [] : line.split(' ').slice(0, -1)));
+  const allowed = read('.dockerignore').match(/(?<=^!).*/gm);
+  expect(sources.toSorted()).toEqual(allowed?.toSorted());
+  expect(sources.filter((path) => !existsSync(inRoot(path)))).toEqual([]);
+});
+
+it('starts a worker directly, not as root, and checks the health port that it opens', async () => {
+  const [entry, words] = ['ENTRYPOINT', 'CMD'].map((name) => JSON.parse(instructions(name)[0]!));
+  expect(entry).toEqual(['node', `/opt/evercrew/${JSON.parse(read('package.json')).bin.evercrew}`]);
+  const { command, options } = await parseCommandLine(words);
+  expect(command.usage).toBe('worker');
+  expect(instructions('HEALTHCHECK')[0]).toContain(`:${(options as { health: string }).health.split(':')[1]}/readyz`);
+  expect(instructions('USER')).toEqual(['1000:1000']);
+});
+
+it('gives composed workers their server, their store, the search attributes and time to drain', () => {
+  const { worker, namespace, store } = parse(read('docker-compose.yml')).services;
+  expect(parseLocation(worker.environment.EVERCREW_STORE).shown).toBe(
+    `postgres://store:5432/${store.environment.POSTGRES_USER}`,
+  );
+  expect(worker.environment.TEMPORAL_ADDRESS).toBe(namespace.environment.TEMPORAL_ADDRESS);
+  expect(toMs(worker.stop_grace_period)).toBeGreaterThan(DEFAULT_TIMEOUT_MS);
+  expect(worker.ports).toBeUndefined();
+  for (const text of [namespace.command[0], read('docs/server.md').replace(/\s*\\\n\s*/g, ' ')])
+    expect(text).toContain(registerCommand('default'));
+});

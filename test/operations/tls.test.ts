@@ -1,0 +1,97 @@
+import { flow, project } from 'evercrew';
+import { connect } from 'evercrew/client';
+import { createWorker } from 'evercrew/worker';
+import { afterEach, expect, inject, it, onTestFinished, vi } from 'vitest';
+import { occupy } from '../server/support.js';
+import { eventually, newPlace } from '../support/harness.js';
+import { certificate } from './certificates.js';
+import { gateway } from './gateway.js';
+
+const hello = flow({ name: 'hello' }).start('greet', { run: () => 'hello' });
+const greeter = project({ flows: [hello] });
+
+const authority = certificate('Test authority');
+const server = certificate('temporal.test', authority);
+const member = certificate('member', authority);
+const stranger = certificate('member', certificate('Another authority'));
+const apiKey = 'a-key-that-is-never-shown';
+
+const trusting = { TLS_SERVER_CA_CERT_DATA: authority.cert, TLS_SERVER_NAME: server.name };
+const showing = ({ cert }: { cert: string }, { key }: { key: string }) => ({
+  ...trusting,
+  TLS_CLIENT_CERT_DATA: cert,
+  TLS_CLIENT_KEY_DATA: key,
+});
+
+function setVariables(variables: Record<string, string>) {
+  vi.unstubAllEnvs();
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(`TEMPORAL_${name}`, value);
+}
+afterEach(() => void vi.unstubAllEnvs());
+
+it.each([
+  ['an API key', { apiKey }, { ...trusting, API_KEY: apiKey }],
+  ['a client certificate', { clientsOf: authority }, showing(member, member)],
+])('runs a flow over TLS with %s', async (_how, demands, variables) => {
+  const place = await newPlace((await gateway({ server, ...demands })).address);
+  setVariables(variables);
+  const worker = await createWorker({ project: greeter, ...place });
+  void worker.run();
+  const client = await connect(place);
+  onTestFinished(() => client.close().then(() => worker.shutdown()));
+  expect(await client.kickoff(hello)).toMatchObject({ output: 'hello' });
+});
+
+it('is alive but not ready while the server is away', async () => {
+  const { address, state } = await gateway({ server });
+  const { port, close } = await occupy();
+  await close();
+  const tls = { serverRootCACertificate: Buffer.from(authority.cert), serverNameOverride: server.name };
+  const worker = await createWorker({ project: greeter, ...(await newPlace(address)), tls, health: port });
+  onTestFinished(() => worker.shutdown());
+  const ask = (path: string) => fetch(`http://127.0.0.1:${port}/${path}`);
+  expect(await (await ask('readyz')).json()).toMatchObject({ ok: false, polling: false });
+
+  void worker.run();
+  await eventually(async () => (await ask('readyz')).ok);
+  state.down = true;
+  const refusal = await ask('readyz');
+  state.down = false;
+  expect([refusal.status, await refusal.json()]).toMatchObject([503, { ok: false, polling: true, server: false }]);
+  expect((await ask('livez')).status).toBe(200);
+  await eventually(async () => (await ask('readyz')).ok);
+});
+
+it('tells a client and a worker alike what is wrong with their settings', async () => {
+  const { address: open } = await gateway({ server });
+  const { address: mutual } = await gateway({ server, clientsOf: authority });
+  const { address: keyed } = await gateway({ server, apiKey });
+  const cases: [address: string, variables: Record<string, string>, code: string, words: string][] = [
+    [open, {}, 'server_tls_failed', 'it speaks TLS'],
+    [inject('temporalAddress'), trusting, 'server_tls_failed', 'does not speak TLS'],
+    [open, { TLS_SERVER_NAME: server.name }, 'server_tls_failed', 'unknown authority'],
+    [open, { ...trusting, TLS_SERVER_NAME: 'other.test' }, 'server_tls_failed', 'for another name'],
+    [mutual, trusting, 'server_tls_failed', 'wants a client certificate'],
+    [mutual, showing(stranger, stranger), 'server_tls_failed', 'does not accept the client certificate'],
+    [mutual, showing(member, stranger), 'server_tls_failed', 'do not belong together'],
+    [keyed, trusting, 'server_denied', 'Set TEMPORAL_API_KEY'],
+    [keyed, { ...trusting, API_KEY: `${apiKey}-2` }, 'server_denied', 'Check TEMPORAL_API_KEY'],
+    [keyed, { ...trusting, API_KEY: `${apiKey}\nmore` }, 'connection_settings_invalid', 'Copy the key again'],
+    [open, { ...trusting, NAMESPACE: 'nowhere' }, 'unknown_namespace', 'no namespace "nowhere"'],
+  ];
+  const place = await newPlace();
+  const failure = (attempt: Promise<unknown>) => attempt.then(undefined, ({ code, message }) => ({ code, message }));
+  const ofClients: Promise<unknown>[] = [];
+  const ofWorkers: unknown[] = [];
+  for (const [address, variables] of cases) {
+    setVariables(variables);
+    // A client has read its settings on return, and tries for five seconds, so all of them try at once.
+    ofClients.push(failure(connect({ address }).then((client) => client.list().finally(() => client.close()))));
+    ofWorkers.push(await failure(createWorker({ project: greeter, ...place, address })));
+  }
+
+  const expected = cases.map(([, , code, words]) => ({ code, message: expect.stringContaining(words) }));
+  expect(ofWorkers).toEqual(expected);
+  expect(await Promise.all(ofClients)).toEqual(expected);
+  expect(JSON.stringify([ofWorkers, await Promise.all(ofClients)])).not.toContain(apiKey);
+});
