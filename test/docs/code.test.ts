@@ -9,8 +9,9 @@ import { type Module, writeModules } from './modules.js';
 import { pages } from './pages.js';
 import { plausibleReply } from './replies.js';
 
-/** The worker's connection is native code, which `loopback-only.mjs` cannot watch, and loopback has other servers. */
+/** `loopback-only.mjs` cannot watch a worker's native connection, and loopback has servers that are not this test's. */
 const NAMES_A_SERVER = /\baddress:|postgres(ql)?:\/\//;
+const NEVER_ENDS = /\bawait worker\.run\(\)/;
 const PAGE_MS = 150_000;
 
 const consumer = newConsumer('@types/node', 'vitest');
@@ -38,10 +39,7 @@ test('every block compiles', async () => {
 
 describe.concurrent('the blocks run', () => {
   test.for(written)('$path', async ({ folder, modules }, { onTestFinished }) => {
-    const running = modules.filter(({ block }) => !block.tags.includes('compile-only'));
-    const outward = running.filter(({ block }) => NAMES_A_SERVER.test(block.code)).map(({ block }) => block.line);
-    expect(outward, 'The blocks at these lines name a server, so they must be "ts compile-only"').toEqual([]);
-
+    const running = modules.filter(({ block }) => !NAMES_A_SERVER.test(block.code) && !NEVER_ENDS.test(block.code));
     if (running.some(({ connects }) => connects)) {
       const server = await joinOrStartServer({ home: join(folder, '.evercrew'), port: 0, ui: false });
       onTestFinished(() => server.release());

@@ -2,8 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 export interface Block {
-  /** The words after the fence, such as `ts` and `compile-only`. */
-  tags: string[];
+  language: string;
   /** Of its first line of code, from 1. */
   line: number;
   code: string;
@@ -21,7 +20,7 @@ const FENCED = /^( *)(`{3,})(.*)\n([\s\S]*?)^ *\2$/gm;
 export function readPage(path: string): Page {
   const text = readFileSync(path, 'utf8');
   const blocks = Array.from(text.matchAll(FENCED), ({ index, 3: info = '', 4: code = '' }) => ({
-    tags: info.trim().split(/\s+/),
+    language: info.trim().split(' ')[0]!,
     line: text.slice(0, index).split('\n').length + 1,
     code,
   }));
@@ -36,5 +35,5 @@ export const pages: Page[] = [
 ].map(readPage);
 
 export function blocksIn({ blocks }: Page, ...languages: string[]): Block[] {
-  return blocks.filter(({ tags }) => languages.includes(tags[0]!));
+  return blocks.filter(({ language }) => languages.includes(language));
 }

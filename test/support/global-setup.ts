@@ -48,7 +48,11 @@ export default async function setup(project: TestProject) {
       startupTimeout: '60s',
       log: { format: 'text', level: 'never' },
       // A run that a test deletes would otherwise stay for up to a minute.
-      extraArgs: [...tuningArguments, '--dynamic-config-value', 'history.transferProcessorEnsureCloseBeforeDelete=false'],
+      extraArgs: [
+        ...tuningArguments,
+        '--dynamic-config-value',
+        'history.transferProcessorEnsureCloseBeforeDelete=false',
+      ],
     },
   });
   const [environment, postgres] = await Promise.all([starting, startPostgres()]).catch(async (error: unknown) => {
