@@ -46,7 +46,7 @@ export interface OpenOptions {
   codecs?: readonly PayloadCodec[];
   /** Reads wait for the end of an outage. */
   patient?: boolean;
-  /** Told when the store goes away and when it is back. Default: writes a line to stderr. */
+  /** Told when the store goes away and when it is back. Default: the worker's log. */
   onOutage?: (message: string) => void;
   migrations?: Migration[];
 }
@@ -66,7 +66,7 @@ export async function openStore(given: string, options: OpenOptions = {}): Promi
     const { id, format } = await migrate(database, location, migrations);
     const sealer = new Sealer(codecs);
     await sealer.unlock(database, !mustExist);
-    const log = new OutageLog(options.onOutage ?? console.error);
+    const log = new OutageLog(options.onOutage);
     return assemble(id, new WatchedDatabase(database, { location, format, log, patient }), sealer);
   } catch (cause) {
     database?.close();

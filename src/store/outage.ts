@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { complain, isLogging, log } from '../telemetry/log.js';
 import { StoreUnavailable } from './database.js';
 
 /** Well within a lease, so that the owner of a claim is back before others give up on it. */
@@ -25,19 +26,23 @@ export class OutageLog {
   #since: number | undefined;
   #toldAt = 0;
 
-  constructor(private readonly tell: (message: string) => void) {}
+  /** `tell` takes the place of the worker's log. */
+  constructor(private readonly tell?: (message: string) => void) {}
 
   failed({ message, trouble }: StoreUnavailable): void {
     const now = Date.now();
     if (now - this.#toldAt < REMINDER_MS) return;
     this.#toldAt = now;
     if (trouble === 'unreachable' || trouble === 'unanswered') this.#since ??= now;
-    this.tell(trouble === 'final' ? message : `${message} Work waits until it is back, and nothing is lost.`);
+    const tell = this.tell ?? complain;
+    tell(trouble === 'final' ? message : `${message} Work waits until it is back, and nothing is lost.`);
   }
 
   answered(): void {
     if (this.#since === undefined) return;
-    this.tell(`The store is back after ${Math.round((Date.now() - this.#since) / 1000)} s.`);
+    const message = `The store is back after ${Math.round((Date.now() - this.#since) / 1000)} s.`;
+    if (!this.tell && isLogging()) log('info', message);
+    else (this.tell ?? console.error)(message);
     this.#since = undefined;
     this.#toldAt = 0;
   }

@@ -30,13 +30,16 @@ export async function contentsOf(location: string): Promise<string> {
     return readdirSync(folder)
       .map((name) => readFileSync(join(folder, name), 'latin1'))
       .join();
+  return JSON.stringify(await sendSql(location, `SELECT schema_to_xml('${schemaOf(location)}', true, false, '')`));
+}
+
+export const schemaOf = (location: string): string => new URL(location).searchParams.get('schema') ?? '';
+
+/** Goes to the PostgreSQL server past the store. */
+export async function sendSql(location: string, sql: string): Promise<unknown[]> {
   const client = new pg.Client(location);
   await client.connect();
-  const schema = new URL(location).searchParams.get('schema');
-  const { rows } = await client
-    .query("SELECT schema_to_xml($1, true, false, '')", [schema])
-    .finally(() => client.end());
-  return JSON.stringify(rows);
+  return (await client.query(sql).finally(() => client.end())).rows;
 }
 
 export const onPostgres = describe.skipIf(inject('postgresUrl') === undefined);

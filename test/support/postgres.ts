@@ -2,7 +2,16 @@
 import { type ChildProcess, execFile, execFileSync, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { chownSync, closeSync, existsSync, openSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import {
+  chownSync,
+  closeSync,
+  existsSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  writeFileSync,
+} from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { type AddressInfo, createServer } from 'node:net';
 import { homedir, tmpdir } from 'node:os';
@@ -31,7 +40,7 @@ export async function findPostgres(): Promise<string> {
     join(prefix, 'bin'),
   ];
   const found = findProgram('postgres', folders);
-  if (found) return dirname(found);
+  if (found) return dirname(realpathSync(found));
 
   const micromamba = findProgram('micromamba');
   if (!micromamba)
