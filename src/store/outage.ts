@@ -6,6 +6,10 @@ import { StoreUnavailable } from './database.js';
 const RETRY_MS = 250;
 const REMINDER_MS = 30_000;
 
+/** The server is away, as opposed to turning a statement down. */
+export const isOutage = (error: unknown): boolean =>
+  error instanceof StoreUnavailable && (error.trouble === 'unreachable' || error.trouble === 'unanswered');
+
 /** Tries until the store is back, or until `signal` has aborted. `attempt` must be safe to repeat. */
 export async function outlast<Result>(
   attempt: (again: boolean) => Promise<Result>,
@@ -29,13 +33,14 @@ export class OutageLog {
   /** `tell` takes the place of the worker's log. */
   constructor(private readonly tell?: (message: string) => void) {}
 
-  failed({ message, trouble }: StoreUnavailable): void {
+  failed(error: StoreUnavailable): void {
+    const { message, trouble } = error;
     const now = Date.now();
     if (now - this.#toldAt < REMINDER_MS) return;
     this.#toldAt = now;
-    if (trouble === 'unreachable' || trouble === 'unanswered') this.#since ??= now;
+    if (isOutage(error)) this.#since ??= now;
     const tell = this.tell ?? complain;
-    tell(trouble === 'final' ? message : `${message} Work waits until it is back, and nothing is lost.`);
+    tell(trouble === 'final' ? message : `${message} Runs wait until it works again.`);
   }
 
   answered(): void {

@@ -8,7 +8,7 @@ import {
 } from './database.js';
 import type { Location } from './location.js';
 import { identify, requiringFormat, tooNew } from './migrations.js';
-import { type OutageLog, outlast } from './outage.js';
+import { isOutage, type OutageLog, outlast } from './outage.js';
 
 interface Watch {
   location: Location;
@@ -31,7 +31,10 @@ export class WatchedDatabase implements Database {
 
   read<Row>(...statement: Query): Promise<Row[]> {
     const read = () => this.#observe(this.database.read<Row>(...statement));
-    return this.watch.patient ? outlast(read) : read();
+    return read().catch((error: unknown) => {
+      if (!this.watch.patient || !isOutage(error)) throw error;
+      return outlast(read);
+    });
   }
 
   async write<Row>(statements: Statement[], options?: WriteOptions): Promise<Row[]> {

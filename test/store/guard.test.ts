@@ -124,7 +124,7 @@ onPostgres('the guard, when the database fails', () => {
     expect(await direct.artifacts.fetch(value)).toBe(LONG);
     expect(await direct.events.after('run', 0)).toHaveLength(1);
     expect(log.slice(0, 2)).toEqual([
-      expect.stringMatching(/cannot be used.*Work waits/),
+      expect.stringMatching(/cannot be used.*Runs wait/),
       expect.stringContaining('is back'),
     ]);
   });

@@ -97,7 +97,7 @@ onBoth('workers that write at once', (kind) => {
     expect((await store.memories.vectors.on('shelf', 'space')).size).toBe(20);
   });
 
-  it('index a memory once, and leave no terms of one that is forgotten meanwhile', async () => {
+  it('index a memory once, and leave no terms or vector of one that is forgotten meanwhile', async () => {
     const { store, all } = await crowd(kind);
     await all(30, async ({ memories, write }, index) => {
       if (index % 5 === 4) await memories.forget({ allTenants: true });
@@ -105,6 +105,15 @@ onBoth('workers that write at once', (kind) => {
     });
     const indexed = await store.memories.terms.find(['shelf'], 'plum');
     expect(indexed.sort((a, b) => b - a)).toEqual(await store.memories.idsOn('shelf'));
+
+    await store.write(await store.memories.adding([memory(0)]));
+    const [id = 0] = await store.memories.idsOn('shelf');
+    const slowly = [
+      await store.memories.vectors.adding('space', id, toVector([1])),
+      ...times(10, () => dawdle(0)).flat(),
+    ];
+    await Promise.all([store.write(slowly), store.memories.forget({ allTenants: true })]);
+    expect((await store.memories.vectors.on('shelf', 'space')).size).toBe(0);
   });
 
   it('keep an artifact that one run puts while another that held it is pruned', async () => {
