@@ -7,6 +7,7 @@ import { readText } from '../files/text.js';
 import { EvercrewError } from '../plan/failure.js';
 import { clip, own } from '../plan/json.js';
 import { ensureHome } from '../server/home.js';
+import { badUsage } from './usage.js';
 
 /** Agents by task. */
 export type Assignments = Record<string, string>;
@@ -21,7 +22,7 @@ export function parseAssignments(pairs: readonly string[] = []): Assignments {
     pairs.map((pair) => {
       const [, task, agent] = /^([^=]+)=(.+)$/.exec(pair.trim()) ?? [];
       if (task && agent) return [task.trim(), agent.trim()];
-      throw new EvercrewError('bad_usage', `--assign takes task=agent, not ${JSON.stringify(clip(pair, 80))}.`);
+      throw badUsage(`--assign takes task=agent, not ${JSON.stringify(clip(pair, 80))}.`);
     }),
   );
 }

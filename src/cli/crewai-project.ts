@@ -4,9 +4,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Reading, readCrews } from '../crewai/load.js';
 import { DefinitionError } from '../define/options.js';
 import { type Project, project } from '../define/project.js';
-import { EvercrewError } from '../plan/failure.js';
 import { assignmentsFile, keepAssignments, parseAssignments, recallAssignments } from './assignments.js';
 import type { Session } from './session.js';
+import { badUsage } from './usage.js';
 
 /** Reads the CrewAI folder with the assignments given now and earlier. Changes nothing. */
 export async function readCrewaiFolder({ place, home, options }: Session): Promise<Reading> {
@@ -26,8 +26,11 @@ export async function prepareCrewaiProject(session: Session): Promise<Project> {
   let assign = parseAssignments(session.options.assign);
   let reading = readCrews(place.folder, { assign }, remembered);
   if (output.interactive && reading.vacancies.length > 0 && reading.errors.length === 1) {
-    const { askAgent } = await import('./prompts.js');
-    for (const vacancy of reading.vacancies) assign = { ...assign, [vacancy.task]: await askAgent(session, vacancy) };
+    const { askChoice } = await import('./prompts.js');
+    for (const { task, agents } of reading.vacancies) {
+      const choices = agents.map((value) => ({ value }));
+      assign = { ...assign, [task]: await askChoice(session, `Which agent does ${task}?`, choices) };
+    }
     reading = readCrews(place.folder, { assign }, remembered);
   }
   for (const warning of reading.warnings) output.note({ yellow: 'warning: ' }, warning);
@@ -39,7 +42,7 @@ export async function prepareCrewaiProject(session: Session): Promise<Project> {
   if (!isDeepStrictEqual(all, remembered)) {
     if (session.usesEmbeddedServer && !(await session.leavesNoWorker())) {
       const message = '"evercrew dev" is running with other agents for these tasks. Restart it with this --assign.';
-      throw new EvercrewError('bad_usage', message);
+      throw badUsage(message);
     }
     await keepAssignments(home, place.folder, all);
   }

@@ -4,10 +4,11 @@ import { requireInputs } from '../define/input.js';
 import { inputsOf } from '../define/plan-crew.js';
 import { fieldsOf, jsonSchemaOf } from '../define/schemas.js';
 import { readText } from '../files/text.js';
-import { EvercrewError, quoted } from '../plan/failure.js';
+import { quoted } from '../plan/failure.js';
 import { clip, isRecord, type Json, type JsonObject, own } from '../plan/json.js';
 import { chooseEntry, loadedParts } from './config.js';
 import type { Session } from './session.js';
+import { badUsage } from './usage.js';
 
 export interface InputOptions {
   input?: string[];
@@ -24,8 +25,6 @@ export interface Target {
   fields: string[];
   input: JsonObject;
 }
-
-export const badUsage = (message: string): EvercrewError => new EvercrewError('bad_usage', message);
 
 /** What a command line asks to start, and with which input. */
 export async function readTarget(session: Session, given: string | undefined, options: InputOptions): Promise<Target> {

@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
+import { ownManifest } from './package.js';
 import type { GlobalOptions } from './session.js';
 import type { CommandEntry } from './table/entry.js';
 import { GROUPS } from './table/groups.js';
@@ -22,12 +22,9 @@ Exit codes: 0 done, 1 the run failed or was cancelled, 2 any other error.`;
 
 /** Finds the command that is meant. Help, the version and mistakes are written out, and thrown as `CommanderError`. */
 export async function parseCommandLine(words: string[]): Promise<Invocation> {
-  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
-    version: string;
-  };
   const program = new Command('evercrew')
     .description('Agents, crews and flows that survive crashes, on Temporal.')
-    .version(version)
+    .version(ownManifest().version)
     .option('--project <path>', 'a config file, its folder or a CrewAI project (default: this folder)')
     .option('--task-queue <name>', 'the Temporal task queue (default: evercrew)')
     .option('--json', 'print one JSON value on stdout, and nothing else')

@@ -1,5 +1,4 @@
 import { confirm, isCancel, select, text } from '@clack/prompts';
-import type { Vacancy } from '../crewai/building.js';
 import type { PendingRequest } from '../plan/requests.js';
 import { oneLine } from './safe-text.js';
 import type { Session } from './session.js';
@@ -58,10 +57,14 @@ export async function askInput(session: Session, name: string): Promise<string> 
   return (await prompting<string>(session, undefined, ask)) ?? '';
 }
 
-export async function askAgent(session: Session, { task, agents }: Vacancy): Promise<string> {
-  const options = agents.map((value) => ({ value, label: oneLine(value) }));
-  const ask = () => select({ message: `Which agent does ${oneLine(task)}?`, options, output: process.stderr });
-  return (await prompting<string>(session, undefined, ask)) ?? '';
+export async function askChoice<const Value extends string>(
+  session: Session,
+  question: string,
+  choices: { value: Value; label?: string; hint?: string }[],
+): Promise<Value> {
+  const options = choices.map(({ value, label = value, hint }) => ({ value, label: oneLine(label), hint }));
+  const ask = () => select<string>({ message: oneLine(question), options, output: process.stderr });
+  return (await prompting<string>(session, undefined, ask)) as Value;
 }
 
 /** True without asking when there is no terminal, as a script has said what it wants. */

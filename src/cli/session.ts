@@ -12,6 +12,7 @@ import { loadProject, locateProject, type ProjectPlace } from './config.js';
 import type { Interruption } from './interruption.js';
 import type { Output } from './output.js';
 import { shellWord } from './safe-text.js';
+import { badUsage } from './usage.js';
 
 export interface GlobalOptions {
   project?: string;
@@ -40,13 +41,10 @@ export class Session {
   }
 
   static async open(options: GlobalOptions, output: Output, interruption: Interruption): Promise<Session> {
-    if (options.taskQueue?.trim() === '') throw new EvercrewError('bad_usage', '--task-queue needs a name.');
+    if (options.taskQueue?.trim() === '') throw badUsage('--task-queue needs a name.');
     const place = locateProject(options.project);
     if (options.assign && !place.crewai) {
-      throw new EvercrewError(
-        'bad_usage',
-        '--assign is for a CrewAI folder. In a config file, give loadCrew "assign".',
-      );
+      throw badUsage('--assign is for a CrewAI folder. In a config file, give loadCrew "assign".');
     }
     await loadEnvFile(place.folder);
     return new Session(options, place, output, interruption);

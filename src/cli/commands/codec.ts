@@ -1,9 +1,9 @@
-import { EvercrewError } from '../../plan/failure.js';
 import { EncryptionCodec, KEYS_VARIABLE } from '../../secrets/codec.js';
 import { keysFromEnvironment } from '../../secrets/encryption.js';
 import { serveCodec } from '../../secrets/endpoint.js';
 import { connectionSettings } from '../../server/connection.js';
 import type { Session } from '../session.js';
+import { badUsage } from '../usage.js';
 
 export default async function codec(
   { output, interruption }: Session,
@@ -11,10 +11,8 @@ export default async function codec(
   { ui = connectionSettings().uiUrl, port }: { ui?: string; port: number },
 ): Promise<void> {
   const keys = keysFromEnvironment();
-  if (keys.length === 0)
-    throw new EvercrewError('bad_usage', `${KEYS_VARIABLE} is not set, so there is nothing to decrypt with.`);
-  if (ui === undefined)
-    throw new EvercrewError('bad_usage', "Give the Web UI's address with --ui, or set TEMPORAL_UI_URL.");
+  if (keys.length === 0) throw badUsage(`${KEYS_VARIABLE} is not set, so there is nothing to decrypt with.`);
+  if (ui === undefined) throw badUsage("Give the Web UI's address with --ui, or set TEMPORAL_UI_URL.");
   const { url, close } = await serveCodec(new EncryptionCodec(keys), ui, port);
   output.print({ green: 'Ready.' }, ` In the Web UI at ${ui}, set the codec server to ${url}`);
   output.json({ url });

@@ -4,6 +4,7 @@ import { createApproverKey } from '../../authority/keys.js';
 import { EvercrewError } from '../../plan/failure.js';
 import { createEncryptionKey, KEYS_VARIABLE } from '../../secrets/codec.js';
 import type { Session } from '../session.js';
+import { badUsage } from '../usage.js';
 
 export default async function keys({ output }: Session, [kind]: [string], { out }: { out?: string }): Promise<void> {
   if (kind === 'approver') {
@@ -15,8 +16,8 @@ export default async function keys({ output }: Session, [kind]: [string], { out 
     output.print(publicKey);
     return output.json({ publicKey, file });
   }
-  if (kind !== 'encryption') throw new EvercrewError('bad_usage', 'The kinds of key are "approver" and "encryption".');
-  if (out !== undefined) throw new EvercrewError('bad_usage', 'An encryption key is printed. --out is for "approver".');
+  if (kind !== 'encryption') throw badUsage('The kinds of key are "approver" and "encryption".');
+  if (out !== undefined) throw badUsage('An encryption key is printed. --out is for "approver".');
   const key = createEncryptionKey();
   output.note(`Put this key in ${KEYS_VARIABLE} for every worker and client. Without it, their data is lost.`);
   output.print(key);

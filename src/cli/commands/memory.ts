@@ -1,7 +1,7 @@
 import type { ForgetOptions, Memory, MemoryListOptions } from '../../client/memory.js';
-import { badUsage } from '../inputs.js';
 import { confirmed } from '../prompts.js';
 import type { Session } from '../session.js';
+import { badUsage } from '../usage.js';
 import { entries, printEntries } from '../views/memory.js';
 
 type Options = MemoryListOptions & ForgetOptions & { yes?: boolean };

@@ -1,8 +1,9 @@
 import { precheckInput } from '../../define/input.js';
 import { clip, type JsonObject } from '../../plan/json.js';
 import { attend } from '../follow.js';
-import { badUsage, type InputOptions, readTarget, type Target } from '../inputs.js';
+import { type InputOptions, readTarget, type Target } from '../inputs.js';
 import type { Session } from '../session.js';
+import { badUsage } from '../usage.js';
 
 interface Options extends InputOptions {
   id?: string;

@@ -1,6 +1,7 @@
 import type { ScheduleOptions } from '../../client/schedules.js';
-import { badUsage, type InputOptions, readTarget } from '../inputs.js';
+import { type InputOptions, readTarget } from '../inputs.js';
 import type { Session } from '../session.js';
+import { badUsage } from '../usage.js';
 import { moment } from '../views/format.js';
 
 export default async function schedule(

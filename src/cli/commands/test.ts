@@ -1,7 +1,8 @@
 import type { RunResult, TaskOutput } from '../../plan/run.js';
 import { follow } from '../follow.js';
-import { badUsage, type InputOptions, readTarget } from '../inputs.js';
+import { type InputOptions, readTarget } from '../inputs.js';
 import type { Session } from '../session.js';
+import { badUsage } from '../usage.js';
 import { dollars, number, printTable } from '../views/format.js';
 
 interface Options extends InputOptions {

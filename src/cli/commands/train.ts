@@ -1,8 +1,9 @@
 import type { MemoryEntry } from '../../plan/memory.js';
 import type { RunResult } from '../../plan/run.js';
 import { follow } from '../follow.js';
-import { badUsage, type InputOptions, readTarget } from '../inputs.js';
+import { type InputOptions, readTarget } from '../inputs.js';
 import type { Session } from '../session.js';
+import { badUsage } from '../usage.js';
 import { printEntries } from '../views/memory.js';
 
 interface Options extends InputOptions {

@@ -1,9 +1,9 @@
 import { plainRole } from '../../define/agent.js';
 import { quoted } from '../../plan/failure.js';
 import { isRecord } from '../../plan/json.js';
-import { badUsage } from '../inputs.js';
 import { oneLine } from '../safe-text.js';
 import type { Session } from '../session.js';
+import { badUsage } from '../usage.js';
 import { block } from '../views/format.js';
 
 export default async function transcript(session: Session, [id]: [string], options: { agent?: string }): Promise<void> {

@@ -2,6 +2,19 @@ import { assign, type CommandEntry, inputs, model, option, whole } from './entry
 
 export const DEVELOP: CommandEntry[] = [
   {
+    usage: 'init [folder]',
+    summary: 'Make a project that runs at once, with a test.',
+    detail: 'It overwrites nothing. In a terminal it asks what the flags leave open.',
+    options: [
+      option('--kind <kind>', 'default: crew').choices(['crew', 'flow']),
+      option('--language <language>', 'of the agents and tasks; default: typescript').choices(['typescript', 'yaml']),
+      option('--no-install', 'do not run npm install'),
+      option('-y, --yes', 'take the defaults without asking'),
+    ],
+    examples: ['init', 'init my-flow --kind flow --language yaml'],
+    load: () => import('../commands/init.js'),
+  },
+  {
     usage: 'check',
     summary: 'Verify the project without running it.',
     options: [assign],

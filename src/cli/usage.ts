@@ -1,0 +1,3 @@
+import { EvercrewError } from '../plan/failure.js';
+
+export const badUsage = (message: string): EvercrewError => new EvercrewError('bad_usage', message);

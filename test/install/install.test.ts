@@ -1,0 +1,135 @@
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { installedIn, readJson, type } from './stranger.js';
+
+const checkout = resolve('.');
+const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'evercrew-install-')));
+afterAll(() => rmSync(scratch, { recursive: true, force: true }), 120_000);
+
+function emptyFolder(name: string): string {
+  mkdirSync(join(scratch, name));
+  return join(scratch, name);
+}
+
+const init = (folder: string, ...words: string[]) => type(folder, 'npx', '--no', 'evercrew', 'init', ...words);
+
+async function expectWorkingProject(folder: string): Promise<void> {
+  const started = await type(folder, 'npm', 'start');
+  expect(started.stdout).toContain('Write a briefing on tides.');
+  expect(started.stderr).toContain('MODEL is not set');
+  const tested = await type(folder, 'npm', 'test');
+  expect(tested.stdout).toMatch(/pass [12]\n/);
+  const checked = await type(folder, 'npm', 'run', 'typecheck');
+  expect([started, tested, checked].flatMap(({ warnings }) => warnings)).toEqual([]);
+}
+
+function expectOneCopyOfEach(folder: string): void {
+  const paths = installedIn(folder).map(([path]) => path);
+  for (const name of ['zod', '@temporalio/common']) {
+    expect(paths.filter((path) => path.endsWith(`node_modules/${name}`))).toEqual([`node_modules/${name}`]);
+  }
+}
+
+describe('installed from a tarball', () => {
+  const folder = emptyFolder('tarball');
+  const installed = join(folder, 'node_modules/evercrew');
+  const tarball = `evercrew-${readJson(checkout, 'package.json').version}.tgz`;
+  let warnings: string[];
+
+  beforeAll(async () => {
+    await type(checkout, 'npm', 'pack', '--pack-destination', scratch);
+    const install = await type(folder, 'npm', 'install', '--ignore-scripts', `../${tarball}`);
+    warnings = [...install.warnings, ...(await init(folder)).warnings];
+  });
+
+  it('gives no warning, builds nothing, and has one zod and one Temporal', () => {
+    expect(warnings).toEqual([]);
+    const { allowScripts, dependencies } = readJson(folder, 'package.json');
+    expect(dependencies.evercrew).toBe(`file:../${tarball}`);
+    for (const [path, { hasInstallScript }] of installedIn(folder)) {
+      if (hasInstallScript) expect(allowScripts).toHaveProperty([path.replace(/.*node_modules\//, '')], false);
+    }
+    expectOneCopyOfEach(folder);
+  });
+
+  it('holds the package, and nothing of the machine that packed it', () => {
+    const top = readdirSync(installed).filter((name) => name !== 'node_modules');
+    expect(top.sort()).toEqual([
+      'LICENSE',
+      'README.md',
+      'dist',
+      'docs',
+      'package.json',
+      'schemas',
+      'scripts',
+      'templates',
+    ]);
+    const { exports, bin } = readJson(installed, 'package.json');
+    const entries = JSON.stringify([exports, bin]).match(/dist\/[^"]+/g) ?? [];
+    expect(entries.filter((path) => !existsSync(join(installed, path)))).toEqual([]);
+
+    const inlineMap = /sourceMappingURL=data:[^,]*base64,(.*)/;
+    const mentions = new RegExp(`(?<![\\w.])${checkout.replace(/\W/g, '\\$&')}/`);
+    for (const entry of readdirSync(installed, { recursive: true, withFileTypes: true })) {
+      const path = join(entry.parentPath, entry.name);
+      if (!entry.isFile() || path.startsWith(join(installed, 'node_modules'))) continue;
+      const text = readFileSync(path, 'utf8');
+      const map = Buffer.from(inlineMap.exec(text)?.[1] ?? '', 'base64').toString();
+      expect(mentions.test(text + map), `${path} names ${checkout}`).toBe(false);
+    }
+  });
+
+  it('has a workflow bundle that was built for the installed SDK', () => {
+    const bundle = readFileSync(join(installed, 'dist/workflow-bundle.js'), 'utf8');
+    const { version } = readJson(folder, 'node_modules/@temporalio/worker/package.json');
+    expect(/"sdkVersion":"(.*?)"/.exec(bundle)?.[1]).toBe(version);
+  });
+
+  it('makes a crew in TypeScript that runs, passes its test and type-checks', () => expectWorkingProject(folder));
+
+  it.concurrent.each([
+    ['crew', 'yaml'],
+    ['flow', 'typescript'],
+    ['flow', 'yaml'],
+  ])('makes a %s in %s that does too', async (kind, language) => {
+    // Below the first project, whose packages it uses.
+    const name = `more/${kind} in ${language}`;
+    await init(folder, name, '--kind', kind, '--language', language, '--no-install');
+    expect(readJson(folder, name, 'package.json').dependencies.evercrew).toBe(`file:../../../${tarball}`);
+    await expectWorkingProject(join(folder, name));
+  });
+});
+
+describe.concurrent('installed from elsewhere', () => {
+  it('builds itself from a git URL, and a new project depends on that URL', async () => {
+    const repository = emptyFolder('repository');
+    const { stdout } = await type(checkout, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
+    for (const path of stdout.split('\0')) if (existsSync(path)) cpSync(path, join(repository, path));
+    await type(repository, 'git', 'init');
+    await type(repository, 'git', 'add', '.');
+    const settings = ['user.name=test', 'user.email=test@example.com', 'commit.gpgsign=false'];
+    await type(repository, 'git', ...settings.flatMap((setting) => ['-c', setting]), 'commit', '-m', 'Test');
+    const url = `git+${pathToFileURL(repository).href}`;
+
+    const folder = emptyFolder('git');
+    const first = await type(folder, 'npm', 'install', url);
+    // Until a project has said which install scripts it allows, npm lists them.
+    expect(first.warnings.filter((line) => !/(install|allow)-scripts/.test(line))).toEqual([]);
+    expect((await init(folder, '--kind', 'flow', '--language', 'yaml')).warnings).toEqual([]);
+    expectOneCopyOfEach(folder);
+    await expectWorkingProject(folder);
+
+    await init(folder, 'other', '--no-install');
+    expect(readJson(folder, 'other/package.json').dependencies.evercrew).toBe(url);
+  });
+
+  it('links a project that the checkout makes to the checkout', async () => {
+    const { warnings } = await type(scratch, process.execPath, join(checkout, 'dist/cli/main.js'), 'init', 'linked');
+    expect(warnings).toEqual([]);
+    expect(realpathSync(join(scratch, 'linked/node_modules/evercrew'))).toBe(realpathSync(checkout));
+    await expectWorkingProject(join(scratch, 'linked'));
+  });
+});

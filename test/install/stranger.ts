@@ -1,0 +1,41 @@
+// A shell that knows nothing of the checkout, in folders outside it.
+import { spawn } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { findTemporalBinary } from '../../dist/server/binary.js';
+
+const OURS = /^(TEMPORAL_|EVERCREW_|VITEST|MODEL$|NODE_(ENV|PATH)$|npm_(?!config_)|npm_config_local_prefix$)/;
+
+const env = {
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !OURS.test(name))),
+  PATH: process.env.PATH?.split(delimiter)
+    .filter((folder) => !folder.includes('node_modules'))
+    .join(delimiter),
+  TEMPORAL_CLI_PATH: await findTemporalBinary({ onProgress: console.error }),
+  // `npm run -s` hands its silence down, which would hide the warnings that are looked for.
+  npm_config_loglevel: 'warn',
+  npm_config_prefer_offline: 'true',
+  npm_config_audit: 'false',
+  npm_config_fund: 'false',
+  npm_config_update_notifier: 'false',
+};
+
+/** Runs a command, which must succeed. */
+export async function type(folder: string, program: string, ...words: string[]) {
+  const child = spawn(program, words, { cwd: folder, env, stdio: ['ignore', 'pipe', 'pipe'] });
+  const seen = { stdout: '', stderr: '' };
+  child.stdout.setEncoding('utf8').on('data', (text) => (seen.stdout += text));
+  child.stderr.setEncoding('utf8').on('data', (text) => (seen.stderr += text));
+  const code = await new Promise((resolve, reject) => child.on('close', resolve).on('error', reject));
+  const all = seen.stdout + seen.stderr;
+  if (code !== 0) throw new Error(`"${program} ${words.join(' ')}" in ${folder} ended with ${String(code)}:\n${all}`);
+  return { ...seen, warnings: all.split('\n').filter((line) => /\bwarn|Warning/.test(line)) };
+}
+
+export const readJson = (...path: string[]) => JSON.parse(readFileSync(join(...path), 'utf8'));
+
+/** The installed packages, by their paths. Those for other platforms are in the lock file only. */
+export function installedIn(folder: string): [string, { version: string; hasInstallScript?: boolean }][] {
+  const { packages } = readJson(folder, 'package-lock.json') as { packages: Record<string, { version: string }> };
+  return Object.entries(packages).filter(([path]) => path !== '' && existsSync(join(folder, path)));
+}
