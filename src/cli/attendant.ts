@@ -2,7 +2,6 @@ import type { Run } from '../client/run.js';
 import { EvercrewError } from '../plan/failure.js';
 import type { PendingRequest } from '../plan/requests.js';
 import type { RunStatus } from '../plan/run.js';
-import { askDecision } from './prompts.js';
 import { oneLine } from './safe-text.js';
 import type { Session } from './session.js';
 import { decisionCommands, requestLines } from './views/request.js';
@@ -56,7 +55,8 @@ export class Attendant {
 
   async #ask(request: PendingRequest, withdrawn: AbortSignal): Promise<void> {
     const { output } = this.session;
-    const choice = await askDecision(this.session, request, withdrawn);
+    const { askDecision } = await import('./prompts.js');
+    const choice = withdrawn.aborted ? undefined : await askDecision(this.session, request, withdrawn);
     if (!choice && withdrawn.aborted) return output.note({ dim: 'That request was settled elsewhere, or has lapsed.' });
     if (!choice) return this.#sayHowToDecide(request);
     try {

@@ -4,8 +4,8 @@ import { EvercrewError, quoted } from '../plan/failure.js';
 import type { PendingRequest } from '../plan/requests.js';
 import { seeRunOff } from './aftermath.js';
 import { approverKey } from './approver-key.js';
-import { readJson } from './inputs.js';
 import type { Session } from './session.js';
+import { readJson } from './values.js';
 import { requestLines } from './views/request.js';
 
 export interface DecideOptions {

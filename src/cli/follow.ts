@@ -5,14 +5,12 @@ import { resultOf } from '../client/result.js';
 import type { Run } from '../client/run.js';
 import { statusOf } from '../client/status.js';
 import type { RunEvent } from '../plan/events.js';
-import { isRecord } from '../plan/json.js';
 import type { RunResult } from '../plan/run.js';
 import { Attendant } from './attendant.js';
-import type { Output } from './output.js';
-import { oneLine } from './safe-text.js';
 import type { Session } from './session.js';
-import { counted, spent, state } from './views/format.js';
 import { progressLine } from './views/progress.js';
+import { present } from './views/result.js';
+import { showChunks } from './views/stream.js';
 
 export interface FollowOptions {
   stream?: boolean;
@@ -114,38 +112,4 @@ export async function follow(session: Session, run: Run, { stream, since = 0 }: 
 function changesWhatIsAwaited(event: RunEvent): boolean {
   if (event.type === 'step.started') return WAITING_STEPS.has(event.payload.kind);
   return event.type.startsWith('request.') || event.type === 'run.blocked';
-}
-
-async function showChunks(output: Output, run: Run, signal: AbortSignal): Promise<void> {
-  const attempts = new Map<string, number>();
-  let current: string | undefined;
-  for await (const { turn, attempt, agent, text } of run.stream({ signal })) {
-    const latest = attempts.get(turn) ?? attempt;
-    if (attempt < latest) continue;
-    attempts.set(turn, attempt);
-    if (turn !== current || attempt > latest) {
-      output.note({
-        dim: `    ${oneLine(agent)} ${attempt > latest ? 'starts again; ignore its text above' : 'writes'}:`,
-      });
-    }
-    current = turn;
-    output.fragment(`${output.midLine ? '' : '    │ '}${text.replaceAll('\n', '\n    │ ')}`);
-  }
-}
-
-/** Prints how a run ended, and gives the exit code. */
-export function present(output: Output, result: RunResult, more: object = {}): number {
-  const { status, outcome, error, output: value } = result;
-  output.note();
-  output.note('Run ', state(status), outcome ? { bold: `: ${outcome}` } : '', { dim: ` (${spent(result)})` });
-  if (error && error.code !== 'cancelled') output.note({ red: `${error.code}: ` }, error.message);
-  const rows = Array.isArray(value)
-    ? value.filter((row) => isRecord(row) && 'index' in row && row.status === 'failed')
-    : [];
-  if (rows.length > 0) output.note({ yellow: `${counted(rows.length, 'row')} failed; the output has each error.` });
-
-  if (value !== null && value !== undefined)
-    output.print(typeof value === 'string' ? value : JSON.stringify(value, null, 2));
-  output.json({ ...result, output: value ?? null, ...more });
-  return status === 'completed' ? 0 : 1;
 }

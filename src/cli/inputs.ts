@@ -1,14 +1,14 @@
 import type { z } from 'zod';
 import type { Entry } from '../define/catalogue.js';
-import { requireInputs } from '../define/input.js';
 import { inputsOf } from '../define/plan-crew.js';
-import { fieldsOf, jsonSchemaOf } from '../define/schemas.js';
-import { readText } from '../files/text.js';
-import { quoted } from '../plan/failure.js';
-import { clip, isRecord, type Json, type JsonObject, own } from '../plan/json.js';
-import { chooseEntry, loadedParts } from './config.js';
+import type { Project } from '../define/project.js';
+import { fieldsOf } from '../define/schemas.js';
+import { EvercrewError, quoted } from '../plan/failure.js';
+import { type JsonObject, own } from '../plan/json.js';
+import { chooseEntry, loadedParts } from './entries.js';
 import type { Session } from './session.js';
 import { badUsage } from './usage.js';
+import { readObject, readPairs } from './values.js';
 
 export interface InputOptions {
   input?: string[];
@@ -45,79 +45,35 @@ export async function readTarget(session: Session, given: string | undefined, op
     );
   }
   const input = { ...loadedParts(entry).defaults, ...(await readObject('--inputs', options.inputs)), ...pairs };
-  // A hook may supply what is missing, but a CrewAI folder has none that does more than fill in its defaults.
-  const hooked = project?.hooks?.beforeKickoff || (entry?.kind === 'crew' && entry.definition.hooks?.beforeKickoff);
-  if (entry?.kind !== 'crew' || options.each !== undefined || (hooked && !session.place.crewai)) {
-    return { name, entry, fields, input };
+  if (!project || !entry || options.each !== undefined) return { name, entry, fields, input };
+  const missing = (await requiredBy(session, project, entry)).filter((field) => own(input, field) === undefined);
+  return { name, entry, fields, input: { ...input, ...(await askFor(session, entry, missing, schema)) } };
+}
+
+async function requiredBy({ place }: Session, project: Project, entry: Entry): Promise<string[]> {
+  if (entry.kind === 'crew') {
+    // A hook may supply what is missing, but a CrewAI folder has none that does more than fill in its defaults.
+    const hooked = project.hooks?.beforeKickoff ?? entry.definition.hooks?.beforeKickoff;
+    return hooked && !place.crewai ? [] : inputsOf(entry.definition);
   }
-  return { name, entry, fields, input: await completeInput(session, name, fields, input) };
-}
-
-/** Asks for a crew's missing inputs in a terminal, and elsewhere lists them all in one error. */
-async function completeInput(session: Session, name: string, fields: string[], given: JsonObject): Promise<JsonObject> {
-  let input = given;
-  for (const field of session.output.interactive ? fields : []) {
-    if (own(input, field) !== undefined) continue;
-    const { askInput } = await import('./prompts.js');
-    input = { ...input, [field]: await askInput(session, field) };
+  const required = [];
+  for (const [field, schema] of Object.entries(fieldsOf(entry.definition.input) ?? {})) {
+    if (!(await schema.safeParseAsync(undefined)).success) required.push(field);
   }
-  requireInputs(`Crew "${name}"`, fields, input);
-  return input;
+  return required;
 }
 
-/** JSON as it was typed, or from the file after an `@`. */
-export async function readJson(what: string, given: string): Promise<Json> {
-  const path = given.startsWith('@') ? given.slice(1) : undefined;
-  const text = path === undefined ? given : await readText(path);
-  try {
-    return JSON.parse(text) as Json;
-  } catch (error) {
-    const hint = path === undefined ? ` Quote it for the shell, as in '{"a":"b"}' or '"text"', or give @file.` : '';
-    throw badUsage(`${path ?? what} is not JSON: ${(error as Error).message}.${hint}`);
+/** Asks for missing inputs in a terminal, and elsewhere lists them all in one error. */
+async function askFor(session: Session, entry: Entry, missing: string[], schema?: z.ZodType): Promise<JsonObject> {
+  if (missing.length === 0) return {};
+  if (!session.output.interactive) {
+    const flags = missing.map((field) => `--input ${field}=...`).join(' ');
+    const inputs = `input${missing.length > 1 ? 's' : ''} ${quoted(missing)}`;
+    const what = `${entry.kind === 'flow' ? 'Flow' : 'Crew'} "${entry.plan.name}"`;
+    throw new EvercrewError('bad_input', `${what} is missing the ${inputs}. Add ${flags}`);
   }
-}
-
-export async function readObject(what: string, given: string | undefined): Promise<JsonObject> {
-  const value = given === undefined ? {} : await readJson(what, given);
-  if (isRecord(value)) return value as JsonObject;
-  throw badUsage(`${what} must be a JSON object, such as '{"topic":"tides"}'.`);
-}
-
-/** Reads `name=value` pairs, each as the type that the schema gives that name, or else as text. */
-export function readPairs(what: string, pairs: string[] | undefined, schema: z.ZodType | undefined): JsonObject {
-  const texts = new Map<string, string>();
-  for (const pair of pairs ?? []) {
-    const at = pair.indexOf('=');
-    const name = pair.slice(0, Math.max(at, 0)).trim();
-    if (name === '') throw badUsage(`${what} takes name=value, not ${JSON.stringify(clip(pair, 80))}.`);
-    if (texts.has(name)) throw badUsage(`${what} gives "${name}" twice. For a list, write ${name}='["a","b"]'.`);
-    texts.set(name, pair.slice(at + 1));
-  }
-  const { properties, additionalProperties } = schema ? jsonSchemaOf(schema) : ({} as JsonObject);
-  const fields = isRecord(properties) ? (properties as JsonObject) : {};
-  return Object.fromEntries(
-    [...texts].map(([name, text]) => [name, convert(text, typesOf(own(fields, name) ?? additionalProperties))]),
-  );
-}
-
-function typesOf(schema: Json | undefined): Json[] {
-  if (!isRecord(schema)) return ['string'];
-  const choices = schema.anyOf ?? schema.oneOf;
-  if (Array.isArray(choices)) return choices.flatMap(typesOf);
-  if (Array.isArray(schema.enum)) return schema.enum.map((value) => typeof value);
-  return schema.type === undefined ? [schema.$ref || schema.allOf ? 'object' : 'string'] : [schema.type].flat();
-}
-
-/** What does not fit stays text, for the schema to refuse by name. */
-function convert(given: string, types: Json[]): Json {
-  if (types.includes('string')) return given;
-  const text = given.trim();
-  const numeric = types.includes('number') || types.includes('integer');
-  if (numeric && /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text)) return Number(text);
-  if (types.includes('boolean') && /^(true|yes|1|false|no|0)$/i.test(text)) return /^(true|yes|1)$/i.test(text);
-  try {
-    return JSON.parse(text) as Json;
-  } catch {
-    return text;
-  }
+  const { askInput } = await import('./prompts.js');
+  const pairs = [];
+  for (const field of missing) pairs.push(`${field}=${await askInput(session, field)}`);
+  return readPairs('--input', pairs, schema);
 }

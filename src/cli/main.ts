@@ -1,8 +1,10 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
+import { EvercrewError } from '../plan/failure.js';
 import { Interruption } from './interruption.js';
 import { Output } from './output.js';
 import { type Invocation, parseCommandLine } from './program.js';
+import { describeThrown, placeInProject } from './thrown.js';
 
 const words = process.argv.slice(2);
 // Read ahead of the parser, so that its own complaints are JSON too.
@@ -12,7 +14,7 @@ const interruption = new Interruption(output);
 async function execute({ command, args, options }: Invocation): Promise<number> {
   if (!command.serves || output.wantsJson) output.divertStdout();
   const { Session } = await import('./session.js');
-  const session = await Session.open(options, output, interruption);
+  const session = await Session.open(options, output, interruption, command.serves);
   try {
     // The parser has checked the arguments against the command's entry in the table.
     const work = (await command.load()).default(session, args as never, options as never);
@@ -38,7 +40,19 @@ function report(error: unknown): number {
   return 2;
 }
 
-const exitCode = await parseCommandLine(words).then(execute).catch(report);
+/** What Node would answer with a stack trace, or with silence. The project's own code is the likely cause. */
+const mishap = new Promise<never>((_resolve, reject) => {
+  process.on('uncaughtException', (thrown) => {
+    const message = `Nothing caught this error, so the command stops; no run is lost: ${describeThrown(thrown)}`;
+    reject(placeInProject(thrown) ? new EvercrewError('uncaught_error', message) : thrown);
+  });
+  process.once('beforeExit', () => {
+    const message = 'The command waits for a promise that nothing will settle. Look at each "await" in the project.';
+    reject(new EvercrewError('stalled', message));
+  });
+});
+
+const exitCode = await Promise.race([parseCommandLine(words).then(execute), mishap]).catch(report);
 await output.flush();
 // A config file may have opened connections of its own, which would keep the process alive.
 process.exit(exitCode);

@@ -1,5 +1,7 @@
 import { Command } from 'commander';
+import { quoted } from '../plan/failure.js';
 import { ownManifest } from './package.js';
+import { stripControls } from './safe-text.js';
 import type { GlobalOptions } from './session.js';
 import type { CommandEntry } from './table/entry.js';
 import { GROUPS } from './table/groups.js';
@@ -12,6 +14,7 @@ export interface Invocation {
 
 const EPILOGUE = `
 Examples:
+  evercrew init my-crew
   evercrew run quote --input customer=ada@example.com
   evercrew status quote-42 --json
 
@@ -30,12 +33,15 @@ export async function parseCommandLine(words: string[]): Promise<Invocation> {
     .option('--json', 'print one JSON value on stdout, and nothing else')
     .configureHelp({
       showGlobalOptions: true,
-      subcommandTerm: (command) => `${command.name()} ${command.usage()}`.replace(' [options]', ''),
+      subcommandTerm: (command) =>
+        // A longer term would leave the summaries no room on 80 columns.
+        `${command.name()} ${command.usage()}`.replace(' [options]', '').replace(/<[^>]*\|[^>]*>/, '<action>'),
     })
     .commandsGroup('Help:')
     .helpCommand('help [command]', 'Show the options of a command, and an example.')
     .showHelpAfterError('Add --help to see the usage and an example.')
     .addHelpText('after', EPILOGUE)
+    .configureOutput({ outputError: (text, write) => write(stripControls(text)) })
     .exitOverride();
 
   const entries = Object.entries(GROUPS).flatMap(([group, members]) => members.map((entry) => ({ group, entry })));
@@ -45,10 +51,25 @@ export async function parseCommandLine(words: string[]): Promise<Invocation> {
       command.description([entry.summary, entry.detail].filter(Boolean).join('\n\n'));
       for (const option of entry.options ?? []) command.addOption(option);
       command.addHelpText('after', `\nExample:\n${entry.examples.map((line) => `  evercrew ${line}`).join('\n')}`);
-      command.action(() =>
-        resolve({ command: entry, args: command.processedArgs, options: command.optsWithGlobals() }),
-      );
+      command.allowExcessArguments().action(() => {
+        refuseExcess(command);
+        resolve({ command: entry, args: command.processedArgs, options: command.optsWithGlobals() });
+      });
     }
-    program.parseAsync(words, { from: 'user' }).catch(reject);
+    // "help rnu" would print the whole help, with no word of the mistake.
+    const [first, topic] = words;
+    const asksAboutOne = first === 'help' && topic !== undefined && !/^(-|help$)/.test(topic);
+    const unknown = asksAboutOne && !program.commands.some((command) => command.name() === topic);
+    program.parseAsync(unknown ? words.slice(1) : words, { from: 'user' }).catch(reject);
   });
+}
+
+/** The parser would only count them. Their usual cause is a forgotten pair of quotes, or a forgotten --input. */
+function refuseExcess(command: Command): void {
+  const { args, registeredArguments: expected } = command;
+  if (args.length <= expected.length || expected.at(-1)?.variadic) return;
+  const excess = args.slice(expected.length);
+  const isInput = excess.some((word) => word.includes('=')) && command.options.some(({ long }) => long === '--input');
+  const hint = isInput ? 'Put --input before each name=value.' : 'Put quotes around a value that has spaces.';
+  command.error(`error: too many arguments for '${command.name()}': ${quoted(excess)}. ${hint}`);
 }

@@ -5,6 +5,7 @@ import type { Run } from '../client/run.js';
 import type { Project } from '../define/project.js';
 import { loadEnvFile } from '../files/env.js';
 import { EvercrewError } from '../plan/failure.js';
+import { DEFAULT_TASK_QUEUE } from '../plan/run.js';
 import { connectionSettings } from '../server/connection.js';
 import { serverFiles } from '../server/files.js';
 import { homeFolder } from '../server/home.js';
@@ -12,6 +13,7 @@ import { loadProject, locateProject, type ProjectPlace } from './config.js';
 import type { Interruption } from './interruption.js';
 import type { Output } from './output.js';
 import { shellWord } from './safe-text.js';
+import { editedSinceDevLoaded, markLoaded } from './stale-dev.js';
 import { badUsage } from './usage.js';
 
 export interface GlobalOptions {
@@ -36,18 +38,25 @@ export class Session {
     readonly place: ProjectPlace,
     readonly output: Output,
     readonly interruption: Interruption,
+    /** It is `dev` or `worker`, whose copy of the project does the work of other commands. */
+    private readonly serves: boolean,
   ) {
     this.home = homeFolder(place.folder);
   }
 
-  static async open(options: GlobalOptions, output: Output, interruption: Interruption): Promise<Session> {
+  static async open(
+    options: GlobalOptions,
+    output: Output,
+    interruption: Interruption,
+    serves = false,
+  ): Promise<Session> {
     if (options.taskQueue?.trim() === '') throw badUsage('--task-queue needs a name.');
     const place = locateProject(options.project);
     if (options.assign && !place.crewai) {
       throw badUsage('--assign is for a CrewAI folder. In a config file, give loadCrew "assign".');
     }
     await loadEnvFile(place.folder);
-    return new Session(options, place, output, interruption);
+    return new Session(options, place, output, interruption, serves);
   }
 
   get usesEmbeddedServer(): boolean {
@@ -65,11 +74,27 @@ export class Session {
 
   /** The project, for a command that starts runs or serves them. It may ask questions, and shows warnings. */
   preparedProject(): Promise<Project> {
-    return (this.#project ??= this.#load(true));
+    return (this.#project ??= this.#prepare());
   }
 
   get hasProject(): boolean {
     return this.place.config !== undefined || this.place.crewai;
+  }
+
+  async #prepare(): Promise<Project> {
+    const project = await this.#load(true);
+    if (!this.usesEmbeddedServer || (this.options.taskQueue ?? DEFAULT_TASK_QUEUE) !== DEFAULT_TASK_QUEUE)
+      return project;
+    if (this.serves) {
+      await markLoaded(this.home);
+      return project;
+    }
+    const edited = await editedSinceDevLoaded(this.home, this.place.folder);
+    if (edited !== undefined) {
+      const warning = `${edited} has changed since "evercrew dev" started, and dev does the work. Restart it to use the change.`;
+      this.output.note({ yellow: 'warning: ' }, warning);
+    }
+    return project;
   }
 
   async #load(prepare: boolean): Promise<Project> {

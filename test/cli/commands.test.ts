@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, inject, it } from 'vitest';
-import { shop } from './shell.js';
+import { COLOUR, DOWN, ENTER, shop } from './shell.js';
 
 const suffix = randomUUID();
 const cli = shop({ TEMPORAL_ADDRESS: inject('temporalAddress') }, ['--task-queue', `cli-${suffix}`]);
@@ -89,6 +89,38 @@ describe.concurrent('commands against a worker', () => {
       { index: 0, status: 'completed', output: 'Notes on salt, sand' },
       { index: 1, status: 'failed', error: { message: expect.stringContaining('refuses') } },
     ]);
+  });
+
+  it('asks in a terminal for a missing input, and for a decision with its comment', async () => {
+    const id = `asked-${suffix}`;
+    const running = cli.inTerminal(['run', 'order', '--id', id]);
+    await running.answer('Input {item}', `green tea${ENTER}`);
+    await running.answer('Your decision', DOWN + DOWN + ENTER);
+    await running.answer('A comment', `Too dear.${ENTER}`);
+    const { code, stderr } = await running.ended;
+    expect(code).toBe(1);
+    expect(stderr).toContain('"green tea"');
+    expect(stderr).toMatch(COLOUR);
+    expect((await cli.run('events', id)).stdout).toMatch(/request\.settled.*decision="reject"/);
+    expect(cli.shipped(id)).toEqual([]);
+  });
+
+  it('approves nothing on a stray Enter, and keeps to NO_COLOR', async () => {
+    const id = `stray-${suffix}`;
+    const running = cli.inTerminal(['run', 'order', '--input', 'item=tea', '--id', id], { NO_COLOR: '1' });
+    await running.answer('Your decision', ENTER);
+    await running.says('From another terminal');
+
+    const unsure = cli.inTerminal(['approve', id]);
+    await unsure.answer('Approve this?', ENTER);
+    expect(await unsure.ended).toMatchObject({ code: 2, stderr: expect.stringContaining('Nothing was sent') });
+    expect(cli.shipped(id)).toEqual([]);
+
+    await cli.inTerminal(['approve', id]).answer('Approve this?', 'y');
+    const { code, stdout, stderr } = await running.ended;
+    expect(code).toBe(0);
+    expect(stdout + stderr).not.toMatch(COLOUR);
+    expect(cli.shipped(id)).toHaveLength(1);
   });
 
   it('scores each task of a crew over several runs', async () => {

@@ -1,3 +1,5 @@
+import { appendFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, expect, it } from 'vitest';
 import { findRunningServer } from '../../dist/server/embedded.js';
 import { shop } from './shell.js';
@@ -26,7 +28,9 @@ it('carries a run from command to command with no dev, and leaves no server behi
 it('takes over the work when the dev that it joined stops', async () => {
   const dev = cli.start('dev', '--port', '0', '--ui-port', '0');
   await dev.says('Ready.');
+  appendFileSync(join(cli.folder, 'evercrew.config.ts'), '// An edit that dev has not seen.\n');
   const running = cli.start('run', 'order', '--input', 'item=tea', '--id', 'two');
+  await running.says('evercrew.config.ts has changed since "evercrew dev" started');
   await running.says('Approval needed');
   expect((await dev.stop('SIGINT')).code).toBe(0);
   await running.says('takes over');

@@ -6,6 +6,11 @@ import { fileURLToPath } from 'node:url';
 import { vi } from 'vitest';
 
 const main = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+const terminal = new URL('as-terminal.mjs', import.meta.url).href;
+
+export const [ENTER, DOWN, CTRL_C] = ['\r', '\x1b[B', '\x03'];
+// oxlint-disable-next-line no-control-regex
+export const COLOUR = /\x1b\[[39]\dm/;
 
 /** The shop project in a folder outside the checkout, and a way to type commands there. */
 export function shop(variables = {}, always: string[] = []) {
@@ -15,9 +20,9 @@ export function shop(variables = {}, always: string[] = []) {
   writeFileSync(join(folder, '.env'), `\uFEFFSHOP_LOG=${log}\r\n`);
   const started: { stop(signal: NodeJS.Signals): Promise<unknown> }[] = [];
 
-  function start(...words: string[]) {
-    const env = { ...process.env, npm_command: undefined, ...variables };
-    const child = spawn(process.execPath, [main, ...words, ...always], { cwd: folder, env });
+  function launch(words: string[], nodeFlags: string[] = [], more = {}) {
+    const env = { ...process.env, npm_command: undefined, ...variables, ...more };
+    const child = spawn(process.execPath, [...nodeFlags, main, ...words, ...always], { cwd: folder, env });
     const seen = { stdout: '', stderr: '' };
     child.stdout.setEncoding('utf8').on('data', (text) => (seen.stdout += text));
     child.stderr.setEncoding('utf8').on('data', (text) => (seen.stderr += text));
@@ -40,10 +45,23 @@ export function shop(variables = {}, always: string[] = []) {
     return command;
   }
 
+  /** The command believes that it has a terminal, and `answer` presses keys once a question is on it. */
+  function inTerminal(words: string[], more = {}) {
+    const settings = { TERM: 'xterm', NO_COLOR: undefined, FORCE_COLOR: undefined, ...more };
+    const command = launch(words, ['--import', terminal], settings);
+    const answer = async (question: string, keys: string) => {
+      await command.says(question);
+      command.child.stdin.write(keys);
+    };
+    return { ...command, answer };
+  }
+
+  const start = (...words: string[]) => launch(words);
   const run = (...words: string[]) => start(...words).ended;
   return {
     folder,
     start,
+    inTerminal,
     run,
     async json(...words: string[]) {
       const ended = await run(...words, '--json');

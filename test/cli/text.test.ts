@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, describe, expect, it } from 'vitest';
 import { z } from 'zod';
-import { readPairs } from '../../dist/cli/inputs.js';
 import { textOf } from '../../dist/cli/output.js';
 import { escapeHidden, stripControls } from '../../dist/cli/safe-text.js';
 import { saveFiles } from '../../dist/cli/save-files.js';
+import { readPairs } from '../../dist/cli/values.js';
 import { requestLines } from '../../dist/cli/views/request.js';
 import { readRows } from '../../dist/files/rows.js';
 

@@ -1,27 +1,18 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
-import { parseCommandLine } from '../../dist/cli/program.js';
-import { GROUPS } from '../../dist/cli/table/groups.js';
 import { shop } from './shell.js';
 
 const cli = shop();
 afterAll(cli.remove);
 
 describe.concurrent('the command line, with no server', () => {
-  it('gives every command examples that it accepts', async () => {
-    for (const command of Object.values(GROUPS).flat()) {
-      expect(command.examples).not.toEqual([]);
-      for (const example of command.examples) {
-        const words = example.match(/"[^"]*"|'[^']*'|[^\s>]+|>.*/g)?.filter((word) => !word.startsWith('>')) ?? [];
-        expect((await parseCommandLine(words)).command).toBe(command);
-      }
-    }
-    expect(await cli.run('run', '--help')).toMatchObject({ code: 0, stdout: expect.stringContaining('Example:') });
-  });
-
   it.each([
     [['rnu'], 'bad_usage', "unknown command 'rnu'"],
+    [['help', 'rnu'], 'bad_usage', 'Did you mean run?'],
+    [['run', 'order', 'item=tea'], 'bad_usage', '"item=tea". Put --input before'],
+    [['run', 'order', '--input', 'item=green', 'tea'], 'bad_usage', '"tea". Put quotes'],
+    [['run', 'order'], 'bad_input', 'missing the input "item". Add --input item=...'],
     [['run'], 'unknown_name', '"order", "chat", "notes"'],
     [['run', 'order', '--input', 'item=tea', '--input', 'count=many'], 'bad_input', 'count: '],
     [['run', 'order', '--inputs', '{item:1}'], 'bad_usage', '--inputs is not JSON'],
@@ -55,6 +46,22 @@ describe.concurrent('the command line, with no server', () => {
     expect(checked.value.errors.join()).toContain('typo');
     const thrown = await cli.run('run', '--project', 'bad/throws.ts');
     expect(thrown).toMatchObject({ code: 2, stdout: '', stderr: expect.stringMatching(/no key \(at .*throws\.ts:2:/) });
+  });
+
+  it.each([
+    ['syntax', 'const a = { b: 1 c: 2 };', /Syntax error: Unexpected token.* \(at .*syntax\.ts:1:18\)/],
+    ['import', "import { jion } from 'node:path';\njion();", /"jion" is imported, but .* \(at .*import\.ts:2:/],
+    [
+      'floating',
+      "Promise.reject(new Error('down'));\nawait new Promise(() => {});",
+      /Nothing caught.* down \(at .*floating\.ts:1:/,
+    ],
+    ['stalled', 'await new Promise(() => {});', /nothing will settle/],
+  ])('explains a fault in the code (%s) in one line', async (name, code, message) => {
+    writeFileSync(join(cli.folder, `${name}.ts`), code);
+    const ended = await cli.run('check', '--project', `${name}.ts`);
+    expect(ended).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
+    expect(ended.stderr.trim()).not.toContain('\n');
   });
 
   it('plots in the format that the file name asks for', async () => {

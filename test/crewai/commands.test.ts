@@ -70,7 +70,7 @@ it.concurrent('checks a config file that loads a crew', async () => {
 it.concurrent('lists all missing inputs in one error', async () => {
   const folder = folderOf({ 'agents.yaml': AGENTS, 'tasks.yaml': TASKS.replace('the log', '{ship}') });
   expect((await evercrew(folder, 'run --model openai/fake')).value.error.message).toBe(
-    'Crew "harbour" is missing the inputs "port", "ship".',
+    'Crew "harbour" is missing the inputs "port", "ship". Add --input port=... --input ship=...',
   );
 });
 

@@ -7,7 +7,10 @@ import { installedIn, readJson, type } from './stranger.js';
 
 const checkout = resolve('.');
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'evercrew-install-')));
-afterAll(() => rmSync(scratch, { recursive: true, force: true }), 120_000);
+afterAll(async () => {
+  await Promise.allSettled([fromGit]);
+  rmSync(scratch, { recursive: true, force: true });
+});
 
 function emptyFolder(name: string): string {
   mkdirSync(join(scratch, name));
@@ -32,6 +35,26 @@ function expectOneCopyOfEach(folder: string): void {
     expect(paths.filter((path) => path.endsWith(`node_modules/${name}`))).toEqual([`node_modules/${name}`]);
   }
 }
+
+/** The checkout as it is now, committed or not, is what the URL leads to. */
+async function installFromGit() {
+  const repository = emptyFolder('repository');
+  const { stdout } = await type(checkout, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
+  for (const path of stdout.split('\0')) if (existsSync(path)) cpSync(path, join(repository, path));
+  await type(repository, 'git', 'init');
+  await type(repository, 'git', 'add', '.');
+  const settings = ['user.name=test', 'user.email=test@example.com', 'commit.gpgsign=false'];
+  await type(repository, 'git', ...settings.flatMap((setting) => ['-c', setting]), 'commit', '-m', 'Test');
+  const url = `git+${pathToFileURL(repository).href}`;
+
+  const folder = emptyFolder('git');
+  const first = await type(folder, 'npm', 'install', url);
+  return { folder, url, first };
+}
+
+// This takes longest, so it goes on beside the other tests.
+const fromGit = installFromGit();
+fromGit.catch(() => {});
 
 describe('installed from a tarball', () => {
   const folder = emptyFolder('tarball');
@@ -90,7 +113,7 @@ describe('installed from a tarball', () => {
 
   it('makes a crew in TypeScript that runs, passes its test and type-checks', () => expectWorkingProject(folder));
 
-  it.concurrent.each([
+  it.each([
     ['crew', 'yaml'],
     ['flow', 'typescript'],
     ['flow', 'yaml'],
@@ -103,19 +126,9 @@ describe('installed from a tarball', () => {
   });
 });
 
-describe.concurrent('installed from elsewhere', () => {
+describe('installed from elsewhere', () => {
   it('builds itself from a git URL, and a new project depends on that URL', async () => {
-    const repository = emptyFolder('repository');
-    const { stdout } = await type(checkout, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
-    for (const path of stdout.split('\0')) if (existsSync(path)) cpSync(path, join(repository, path));
-    await type(repository, 'git', 'init');
-    await type(repository, 'git', 'add', '.');
-    const settings = ['user.name=test', 'user.email=test@example.com', 'commit.gpgsign=false'];
-    await type(repository, 'git', ...settings.flatMap((setting) => ['-c', setting]), 'commit', '-m', 'Test');
-    const url = `git+${pathToFileURL(repository).href}`;
-
-    const folder = emptyFolder('git');
-    const first = await type(folder, 'npm', 'install', url);
+    const { folder, url, first } = await fromGit;
     // Until a project has said which install scripts it allows, npm lists them.
     expect(first.warnings.filter((line) => !/(install|allow)-scripts/.test(line))).toEqual([]);
     expect((await init(folder, '--kind', 'flow', '--language', 'yaml')).warnings).toEqual([]);

@@ -1,5 +1,5 @@
 import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
-  test: { include: ['test/install/*.test.ts'], testTimeout: 600_000, hookTimeout: 600_000, maxConcurrency: 2 },
+  test: { include: ['test/install/*.test.ts'], testTimeout: 600_000, hookTimeout: 600_000 },
 });

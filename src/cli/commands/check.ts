@@ -1,7 +1,7 @@
 import { placeholdersIn } from '../../define/placeholders.js';
 import type { Project } from '../../define/project.js';
 import { type CheckReport, checkProject } from '../../inspect/check.js';
-import { loadedParts } from '../config.js';
+import { loadedParts } from '../entries.js';
 import type { Session } from '../session.js';
 import { counted, printTable } from '../views/format.js';
 

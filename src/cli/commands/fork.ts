@@ -2,11 +2,11 @@ import { describeRun } from '../../client/execution.js';
 import { clip } from '../../plan/json.js';
 import type { ForkPreview } from '../../plan/reads.js';
 import { attend } from '../follow.js';
-import { readObject, readPairs } from '../inputs.js';
 import type { Part } from '../output.js';
 import { confirmed } from '../prompts.js';
 import { oneLine } from '../safe-text.js';
 import type { Session } from '../session.js';
+import { readObject, readPairs } from '../values.js';
 
 interface Options {
   from?: string;

@@ -1,5 +1,6 @@
-import { follow, present } from '../follow.js';
+import { follow } from '../follow.js';
 import type { Session } from '../session.js';
+import { present } from '../views/result.js';
 
 export default async function result(session: Session, [id]: [string]): Promise<number> {
   const { run } = await session.find(id);

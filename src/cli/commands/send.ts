@@ -1,6 +1,6 @@
 import { seeRunOff } from '../aftermath.js';
-import { readJson } from '../inputs.js';
 import type { Session } from '../session.js';
+import { readJson } from '../values.js';
 
 export default async function send(
   session: Session,

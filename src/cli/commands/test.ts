@@ -1,8 +1,7 @@
 import type { RunResult, TaskOutput } from '../../plan/run.js';
-import { follow } from '../follow.js';
-import { type InputOptions, readTarget } from '../inputs.js';
+import type { InputOptions } from '../inputs.js';
+import { followRound, readCrew } from '../rounds.js';
 import type { Session } from '../session.js';
-import { badUsage } from '../usage.js';
 import { dollars, number, printTable } from '../views/format.js';
 
 interface Options extends InputOptions {
@@ -22,20 +21,12 @@ interface Marks {
 
 export default async function test(session: Session, [name]: [string?], options: Options): Promise<number> {
   const { output } = session;
-  const target = await readTarget(session, name, options);
-  if (target.entry?.kind === 'flow') {
-    throw badUsage(
-      `"${target.name}" is a flow, and "test" scores the tasks of a crew. Name a crew; "check" lists them.`,
-    );
-  }
+  const target = await readCrew(session, name, options);
   const { client } = await session.connect();
   const results: RunResult[] = [];
   while (results.length < options.iterations) {
     const run = await client.start(target.name, target.input, { model: options.model, score: { llm: options.judge } });
-    output.note({ bold: `Run ${results.length + 1} of ${options.iterations}` }, { dim: ` ${run.id}` });
-    const result = await follow(session, run, {});
-    if (result.error) output.note({ red: `${result.error.code}: ` }, result.error.message);
-    results.push(result);
+    results.push(await followRound(session, run, results.length + 1, options.iterations));
   }
 
   const names = new Set(results.flatMap(({ tasks = [] }) => tasks.map((task) => task.name)));

@@ -1,9 +1,8 @@
 import type { MemoryEntry } from '../../plan/memory.js';
 import type { RunResult } from '../../plan/run.js';
-import { follow } from '../follow.js';
-import { type InputOptions, readTarget } from '../inputs.js';
+import type { InputOptions } from '../inputs.js';
+import { followRound, readCrew } from '../rounds.js';
 import type { Session } from '../session.js';
-import { badUsage } from '../usage.js';
 import { printEntries } from '../views/memory.js';
 
 interface Options extends InputOptions {
@@ -15,22 +14,14 @@ interface Options extends InputOptions {
 export default async function train(session: Session, [name]: [string?], options: Options): Promise<number> {
   const { output } = session;
   const { iterations, tenant, model } = options;
-  const target = await readTarget(session, name, options);
-  if (target.entry?.kind === 'flow')
-    throw badUsage(
-      `"${target.name}" is a flow, and "train" reviews the tasks of a crew. Name a crew; "check" lists them.`,
-    );
-
+  const target = await readCrew(session, name, options);
   const { client } = await session.connect();
   output.note('Approve each answer, or say what should change. Each comment is kept as advice for its agent.');
   const results: RunResult[] = [];
   const advice: MemoryEntry[] = [];
   while (results.length < iterations && !results.at(-1)?.error) {
     const run = await client.train(target.name, target.input, { tenant, model });
-    output.note({ bold: `Run ${results.length + 1} of ${iterations}` }, { dim: ` ${run.id}` });
-    const result = await follow(session, run, {});
-    if (result.error) output.note({ red: `${result.error.code}: ` }, result.error.message);
-    results.push(result);
+    results.push(await followRound(session, run, results.length + 1, iterations));
     advice.push(...(await client.memory.list({ tenant, run: run.id, kind: 'advice', limit: 1000 })).reverse());
   }
 

@@ -1,0 +1,30 @@
+import { chromium, type Page } from 'playwright-core';
+import { onTestFinished } from 'vitest';
+import { findProgram } from '../../dist/server/installers.js';
+
+const NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
+
+export const browserPath = process.env.CHROMIUM_PATH?.trim() || NAMES.map((name) => findProgram(name)).find(Boolean);
+
+if (!browserPath) {
+  const problem = `There is no ${NAMES.join(' or ')} on PATH, and CHROMIUM_PATH is not set.`;
+  if (process.env.CI === 'true') throw new Error(`${problem} CI needs one.`);
+  process.stderr.write(`${problem} The browser test is skipped.\n`);
+}
+
+/** A page that can reach `origin`, which is on 127.0.0.1, and nothing else. It closes with the test. */
+export async function pageConfinedTo(origin: string): Promise<Page> {
+  const browser = await chromium.launch({
+    executablePath: browserPath,
+    // Routes hold only pages. These hold the browser's own requests too.
+    args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1', '--no-proxy-server', '--disable-quic'],
+  });
+  onTestFinished(() => browser.close());
+  const context = await browser.newContext({ viewport: { width: 1400, height: 1000 }, serviceWorkers: 'block' });
+  context.setDefaultTimeout(60_000);
+  await context.route(
+    (url) => url.origin !== origin,
+    (route) => route.abort(),
+  );
+  return context.newPage();
+}

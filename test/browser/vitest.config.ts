@@ -1,0 +1,10 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    include: ['test/browser/*.test.ts'],
+    testTimeout: 300_000,
+    hookTimeout: 90_000,
+    server: { deps: { external: [/\/dist\//] } },
+  },
+});

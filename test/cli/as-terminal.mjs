@@ -1,0 +1,8 @@
+// Loaded ahead of a command, so that it takes its pipes for a terminal. Node cannot open a real one without an addon.
+import { WriteStream } from 'node:tty';
+
+const { getColorDepth, hasColors } = WriteStream.prototype;
+Object.assign(process.stdin, { isTTY: true, setRawMode: () => process.stdin });
+for (const stream of [process.stdout, process.stderr]) {
+  Object.assign(stream, { isTTY: true, columns: 100, rows: 40, getColorDepth, hasColors });
+}

@@ -1,0 +1,45 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, describe, expect, it, vi } from 'vitest';
+import { parseCommandLine } from '../../dist/cli/program.js';
+import { GROUPS } from '../../dist/cli/table/groups.js';
+import { shop } from './shell.js';
+
+const commands = Object.values(GROUPS)
+  .flat()
+  .map((entry) => ({ entry, name: entry.usage.replace(/ .*/, '') }));
+
+const wordsOf = (example = ''): string[] => example.replace(/ > .*/, '').match(/"[^"]*"|'[^']*'|\S+/g) ?? [];
+
+it.each(commands)('gives $name a plain --help with examples that it accepts', async ({ entry, name }) => {
+  const write = vi.spyOn(process.stdout, 'write').mockReturnValue(true);
+  const ending = await parseCommandLine([name, '--help']).catch((error: unknown) => error);
+  const help = write.mock.calls.map(([text]) => text).join('');
+  write.mockRestore();
+
+  expect(ending).toMatchObject({ exitCode: 0 });
+  expect(help).toContain(`Example:\n  evercrew ${name}`);
+  expect(help).not.toContain('\x1b');
+  for (const example of entry.examples) expect((await parseCommandLine(wordsOf(example))).command).toBe(entry);
+});
+
+describe.concurrent('in a project whose config is broken, and in which nothing has run', () => {
+  const cli = shop({ NO_COLOR: undefined, TERM: 'xterm' });
+  afterAll(cli.remove);
+  mkdirSync(join(cli.folder, 'broken'));
+  writeFileSync(join(cli.folder, 'broken/evercrew.config.mjs'), 'null.oops;');
+
+  /** For the commands whose first example is no mistake even here. */
+  const mistakes: Record<string, string> = { keys: 'keys master', codec: 'codec --port 0' };
+  const fine = ['list', 'schedules'];
+
+  it.each(commands)('$name writes one JSON value to a pipe, with no colour or stack trace', async ({ entry, name }) => {
+    const words = wordsOf(mistakes[name] ?? entry.examples[0]);
+    const { code, stdout, stderr, value } = await cli.json(...words, '--project', 'broken');
+    expect(code).toBe(fine.includes(name) ? 0 : 2);
+    if (code !== 0) expect(stderr).toMatch(/^error: \S/m);
+    expect(value.error?.code).not.toBe('internal');
+    expect(stdout + stderr).not.toMatch(/\n\s+at /);
+    expect(stdout + stderr).not.toContain('\x1b');
+  });
+});
