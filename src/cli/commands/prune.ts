@@ -1,7 +1,7 @@
 import { type Pruned, prune as pruneStore, type Reason } from '../../client/prune.js';
 import { toMs } from '../../define/options.js';
-import { badUsage } from '../inputs.js';
 import type { Session } from '../session.js';
+import { badUsage } from '../usage.js';
 
 const MOST_NAMED = 10;
 
