@@ -148,14 +148,23 @@ export class Session {
   }
 
   async sayHowItGoesOn(id: string): Promise<void> {
-    if (!(await this.leavesNoWorker())) return;
+    if (!this.usesEmbeddedServer) return;
+    const { describeRun } = await import('../client/execution.js');
+    const { taskQueue } = await describeRun((await this.connect()).link, id);
+    // A running `dev` is known to serve the default queue only.
+    const queue = taskQueue === DEFAULT_TASK_QUEUE ? undefined : taskQueue;
+    if (queue === undefined && !(await this.leavesNoWorker())) return;
     this.output.note('The run goes on only while a worker runs. Nothing is lost meanwhile. Use either of:');
-    for (const words of [['result', id], ['dev']]) this.output.note({ cyan: `  ${this.commandLine(...words)}` });
+    for (const words of [['result', id], ['dev']]) this.output.note({ cyan: `  ${this.#lineFor(queue, words)}` });
   }
 
   /** A command to paste, which reaches the same project. */
   commandLine(...words: string[]): string {
-    const { project, taskQueue } = this.options;
+    return this.#lineFor(this.options.taskQueue, words);
+  }
+
+  #lineFor(taskQueue: string | undefined, words: string[]): string {
+    const { project } = this.options;
     return [
       ...(process.env.npm_command ? ['npx', 'evercrew'] : ['evercrew']),
       ...words,

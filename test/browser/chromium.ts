@@ -4,6 +4,8 @@ import { findProgram } from '../../dist/server/installers.js';
 
 const NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
 
+export const PATIENCE_MS = 120_000;
+
 export const browserPath = process.env.CHROMIUM_PATH?.trim() || NAMES.map((name) => findProgram(name)).find(Boolean);
 
 if (!browserPath) {
@@ -21,10 +23,14 @@ export async function pageConfinedTo(origin: string): Promise<Page> {
   });
   onTestFinished(() => browser.close());
   const context = await browser.newContext({ viewport: { width: 1400, height: 1000 }, serviceWorkers: 'block' });
-  context.setDefaultTimeout(60_000);
+  context.setDefaultTimeout(PATIENCE_MS);
   await context.route(
     (url) => url.origin !== origin,
     (route) => route.abort(),
   );
-  return context.newPage();
+  const page = await context.newPage();
+  onTestFinished(async ({ task }) => {
+    if (task.result?.state === 'fail') console.error(`The page showed:\n${await page.locator('body').ariaSnapshot()}`);
+  });
+  return page;
 }

@@ -1,30 +1,28 @@
 import { join } from 'node:path';
 import type { Page } from 'playwright-core';
-import { expect, it, onTestFinished, vi } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { findTemporalBinary } from '../../dist/server/binary.js';
 import { startDevServer } from '../../dist/server/dev-server.js';
 import { shop } from '../cli/shell.js';
-import { browserPath, pageConfinedTo } from './chromium.js';
+import { eventually } from '../support/harness.js';
+import { browserPath, PATIENCE_MS, pageConfinedTo } from './chromium.js';
 
-/** The Web UI reads most things once, when a page loads. */
-function reloadUntil(page: Page, check: () => Promise<void>): Promise<void> {
-  const attempt = () =>
-    check().catch(async (error: unknown) => {
-      await page.reload();
-      throw error;
-    });
-  return vi.waitFor(attempt, { timeout: 120_000 });
+async function openAfresh(page: Page, tab: string): Promise<void> {
+  await page.reload();
+  await page.getByRole('tab', { name: tab }).click();
 }
 
-const BRIEFLY = { timeout: 10_000 };
-
-async function sendDecide(page: Page, payload: string): Promise<void> {
+async function sendDecide(page: Page, payload: object): Promise<void> {
   await page.getByRole('button', { name: 'More Actions' }).click();
   await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
   const form = page.getByRole('dialog', { name: 'Send a Signal' });
   await form.getByRole('button', { name: 'Select a signal' }).click();
-  await form.getByRole('option', { name: 'decide' }).click();
-  await form.locator('[contenteditable]').fill(payload);
+  await form.getByRole('option', { name: /^decide/ }).click();
+  const editor = form.locator('[contenteditable]');
+  await editor.fill(JSON.stringify(payload));
+  // The editor hands its text over when it loses the focus, and then lays it out anew, which moves the button.
+  await editor.blur();
+  await editor.locator('.cm-line').nth(2).waitFor();
   await form.getByRole('button', { name: 'Submit' }).click();
   await form.waitFor({ state: 'hidden' });
 }
@@ -43,11 +41,13 @@ it.skipIf(!browserPath)('shows why a run waits, and takes its approval from the 
 
   // With no worker yet, the run is in the list, and its page says what it lacks.
   expect((await cli.run('run', 'order', '--input', 'item=<b>tea</b>', '--id', 'order-1', '--detach')).code).toBe(0);
+  await eventually(async () => (await cli.json('list')).value.length > 0, PATIENCE_MS);
   await page.goto(`${origin}/namespaces/default/workflows`);
-  const link = page.getByRole('link', { name: 'order-1', exact: true }).first();
-  await reloadUntil(page, () => link.waitFor(BRIEFLY));
-  await link.click();
-  await page.getByText('No Workers Running').first().waitFor();
+  await page.getByRole('link', { name: 'order-1', exact: true }).first().click();
+  await page
+    .getByText(/no workers (polling|running)/i)
+    .first()
+    .waitFor();
 
   // One worker takes it as far as the approval and is killed. Another answers for it.
   const first = cli.start('worker');
@@ -55,29 +55,30 @@ it.skipIf(!browserPath)('shows why a run waits, and takes its approval from the 
   await first.stop('SIGKILL');
   await cli.start('worker').says('Ready.');
 
-  await page.getByRole('tab', { name: 'User Metadata' }).click();
-  await page.waitForURL(/user-metadata/);
+  // The Web UI reads most things once, as a page loads, so each is loaded when the server is known to have them.
+  const status = async () => (await cli.json('status', 'order-1')).value;
+  await eventually(async () => (await status()).pending[0].args, PATIENCE_MS);
+  await openAfresh(page, 'User Metadata');
   const details = page.frameLocator('main iframe').last();
-  await reloadUntil(page, () => details.getByText('Approval needed').waitFor(BRIEFLY));
+  await details.getByText('Approval needed').waitFor();
   expect(await details.locator('main').innerText()).toContain('item: "<b>tea</b>"');
-  const payload = await details.locator('code', { hasText: '"digest"' }).innerText();
+  const payload = JSON.parse(await details.locator('code', { hasText: '"digest"' }).innerText());
 
   // A payload that was copied wrongly changes nothing, and the page says why.
-  await sendDecide(page, JSON.stringify({ ...JSON.parse(payload), digest: 'f00' }));
-  await reloadUntil(page, () =>
-    details
-      .getByText(/ignored/i)
-      .first()
-      .waitFor(BRIEFLY),
-  );
+  await sendDecide(page, { ...payload, digest: 'f00' });
+  await eventually(async () => (await status()).signals.length > 0, PATIENCE_MS);
+  await openAfresh(page, 'User Metadata');
+  await details
+    .getByText(/ignored/i)
+    .first()
+    .waitFor();
   expect(cli.shipped('order-1')).toEqual([]);
 
   await sendDecide(page, payload);
   expect((await cli.json('result', 'order-1')).value).toMatchObject({ status: 'completed', outcome: 'shipped' });
   expect(cli.shipped('order-1')).toEqual([{ run: 'order-1', item: '<b>tea</b>', count: 1 }]);
 
-  await page.getByRole('tab', { name: 'Timeline' }).click();
-  await page.waitForURL(/timeline/);
-  await reloadUntil(page, () => page.getByText('"shipped"').first().waitFor(BRIEFLY));
-  for (const row of ['pack', 'ship: ship']) await page.locator('svg').getByText(row, { exact: true }).first().waitFor();
+  await openAfresh(page, 'Timeline');
+  await page.getByText('"shipped"').first().waitFor();
+  for (const row of ['pack', 'ship.args']) await page.locator('svg').getByText(row).first().waitFor();
 });

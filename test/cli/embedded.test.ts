@@ -28,6 +28,9 @@ it('carries a run from command to command with no dev, and leaves no server behi
 it('takes over the work when the dev that it joined stops', async () => {
   const dev = cli.start('dev', '--port', '0', '--ui-port', '0');
   await dev.says('Ready.');
+  const elsewhere = await cli.run('run', 'chat', '--task-queue', 'other', '--detach');
+  expect(elsewhere.stderr).toContain('evercrew dev --task-queue other');
+
   appendFileSync(join(cli.folder, 'evercrew.config.ts'), '// An edit that dev has not seen.\n');
   const running = cli.start('run', 'order', '--input', 'item=tea', '--id', 'two');
   await running.says('evercrew.config.ts has changed since "evercrew dev" started');
