@@ -31,13 +31,13 @@ describe.concurrent('in a project whose config is broken, and in which nothing h
 
   /** For the commands whose first example is no mistake even here. */
   const mistakes: Record<string, string> = { keys: 'keys master', codec: 'codec --port 0' };
-  const fine = ['list', 'schedules'];
+  const exitCodes: Record<string, number> = { list: 0, schedules: 0, doctor: 1 };
 
   it.each(commands)('$name writes one JSON value to a pipe, with no colour or stack trace', async ({ entry, name }) => {
     const words = wordsOf(mistakes[name] ?? entry.examples[0]);
     const { code, stdout, stderr, value } = await cli.json(...words, '--project', 'broken');
-    expect(code).toBe(fine.includes(name) ? 0 : 2);
-    if (code !== 0) expect(stderr).toMatch(/^error: \S/m);
+    expect(code).toBe(exitCodes[name] ?? 2);
+    if (code === 2) expect(stderr).toMatch(/^error: \S/m);
     expect(value.error?.code).not.toBe('internal');
     expect(stdout + stderr).not.toMatch(/\n\s+at /);
     expect(stdout + stderr).not.toContain('\x1b');
