@@ -68,7 +68,7 @@ export class Outline {
       case 'item.finished':
       case 'item.failed':
       case 'step.retrying':
-        return this.#end(event, (one) => one.kind === 'agent' && one.source === source);
+        return this.#end(event, (one) => one.kind !== 'step' && isWithin(one.source, source));
       case 'run.completed':
       case 'run.failed':
       case 'run.cancelled':

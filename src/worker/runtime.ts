@@ -1,6 +1,7 @@
 import { noopMetricMeter } from '@temporalio/common';
 import { DefaultLogger, type LogEntry, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import { EvercrewError } from '../plan/failure.js';
+import { StoreUnavailable } from '../store/database.js';
 import { isLogging, log } from '../telemetry/log.js';
 import { startMetrics } from '../telemetry/metrics.js';
 
@@ -14,6 +15,8 @@ let servedAt: string | undefined;
 function forward({ level, message, meta }: LogEntry): void {
   if (REPORTED_ELSEWHERE.test(message)) return;
   const error: unknown = meta?.error;
+  // The store tells of an outage once, where this would come for each try of each call.
+  if (error instanceof StoreUnavailable) return;
   const reason = error instanceof Error ? error.message : undefined;
   if (!isLogging()) return console.error(`temporal ${level.toLowerCase()}: ${message}${reason ? `: ${reason}` : ''}`);
   log(level === 'ERROR' ? 'error' : 'warn', message, { logger: 'temporal', workflowId: meta?.workflowId, reason });
