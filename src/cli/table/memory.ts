@@ -32,7 +32,7 @@ export const MEMORY: CommandEntry[] = [
     usage: 'prune',
     summary: 'Remove from the store the runs that Temporal has forgotten.',
     detail:
-      'A run stays while Temporal has it or a fork of it. Memories and receipts under a business key always stay.\nIt is safe while workers run.',
+      'A run stays while Temporal has it or a fork of it. Memories and receipts under a business key always stay. It is safe while workers run.',
     options: [
       option('--older-than <duration>', 'only runs that ended at least this long ago, such as 90d'),
       option('--unknown-outcomes', 'also runs with a call whose outcome nobody settled'),
