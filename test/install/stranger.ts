@@ -20,6 +20,9 @@ const env = {
   npm_config_update_notifier: 'false',
 };
 
+/** What npm says of the machine's own settings does not count. */
+const isWarning = (line: string) => /\bwarn|Warning/.test(line) && !/Unknown (user|global|env) config/.test(line);
+
 /** Runs a command, which must succeed. */
 export async function type(folder: string, program: string, ...words: string[]) {
   const child = spawn(program, words, { cwd: folder, env, stdio: ['ignore', 'pipe', 'pipe'] });
@@ -29,7 +32,7 @@ export async function type(folder: string, program: string, ...words: string[]) 
   const code = await new Promise((resolve, reject) => child.on('close', resolve).on('error', reject));
   const all = seen.stdout + seen.stderr;
   if (code !== 0) throw new Error(`"${program} ${words.join(' ')}" in ${folder} ended with ${String(code)}:\n${all}`);
-  return { ...seen, warnings: all.split('\n').filter((line) => /\bwarn|Warning/.test(line)) };
+  return { ...seen, warnings: all.split('\n').filter(isWarning) };
 }
 
 export const readJson = (...path: string[]) => JSON.parse(readFileSync(join(...path), 'utf8'));
