@@ -12,7 +12,7 @@ export type { Schedule, ScheduleOptions } from './client/schedules.js';
 export type { Delivery } from './client/signals.js';
 export type { BatchOptions, InputOf, OutputOf, RowResult, StartOptions } from './client/start.js';
 export type { Chunk, RunEvent } from './plan/events.js';
-export { EvercrewError } from './plan/failure.js';
+export { EvercrewError, type RunError } from './plan/failure.js';
 export type { MemoryEntry, MemoryFilter, MemoryKind } from './plan/memory.js';
 export type { ForkPreview, Receipt, Transcript } from './plan/reads.js';
 export type { PendingRequest, RequestKind, Verdict } from './plan/requests.js';

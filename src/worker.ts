@@ -18,7 +18,9 @@ import { serveHealth } from './worker/health.js';
 import { installRuntime } from './worker/runtime.js';
 import { TUNING } from './worker/tuning.js';
 
+/** The options of `createWorker()`. */
 export interface WorkerOptions extends ConnectionOverrides, EncryptionOptions {
+  /** What it can run. */
   project: Project;
   /** The project's folder: the base of `.evercrew`, of the output folder and of input files. Default: the current one. */
   folder?: string;
@@ -38,6 +40,7 @@ export interface WorkerOptions extends ConnectionOverrides, EncryptionOptions {
   log?: 'debug' | 'info' | 'warn' | 'error';
 }
 
+/** What `createWorker()` returns. */
 export interface Worker {
   /** Works until `shutdown` has finished. */
   run(): Promise<void>;

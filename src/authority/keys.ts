@@ -3,6 +3,7 @@ import { EvercrewError } from '../plan/failure.js';
 
 const PREFIX = 'ed25519:';
 
+/** What `createApproverKey()` returns. */
 export interface ApproverKey {
   /** One line, for the project's `approvers`. */
   publicKey: string;

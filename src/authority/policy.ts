@@ -4,11 +4,13 @@ import { type Statement, signerOf } from './signatures.js';
 
 export type Vote = Pick<Decision, 'comment' | 'data'> & { signature: string };
 
+/** Someone whose signature can decide a request. */
 export interface Approver {
   /** Shown in receipts and events. */
   name: string;
   /** From `evercrew keys approver`. */
   publicKey: string;
+  /** Matched against the `roles` of a tool's approval. Default: none. */
   roles?: readonly string[];
 }
 

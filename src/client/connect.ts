@@ -21,7 +21,14 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
     'connect',
     options,
     {},
-    { ...clientShape, taskQueue: is.text, store: is.text, project: is.made('project') },
+    {
+      ...clientShape,
+      taskQueue: is.text,
+      store: is.text,
+      project: is.made('project'),
+      apiKey: is.text,
+      tls: z.union([is.flag, z.object({})]),
+    },
   );
   const { project } = options;
   const link = await Link.open(options, project !== undefined);

@@ -7,7 +7,7 @@ import { EvercrewError } from '../plan/failure.js';
 import { DEFAULT_TASK_QUEUE } from '../plan/run.js';
 import { type EncryptionOptions, protectionOf } from '../secrets/encryption.js';
 import { watchAttributes } from '../server/attributes.js';
-import { connectionSettings } from '../server/connection.js';
+import { type ConnectionOverrides, connectionSettings } from '../server/connection.js';
 import { diagnoseConnection } from '../server/diagnosis.js';
 import { findRunningServer, type JoinedServer, joinOrStartServer } from '../server/embedded.js';
 import { homeFolder } from '../server/home.js';
@@ -16,11 +16,10 @@ import { OwnWorker } from './own-worker.js';
 import { Retries } from './retries.js';
 import { explain, isOutage, unreachable } from './server-errors.js';
 
-export interface ConnectOptions extends EncryptionOptions {
+/** The options of `connect()`. */
+export interface ConnectOptions extends ConnectionOverrides, EncryptionOptions {
   /** `host:port` of a Temporal server. Default: `TEMPORAL_ADDRESS`, else the embedded server. */
   address?: string;
-  /** Default: `TEMPORAL_NAMESPACE`, else `default`. */
-  namespace?: string;
   /** Default: `evercrew`. */
   taskQueue?: string;
   /** An approver's private key, in PEM form, which signs this client's decisions. */
@@ -79,7 +78,7 @@ export class Link {
     // A malformed key is reported as such, before anything is started.
     protectionOf(options);
     const folder = resolve(options.folder ?? '.');
-    const settings = connectionSettings({ address: options.address, namespace: options.namespace });
+    const settings = connectionSettings(options);
     const embedded = settings.address ? undefined : await joinEmbedded(homeFolder(folder), mayStart, options);
     const address = settings.address ?? embedded?.address ?? '';
     const retries = new Retries();

@@ -1,14 +1,18 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
 import { z } from 'zod';
 import { checkOptions, is } from '../define/options.js';
-import { NO_USAGE, READER_TYPE, type RunMemo, type RunState, WAIT_KINDS, type WaitKind } from '../plan/run.js';
+import type { PendingRequest } from '../plan/requests.js';
+import { NO_USAGE, READER_TYPE, type RunState, type RunStatus, WAIT_KINDS, type WaitKind } from '../plan/run.js';
 import { endingOf, memoOf } from './execution.js';
 import type { Link } from './link.js';
 
+/** The options of `client.list()`. A run must meet all that are given. */
 export interface ListOptions {
+  /** Only runs with this status. */
   status?: RunState;
   /** The name of a flow, crew or agent. */
   name?: string;
+  /** Only this tenant's runs. Default: everyone's. */
   tenant?: string;
   /** Only runs that wait for this, such as `'approval'`. */
   waiting?: WaitKind;
@@ -18,13 +22,21 @@ export interface ListOptions {
   limit?: number;
 }
 
-export interface RunSummary extends Omit<RunMemo, 'store' | 'stage'> {
+/** What the server knows of a run, with no worker. */
+export interface RunSummary extends Pick<RunStatus, 'status' | 'usage' | 'cost' | 'outcome' | 'error' | 'tenant'> {
+  /** The run's id. */
   id: string;
+  /** Its flow, crew or agent. */
   name: string;
   /** The steps or tasks at work, up to five seconds ago. Without search attributes, known only while the run waits. */
   stage: string[];
+  /** What it waits for. Empty unless its status is `waiting`. */
+  waiting: WaitKind[];
+  /** Its open requests, without their messages and arguments. */
+  pending: Pick<PendingRequest, 'id' | 'kind' | 'digest' | 'source' | 'options' | 'tool' | 'expiresAt'>[];
   /** ISO times. A run that has continued as new counts from its latest execution. */
   startedAt: string;
+  /** ISO time. Absent while it is open. */
   endedAt?: string;
 }
 

@@ -5,6 +5,7 @@ import {
   TimeoutFailure,
   WorkflowFailedError,
 } from '@temporalio/client';
+import type { RunError } from '../plan/failure.js';
 import { isRecord } from '../plan/json.js';
 import { NO_USAGE, type RunReport, type RunResult } from '../plan/run.js';
 import { describeRun } from './execution.js';
@@ -30,7 +31,7 @@ export async function reportOf(link: Link, id: string, patience: Patience): Prom
 /** The endings that leave a workflow no chance to write a report. */
 function unreported(cause: Error | undefined): {
   status: 'failed' | 'cancelled';
-  error: { code: string; message: string };
+  error: RunError;
 } {
   if (cause instanceof CancelledFailure) {
     return { status: 'cancelled', error: { code: 'cancelled', message: 'The run was cancelled.' } };

@@ -9,12 +9,13 @@ import type { Link } from './link.js';
 import { grpcCause, hasCode } from './server-errors.js';
 import { prepare, type Startable, type StartOptions, startShape } from './start.js';
 
+/** When a schedule fires, and the options of its runs. */
 export interface ScheduleOptions extends StartOptions {
   /** Names the schedule, and begins the id of each run. Using it again replaces the schedule. Default: the name. */
   id?: string;
   /** A cron expression, such as `'0 9 * * MON-FRI'`. Give this or `every`. */
   cron?: string;
-  /** An interval of a second or more, such as `'15m'`. */
+  /** An interval of a second or more, such as `'15m'`. Default: `cron` decides. */
   every?: Duration;
   /** The time zone of `cron`, such as `'Europe/Paris'`. Default: UTC. */
   timezone?: string;
@@ -22,12 +23,15 @@ export interface ScheduleOptions extends StartOptions {
   overlap?: 'skip' | 'queue' | 'allow';
 }
 
+/** A Temporal Schedule that starts runs. */
 export interface Schedule {
+  /** Begins the id of each of its runs. */
   id: string;
   /** The flow, crew or agent that it starts. */
   name: string;
   /** When it fires, in words. */
   when: string;
+  /** It was paused in Temporal. */
   paused: boolean;
   /** ISO time. */
   next?: string;

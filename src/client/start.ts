@@ -6,7 +6,7 @@ import { type Budget, isBudget, planBudget } from '../define/budget.js';
 import { catalogue, type Entry, type Runnable } from '../define/catalogue.js';
 import { precheckInput } from '../define/input.js';
 import { checkOptions, is, isKind, type Shape, slug } from '../define/options.js';
-import { EvercrewError, type Failure, quoted } from '../plan/failure.js';
+import { EvercrewError, quoted, type RunError } from '../plan/failure.js';
 import { canonical, isRecord, type Json } from '../plan/json.js';
 import { toJson } from '../plan/json-value.js';
 import { DEFAULT_CONCURRENCY, MOST_CONCURRENCY } from '../plan/policy.js';
@@ -18,6 +18,7 @@ import type { Link } from './link.js';
 /** A definition, or the name of one that the workers have. */
 export type Startable = Runnable | string;
 
+/** The input that a flow, a crew or an agent is started with. */
 export type InputOf<Target> = Target extends Agent
   ? { prompt: string }
   : Target extends { kind: 'flow'; types?: { given: infer Given } }
@@ -26,12 +27,14 @@ export type InputOf<Target> = Target extends Agent
       ? unknown
       : Record<string, unknown>;
 
+/** The output that a flow, a crew or an agent ends with. */
 export type OutputOf<Target> = Target extends Agent
   ? string
   : Target extends { types?: { output: infer Output } }
     ? Output
     : unknown;
 
+/** The options of a run. */
 export interface StartOptions {
   /** Starting the same id again gives the same run. Default: the name and a random suffix. */
   id?: string;
@@ -47,14 +50,26 @@ export interface StartOptions {
   score?: { llm?: string };
 }
 
+/** The options of a run over many rows. */
 export interface BatchOptions extends StartOptions {
   /** Rows at work at a time, up to 100. Default: 5. */
   concurrency?: number;
 }
 
-export type RowResult<Output = unknown> = { index: number } & (
-  | { status: 'completed'; output: Output; error?: undefined }
-  | { status: 'failed'; output?: undefined; error: Pick<Failure, 'code' | 'message'> }
+/** How one row of a batch ended. */
+export type RowResult<Output = unknown> = {
+  /** Its place among the rows, from 0. */
+  index: number;
+} & (
+  | {
+      /** A failed row does not fail the batch. */
+      status: 'completed';
+      /** The crew's output for this row. */
+      output: Output;
+      /** Why it failed. */
+      error?: undefined;
+    }
+  | { status: 'failed'; output?: undefined; error: RunError }
 );
 
 /** A workflow type and its arguments. */

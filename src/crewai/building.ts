@@ -1,6 +1,7 @@
 import type { Bindings, Overrides } from './bindings.js';
 import type { Findings } from './findings.js';
 
+/** The options of `loadCrew()`. */
 export interface LoadCrewOptions extends Bindings {
   /** Which crew, when the folder has several. Default: its only one. */
   name?: string;

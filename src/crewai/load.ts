@@ -13,6 +13,7 @@ import { assignable, describeVacancies } from './staffing.js';
 
 export type { LoadCrewOptions };
 
+/** What `loadCrew()` returns. */
 export interface LoadedCrew extends BuiltCrew {
   /** What does not carry over, each with its file and line. */
   readonly warnings: readonly string[];

@@ -2,10 +2,15 @@ import type { Json, JsonObject } from '../plan/json.js';
 
 /** Any AI SDK language model, of specification v3 or v4. */
 export interface ModelObject {
+  /** `v3` or `v4`. */
   readonly specificationVersion: string;
+  /** The provider's name. */
   readonly provider: string;
+  /** The provider's name for the model. */
   readonly modelId: string;
+  /** Gives a whole reply. */
   doGenerate(options: never): PromiseLike<unknown>;
+  /** Gives a reply in pieces. */
   doStream(options: never): PromiseLike<unknown>;
 }
 
@@ -33,21 +38,74 @@ export interface ModelSettings {
 }
 
 /** An image or a file: base64 `data`, or a `url` that the provider fetches. */
-export type Attachment = { mediaType: string; name?: string } & ({ data: string } | { url: string });
+export type Attachment = {
+  /** Such as `image/png`. */
+  mediaType: string;
+  /** The file's name. */
+  name?: string;
+} & (
+  | {
+      /** The content, in base64. */
+      data: string;
+    }
+  | {
+      /** Where the provider fetches it. */
+      url: string;
+    }
+);
 
-/** `metadata` is whatever the provider needs back on later turns, such as a reasoning signature. */
+/** One part of a model's reply. */
 export type ReplyPart =
-  | { type: 'text'; text: string; metadata?: Json }
+  | {
+      /** What kind of part it is. */
+      type: 'text';
+      /** What the model said or thought. */
+      text: string;
+      /** Whatever the provider needs back on later turns, such as a reasoning signature. */
+      metadata?: Json;
+    }
   | { type: 'reasoning'; text: string; metadata?: Json }
   /** `input` is the argument text as the model wrote it, which need not be JSON. */
-  | { type: 'call'; id: string; name: string; input: string; metadata?: Json };
+  | {
+      type: 'call';
+      /** Pairs the call with its result. */
+      id: string;
+      /** The tool's name. */
+      name: string;
+      /** The arguments as the model wrote them, which need not be JSON. */
+      input: string;
+      metadata?: Json;
+    };
 
 /** One message of a conversation. The store keeps these, so the shape is part of its format. */
 export type Message =
-  | { role: 'system'; text: string }
-  | { role: 'user'; text: string; files?: Attachment[] }
-  | { role: 'assistant'; parts: ReplyPart[] }
-  | { role: 'tool'; callId: string; name: string; text: string; failed?: boolean };
+  | {
+      /** Who speaks. */
+      role: 'system';
+      /** What is said, or a tool's result. */
+      text: string;
+    }
+  | {
+      role: 'user';
+      text: string;
+      /** The images and files that go with it. */
+      files?: Attachment[];
+    }
+  | {
+      role: 'assistant';
+      /** The reply's text, reasoning and tool calls, in order. */
+      parts: ReplyPart[];
+    }
+  | {
+      role: 'tool';
+      /** The id of the call that it answers. */
+      callId: string;
+      /** The tool's name. */
+      name: string;
+      text: string;
+      /** The text is an error. */
+      failed?: boolean;
+    };
 
 export interface ToolSpec {
   name: string;

@@ -1,11 +1,16 @@
 import type { BudgetKind } from './policy.js';
 import { joinTaint } from './stored.js';
 
-/** Why something failed, as plain data that history and the store can hold. */
-export interface Failure {
+/** Why a run, or a part of one, failed. */
+export interface RunError {
   /** Stable, for programs and for `onError`. */
   code: string;
+  /** Names the cause, for people. */
   message: string;
+}
+
+/** Why something failed, as plain data that history and the store can hold. */
+export interface Failure extends RunError {
   /** Trying again cannot help. */
   nonRetryable?: boolean;
   /** The untrusted sources that the message may quote. */
@@ -17,13 +22,12 @@ export interface Failure {
 /** Every error that Evercrew throws. `code` is stable; the message names the cause and the remedy. */
 export class EvercrewError extends Error {
   override name = 'EvercrewError';
+  /** Stable, for programs and for `onError`. */
+  readonly code: string;
 
-  constructor(
-    readonly code: string,
-    message: string,
-    options?: ErrorOptions,
-  ) {
+  constructor(code: string, message: string, options?: ErrorOptions) {
     super(message, options);
+    this.code = code;
   }
 }
 

@@ -1,4 +1,6 @@
+/** What state, inputs and results may hold. */
 export type Json = null | boolean | number | string | Json[] | JsonObject;
+/** An object of JSON values. */
 export type JsonObject = { [key: string]: Json };
 
 export function isRecord(value: unknown): value is Record<string, unknown> {

@@ -1,12 +1,15 @@
-/** `result`: part of an answer. `fact`: drawn from one by a model. `advice`: a person's comment in training. */
 export const MEMORY_KINDS = ['result', 'fact', 'advice', 'knowledge'] as const;
 
+/** Part of an answer, a fact that a model drew from one, a person's advice, or a passage of a document. */
 export type MemoryKind = (typeof MEMORY_KINDS)[number];
 
+/** One thing that an agent remembers. */
 export interface MemoryEntry {
   /** Never used again, even once the entry is forgotten. */
   id: number;
+  /** Where it came from. */
   kind: MemoryKind;
+  /** What is remembered. */
   text: string;
   /** The work that it came from, or the headings above a passage. */
   about: string;
@@ -14,6 +17,7 @@ export interface MemoryEntry {
   source: string;
   /** The people, firms, addresses and codes that it names. */
   entities: string[];
+  /** Whose run wrote it. */
   tenant?: string;
   /** The crew or flow, unless the memory was given another namespace. */
   namespace: string;
@@ -35,12 +39,15 @@ export interface MemoryEntry {
 export interface MemoryFilter {
   /** Default: the runs that have no tenant. */
   tenant?: string;
-  /** Looks at every tenant. */
+  /** Looks at every tenant. Default: false. */
   allTenants?: boolean;
+  /** The name of the agent that wrote it. */
   agent?: string;
+  /** The id of the run that wrote it. */
   run?: string;
   /** Default: all but `knowledge`, unless a whole tenant is being forgotten. */
   kind?: MemoryKind;
+  /** One entry's id. Default: any. */
   id?: number;
 }
 

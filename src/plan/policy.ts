@@ -1,3 +1,4 @@
+/** What may happen to a tool's call after a crash: see the `effect` option of `tool()`. */
 export type Effect = 'read' | 'idempotent' | 'once';
 
 /** What a run froze about a tool. The tool's activity enforces the stricter of this and the deployed definition. */

@@ -10,27 +10,37 @@ export interface Receipt {
   key: string;
   /** The tool, or the step that declared `effect: 'once'`. */
   tool: string;
+  /** The tool's class. */
   effect: Effect;
+  /** Where in the run it was called. */
   source: string;
   /** `unknown`: it started, and nobody saw it end. */
   state: 'running' | 'done' | 'failed' | 'unknown';
   /** How often it was started. */
   starts: number;
+  /** ISO time of the latest start. */
   startedAt: string;
+  /** The arguments of the call. */
   args?: Json;
+  /** What the call acts on, from the tool's `key`. */
   resource?: string;
   /** `by` lists the signers; it is empty, and `verified` false, when the project lists no approvers. */
   approval?: { request: string; verified: boolean; by: string[]; signatures?: string[] };
   /** Set when something other than the tool's own return settled it. */
   settledBy?: 'reconcile' | 'person';
+  /** Why it failed. */
   error?: string;
 }
 
 /** What one agent was sent and what it replied, in order. */
 export interface Transcript {
+  /** Where in the run the agent worked. */
   source: string;
+  /** The agent's role. */
   agent: string;
+  /** The tools that it was offered. */
   tools: Json[];
+  /** The messages, with a `notice` wherever a hook changed something or the context was shrunk. */
   entries: { role: 'system' | 'user' | 'assistant' | 'tool' | 'notice'; text: string; name?: string }[];
 }
 

@@ -2,21 +2,26 @@ import type { Json } from './json.js';
 import type { ToolPlan } from './policy.js';
 import type { Stored } from './stored.js';
 
+/** Leave to make a call, a label or a comment, or word of whether a lost call took effect. */
 export type RequestKind = 'approval' | 'feedback' | 'outcome_unknown';
 
 /** A question that a run has put to a person. */
 export interface PendingRequest {
+  /** Never used for another request. */
   id: string;
+  /** What is asked for. */
   kind: RequestKind;
   /** Covers exactly what is asked. A decision must repeat it. */
   digest: string;
   /** Where in the run it was asked. */
   source: string;
+  /** What the person is shown. */
   message: string;
   /** The values that `decision` may take. */
   options: string[];
   /** Other text is taken too. */
   freeText?: boolean;
+  /** The tool whose call it is about. */
   tool?: string;
   /** What the call acts on, from the tool's `key`. */
   resource?: string;
@@ -73,11 +78,17 @@ export type WaitSpec = RequestSpec | MessageSpec;
 
 /** The payload of the `decide` signal. */
 export interface Decision {
+  /** The id of an open request. */
   request: string;
+  /** That request's digest. */
   digest: string;
+  /** One of its `options`, or any text if it has `freeText`. */
   decision: string;
+  /** For the agent or the step that asked. */
   comment?: string;
+  /** For an unknown outcome that is `done`, it stands in for the tool's result. */
   data?: Json;
+  /** Needed when the project lists approvers. */
   signature?: string;
   /** Any text. `status` repeats it with the verdict, so that a sender can find its own. */
   nonce?: string;
@@ -85,8 +96,11 @@ export interface Decision {
 
 /** The payload of the `send` signal. */
 export interface Message {
+  /** The `.receive` step. */
   name: string;
+  /** Sending the same id again changes nothing. */
   id: string;
+  /** What the step receives. */
   data?: Json;
 }
 
@@ -96,11 +110,15 @@ export type Settlement =
 
 /** What became of a signal. */
 export interface Verdict {
+  /** Which signal it was. */
   signal: 'decide' | 'send';
+  /** False when the run ignored it. */
   accepted: boolean;
   /** The request or message id that it named. */
   subject?: string;
+  /** As the sender gave it. */
   nonce?: string;
+  /** Why it was ignored. */
   reason?: string;
 }
 

@@ -1,5 +1,5 @@
 import type { CrewPlan } from './crew.js';
-import type { Failure } from './failure.js';
+import type { RunError } from './failure.js';
 import type { FlowPlan } from './flow.js';
 import type { Json, JsonObject } from './json.js';
 import type { BudgetPlan, SpendLimits } from './policy.js';
@@ -14,14 +14,18 @@ export const WORKFLOW_TASK_TIMEOUT = '10s';
 
 export type Plan = FlowPlan | CrewPlan;
 
+/** How much models were used. */
 export interface Usage {
+  /** Cached ones included. */
   inputTokens: number;
+  /** Reasoning included. */
   outputTokens: number;
   /** Calls that a model answered. */
   modelCalls: number;
 }
 
 export interface Spend {
+  /** Model use, over the whole run. */
   usage: Usage;
   /** US dollars; absent when any model's price is unknown. */
   cost?: number;
@@ -81,10 +85,13 @@ export interface Start {
   resume?: Stored;
 }
 
+/** What one task of a crew came to. */
 export interface TaskOutput<Output = unknown> {
+  /** The task's name. */
   name: string;
   /** The role of the agent that answered. */
   agent: string;
+  /** The answer as text. */
   raw: string;
   /** The parsed value under an output schema, else the text. */
   output: Output;
@@ -98,17 +105,22 @@ export interface TaskOutput<Output = unknown> {
   score?: { score: number; reason: string };
 }
 
+/** What a crew came to, as a flow's step or a hook gets it. */
 export interface CrewResult<Output = unknown> {
   /** The last output that is not empty: parsed under an output schema, else its text. */
   output: Output;
+  /** The text of `output`. */
   raw: string;
+  /** In the crew's order. */
   tasks: TaskOutput[];
   /** Model use by role, over all tasks. */
   agents: Record<string, Usage>;
+  /** Model use, over all tasks. */
   usage: Usage;
 }
 
 interface Ended extends Spend {
+  /** The run's id. */
   id: string;
   /** The name of the `end` step that was reached. */
   outcome?: string;
@@ -118,10 +130,18 @@ interface Ended extends Spend {
   agents?: Record<string, Usage>;
 }
 
+/** How a run ended. */
 export type RunResult<Output = unknown> = Ended &
   (
-    | { status: 'completed'; output: Output; error?: undefined }
-    | { status: 'failed' | 'cancelled'; output: Output | null; error: Pick<Failure, 'code' | 'message'> }
+    | {
+        /** Only a completed run is sure to have an output. */
+        status: 'completed';
+        /** A crew's last output, or what a flow's `end` gave. */
+        output: Output;
+        /** Why it did not complete. */
+        error?: undefined;
+      }
+    | { status: 'failed' | 'cancelled'; output: Output | null; error: RunError }
   );
 
 /** What a root workflow returns, or puts in the details of its failure. */
@@ -130,12 +150,16 @@ export type RunReport = RunResult<Json> & {
   artifact?: string;
 };
 
+/** `waiting` is for a person, a message, a timer or a deploy: it costs no worker anything. */
 export type RunState = 'running' | 'waiting' | 'completed' | 'failed' | 'cancelled';
 
 /** Why a run is not moving, other than a request. */
 export interface Notice {
+  /** It waits for a message, sleeps, needs an operator, or will try again. */
   kind: 'message' | 'sleeping' | 'blocked' | 'retrying';
+  /** Where in the run. */
   source: string;
+  /** In words. */
   reason: string;
 }
 
@@ -143,13 +167,19 @@ export const WAIT_KINDS = ['approval', 'feedback', 'outcome_unknown', 'message',
 /** What a waiting run waits for. */
 export type WaitKind = (typeof WAIT_KINDS)[number];
 
+/** Where a run is, and what it waits for. */
 export interface RunStatus extends Spend {
+  /** The run's id. */
   id: string;
+  /** Its flow, crew or agent. */
   name: string;
+  /** Whether it works, waits or has ended. */
   status: RunState;
   /** The steps or tasks at work. */
   stage: string[];
+  /** Its open requests, oldest first. */
   pending: PendingRequest[];
+  /** What else holds it up. */
   notices: Notice[];
   /** What became of the latest signals, oldest first. */
   signals: Verdict[];
@@ -157,9 +187,12 @@ export interface RunStatus extends Spend {
   receives?: string[];
   /** A flow's state; long values show as artifact references. */
   state?: Json;
+  /** Whose run it is. */
   tenant?: string;
+  /** The name of the `end` step that was reached. */
   outcome?: string;
-  error?: Pick<Failure, 'code' | 'message'>;
+  /** Why it did not complete. */
+  error?: RunError;
 }
 
 /** The part of the status that is kept in the memo `evercrew`, so that it can be read with no worker. */

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { NonRetryableError } from '../define/context.js';
 
+/** A part of a long text. */
 export interface Excerpt {
+  /** From the offset that was asked for. */
   text: string;
   /** Where the rest begins. Absent at the end. */
   nextOffset?: number;

@@ -20,6 +20,7 @@ const input = z.object({
   offset: offsetInput,
 });
 
+/** What `fetchPageTool()` gives a model. */
 export interface Page extends Excerpt {
   /** After redirects. */
   url: string;
@@ -27,6 +28,7 @@ export interface Page extends Excerpt {
   truncated?: true;
 }
 
+/** The options of `fetchPageTool()`. */
 export interface FetchPageOptions extends AddressRules, UsualOptions<typeof input, Page> {
   /** The most that is read of a page, once decompressed. Default: 2 MB. */
   maxBytes?: number;

@@ -10,6 +10,7 @@ import { decodeText, maxTextBytes } from '../files/text.js';
 import { type Excerpt, excerpt, offsetInput } from './excerpt.js';
 import { pathError, type RootOptions, rootOf, within } from './root.js';
 
+/** The options that the file tools share. */
 export type FileToolOptions<Schema extends z.ZodType = z.ZodType, Result = unknown> = RootOptions &
   UsualOptions<Schema, Result>;
 
@@ -45,7 +46,8 @@ export function readFileTool(
 
 const listInput = z.object({ path: path.default('.'), offset: offsetInput });
 
-interface Listing {
+/** What `listFilesTool()` gives a model. */
+export interface FileListing {
   /** In order of name. A folder's ends with a slash. */
   names: string[];
   /** Where the rest begins. Absent at the end. */
@@ -54,11 +56,11 @@ interface Listing {
 
 /** Lists one level of a folder, a page at a time. */
 export function listFilesTool(
-  options: FileToolOptions<typeof listInput, Listing> & {
+  options: FileToolOptions<typeof listInput, FileListing> & {
     /** The most names in one result. Default: 500. */
     maxEntries?: number;
   },
-): Tool<typeof listInput, Listing> {
+): Tool<typeof listInput, FileListing> {
   return tool({
     name: 'list_files',
     description: 'Lists what is in a folder. Names that end with a slash are folders.',
@@ -87,18 +89,21 @@ export function listFilesTool(
 
 const writeInput = z.object({ path, content: z.string().describe('The whole text of the file.') });
 
-interface Written {
+/** What `writeFileTool()` gives a model. */
+export interface WrittenFile {
+  /** Inside the tool's folder. */
   path: string;
+  /** The file's size. */
   bytes: number;
 }
 
 /** Writes text files inside a folder. A crash leaves the old file or the new. */
 export function writeFileTool(
-  options: FileToolOptions<typeof writeInput, Written> & {
+  options: FileToolOptions<typeof writeInput, WrittenFile> & {
     /** The largest file that it writes. Default: 1 MB. */
     maxBytes?: number;
   },
-): Tool<typeof writeInput, Written> {
+): Tool<typeof writeInput, WrittenFile> {
   return tool({
     name: 'write_file',
     description: 'Writes a text file, and any folders above it. A file that is already there is replaced.',

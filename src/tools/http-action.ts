@@ -18,7 +18,9 @@ import { neverSent, readUpTo, rootCause, statusError } from './response.js';
 
 const LARGEST_REPLY_BYTES = 1024 * 1024;
 
-interface Reply {
+/** What `httpAction()` gives a model or a step. */
+export interface HttpReply {
+  /** The HTTP status code. */
   status: number;
   /** Parsed if it is JSON. */
   body: Json;
@@ -26,7 +28,8 @@ interface Reply {
   truncated?: true;
 }
 
-export interface HttpActionOptions<Schema extends z.ZodType = z.ZodType> extends UsualOptions<Schema, Reply> {
+/** The options of `httpAction()`. */
+export interface HttpActionOptions<Schema extends z.ZodType = z.ZodType> extends UsualOptions<Schema, HttpReply> {
   /** What a model calls it: up to 64 letters, digits, hyphens and underscores. */
   name: string;
   /** Tells a model, and an approver, what it does. */
@@ -46,7 +49,7 @@ export interface HttpActionOptions<Schema extends z.ZodType = z.ZodType> extends
 }
 
 /** A request to one endpoint, sent with the call's `Idempotency-Key`. */
-export function httpAction<Schema extends z.ZodType>(options: HttpActionOptions<Schema>): Tool<Schema, Reply> {
+export function httpAction<Schema extends z.ZodType>(options: HttpActionOptions<Schema>): Tool<Schema, HttpReply> {
   const what = titled('httpAction', options);
   const usual = usualOptions(
     what,
@@ -124,7 +127,7 @@ async function send<Schema extends z.ZodType>(
   options: HttpActionOptions<Schema>,
   args: z.output<Schema>,
   context: CallContext,
-): Promise<Reply> {
+): Promise<HttpReply> {
   const { request, secrets } = await prepare(options, args, context);
   const who = new URL(request.url).origin;
   const unsure = (error: EvercrewError): EvercrewError =>

@@ -1,4 +1,12 @@
+export type { Excerpt } from './excerpt.js';
 export { type FetchPageOptions, fetchPageTool, type Page } from './fetch-page.js';
-export { type FileToolOptions, listFilesTool, readFileTool, writeFileTool } from './files.js';
-export { type HttpActionOptions, httpAction } from './http-action.js';
+export {
+  type FileListing,
+  type FileToolOptions,
+  listFilesTool,
+  readFileTool,
+  type WrittenFile,
+  writeFileTool,
+} from './files.js';
+export { type HttpActionOptions, type HttpReply, httpAction } from './http-action.js';
 export { type SearchResult, type WebSearchOptions, webSearchTool } from './web-search.js';

@@ -1,9 +1,13 @@
 import { z } from 'zod';
 import type { JsonObject } from '../plan/json.js';
 
+/** One hit of `webSearchTool()`. */
 export interface SearchResult {
+  /** The page's title. */
   title: string;
+  /** The page's address. */
   url: string;
+  /** The provider's extract from it. */
   snippet: string;
 }
 

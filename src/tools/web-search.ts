@@ -18,9 +18,10 @@ const LONGEST_WAIT_MS = 5000;
 
 const input = z.object({ query: z.string().trim().min(1).max(400).describe('What to search for.') });
 
+/** The options of `webSearchTool()`. */
 export interface WebSearchOptions extends UsualOptions<typeof input, SearchResult[]> {
   /** Whose search API is called. */
-  provider: keyof typeof SEARCH_PROVIDERS;
+  provider: 'brave' | 'serper' | 'tavily';
   /** The provider's key. Default: `BRAVE_API_KEY`, `SERPER_API_KEY` or `TAVILY_API_KEY`, read on the worker at each call. */
   apiKey?: string | (() => Awaitable<string | undefined>);
   /** The most pages in one result, up to 20. Default: 5. */

@@ -22,6 +22,14 @@ describe.concurrent('connecting', () => {
     await expect(connect({ folder: base })).rejects.toThrow(/evercrew dev.*TEMPORAL_ADDRESS.*project/);
   });
 
+  it('takes an API key as an option, and never sends it to the embedded server', async () => {
+    await expect(connect({ folder: base, apiKey: 'k' })).rejects.toMatchObject({ code: 'connection_settings_invalid' });
+  });
+
+  it('refuses a misspelt option of a test environment', async () => {
+    await expect(testEnvironment(shop, { adress: 'x' } as never)).rejects.toThrow('unknown option "adress"');
+  });
+
   it('gives up on an address where no Temporal answers', async () => {
     const listener = createServer((socket) => socket.destroy());
     await new Promise<void>((resolve) => listener.listen(0, '127.0.0.1', resolve));

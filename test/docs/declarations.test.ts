@@ -1,4 +1,5 @@
 import { cpSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { tscPath } from '../../scripts/exports/compiler.js';
 import { surprisesIn } from '../define/type-errors.js';
@@ -26,3 +27,13 @@ test.for(cases)(
     expect(surprisesIn(await compile(consumerOfFixtures(), { skipLibCheck, preserveSymlinks }, tsc))).toEqual([]);
   },
 );
+
+test.for(compilers)('a library can name all that it exports, under TypeScript $version', async ({ tsc }) => {
+  const folder = consumerOfFixtures();
+  // Declarations are checked only once there is no other error.
+  rmSync(join(folder, 'mistakes.ts'));
+  const strictest = { exactOptionalPropertyTypes: true, noUncheckedIndexedAccess: true, verbatimModuleSyntax: true };
+  const bundler = { module: 'Preserve', lib: ['ES2023', 'DOM'] };
+  const options = { declaration: true, skipLibCheck: true, preserveSymlinks, ...strictest, ...bundler };
+  expect(await compile(folder, options, tsc)).toBe('');
+});
