@@ -6,8 +6,8 @@ import type { ForkRequest } from './run.js';
 
 /** One effect of a run, as the store recorded it. */
 export interface Receipt {
-  /** The idempotency key that the tool was given. */
-  key: string;
+  /** As the tool was given it. */
+  idempotencyKey: string;
   /** The tool, or the step that declared `effect: 'once'`. */
   tool: string;
   /** The tool's class. */

@@ -10,7 +10,10 @@ import type { Sealer } from './sealing.js';
 export const LEASE_MS = 3000;
 
 /** What a receipt says about an effect from the moment it is claimed. */
-export type EffectNote = Omit<Receipt, 'state' | 'starts' | 'startedAt' | 'settledBy' | 'error'> & { digest?: string };
+export type EffectNote = Omit<Receipt, 'idempotencyKey' | 'state' | 'starts' | 'startedAt' | 'settledBy' | 'error'> & {
+  key: string;
+  digest?: string;
+};
 
 export interface Claim {
   key: string;
@@ -166,8 +169,9 @@ export class Receipts {
     const receipts: Receipt[] = [];
     for (const row of await this.database.read<Row>(sql, run)) {
       const standing = await this.#standing(row);
-      const { digest: _digest, ...note } = standing.effect as EffectNote;
+      const { digest: _digest, key: idempotencyKey, ...note } = standing.effect as EffectNote;
       receipts.push({
+        idempotencyKey,
         ...note,
         state: standing.state === 'held' ? 'running' : standing.state === 'lost' ? 'unknown' : standing.state,
         starts: row.starts,

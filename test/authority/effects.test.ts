@@ -52,7 +52,9 @@ it('after a SIGKILL in mid-call, makes a call again only as its effect class or 
   for (const order of ['done', 'unseen', 'keyAdded', 'keyRemoved', 'loosened', 'tightened', 'step'] as const) {
     const request = await runs[order].nextRequest();
     expect(request).toMatchObject({ kind: 'outcome_unknown', options: ['done', 'retry', 'fail'] });
-    expect(await runs[order].receipts()).toMatchObject([{ state: 'unknown', key: service.callsFor(order)[0]?.key }]);
+    expect(await runs[order].receipts()).toMatchObject([
+      { state: 'unknown', idempotencyKey: service.callsFor(order)[0]?.key },
+    ]);
     await runs[order].answer(request, 'done', { data: 'checked' });
     expect(await runs[order].result()).toMatchObject({ output: 'checked' });
     expect(service.callsFor(order)).toHaveLength(1);

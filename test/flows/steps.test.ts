@@ -37,7 +37,7 @@ describe.concurrent('fan-out', () => {
     const run = await shop.client.start(squares);
     expect((await run.result()).output).toEqual([0, 1, 4, 9, 16, 25, 36, 49]);
     expect(load.most).toBe(3);
-    expect(new Set((await run.receipts()).map(({ key }) => key)).size).toBe(8);
+    expect(new Set((await run.receipts()).map(({ idempotencyKey }) => idempotencyKey)).size).toBe(8);
   });
 
   const odd = tool({

@@ -124,7 +124,7 @@ describe.concurrent('AI SDK tools', () => {
     const [paid] = await run.receipts();
     expect(report(await run.result()).results).toEqual([
       expect.stringContaining('not valid: amount'),
-      JSON.stringify({ amount: 5, toolCallId: paid?.key }),
+      JSON.stringify({ amount: 5, toolCallId: paid?.idempotencyKey }),
       expect.stringContaining('rejected'),
       'In short.',
     ]);

@@ -14,7 +14,7 @@ export default async function receipts(session: Session, [id]: [string]): Promis
     { [STYLES[receipt.state]]: receipt.state },
     moment(receipt.startedAt),
     receipt.source,
-    receipt.key,
+    receipt.idempotencyKey,
     remarks(receipt),
   ]);
   printTable(session.output, ['TOOL', 'EFFECT', 'STATE', 'STARTED', 'WHERE', 'KEY', 'NOTES'], rows);
