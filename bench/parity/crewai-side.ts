@@ -12,7 +12,7 @@ const SOURCES = fileURLToPath(new URL('python', import.meta.url));
 const TIME_LIMIT_MS = 10 * 60_000;
 
 /** CrewAI reads these as it is imported. `CREWAI_TESTING` stops the trace that it collects on a first run. */
-const NO_REPORTING = {
+export const NO_REPORTING = {
   CREWAI_DISABLE_TELEMETRY: 'true',
   CREWAI_DISABLE_TRACKING: 'true',
   CREWAI_DISABLE_VERSION_CHECK: 'true',

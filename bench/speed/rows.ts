@@ -1,0 +1,176 @@
+// Each function measures one kind of work, and returns its lines of the table.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { type Arena, here, inArena, type Setting, SIDES, type SideName } from './arena.js';
+import { promptFor } from './model.js';
+import type { Answer } from './side.js';
+import { type Line, median, type Samples } from './table.js';
+
+const MB = 1e6;
+const RESULT_BYTES = 8192;
+const CREW = { work: 'crew', prompt: promptFor({ calls: 1, delayMs: 500 }) } as const;
+const WITH_MODEL = SIDES.filter((side) => side !== 'floor');
+
+/** Takes samples of the sides in turn, so that a slow minute falls on all of them. The first rounds warm them up. */
+async function sample(
+  { sides, quick }: Setting,
+  among: readonly SideName[],
+  { warm, rounds }: { warm: number; rounds: number },
+  measure: (side: SideName) => Promise<number>,
+): Promise<Samples> {
+  const samples: Samples = {};
+  for (let round = -warm; round < (quick ? Math.min(3, rounds) : rounds); round++) {
+    for (const side of among.filter((one) => sides.includes(one))) {
+      const value = await measure(side);
+      if (round >= 0) (samples[side] ??= []).push(value);
+    }
+  }
+  return samples;
+}
+
+async function step(arena: Arena): Promise<Line[]> {
+  const order = { work: 'agent', calls: 25, prompt: promptFor({ calls: 25 }) } as const;
+  const time = async (side: SideName) => (await arena.ask(side, order, 26)).ms / 51;
+  const samples = await sample(arena, SIDES, { warm: 6, rounds: 15 }, time);
+  return [{ work: 'Model or tool step, instant model, ms', samples, against: ['floor', 'plugin'] }];
+}
+
+async function plain(arena: Arena): Promise<Line[]> {
+  const time = (work: 'steps' | 'reads', among: SideName[]) =>
+    sample(
+      arena,
+      among,
+      { warm: 6, rounds: 15 },
+      async (side) => (await arena.ask(side, { work, steps: 100 })).ms / 100,
+    );
+  const among: SideName[] = ['Evercrew', 'floor'];
+  return [
+    {
+      work: 'Router or plain step, ms',
+      samples: await time('steps', [...among, 'LangGraph.js', 'CrewAI']),
+      against: ['floor'],
+    },
+    { work: 'Action with a local `read` tool, ms', samples: await time('reads', among), against: ['floor'] },
+  ];
+}
+
+async function crew(arena: Arena): Promise<Line[]> {
+  const time = async (side: SideName) => (await arena.ask(side, { ...CREW, runs: 1 }, 6)).ms / 1000;
+  const samples = await sample(arena, WITH_MODEL, { warm: 2, rounds: 5 }, time);
+  return [{ work: 'Three tasks, six calls of 500 ms, s', samples, against: ['CrewAI'] }];
+}
+
+async function crowd(setting: Setting): Promise<Line[]> {
+  const [wall, memory, withServer]: [Samples, Samples, Samples] = [{}, {}, {}];
+  // Each has a server to itself, so that the server's memory can be put down to it.
+  for (const side of setting.sides) {
+    await inArena(setting, async (arena) => {
+      await arena.ask(side, { ...CREW, runs: 5 }, 30);
+      const answers: Answer[] = [];
+      while (answers.length < (setting.quick ? 2 : 3))
+        answers.push(await arena.ask(side, { ...CREW, runs: 200 }, 1200));
+      const peakBytes = Math.max(...answers.map((answer) => answer.peakBytes));
+      wall[side] = answers.map(({ ms }) => ms / 1000);
+      memory[side] = [peakBytes / MB];
+      const usesServer = side !== 'CrewAI' && side !== 'LangGraph.js';
+      withServer[side] = [(peakBytes + (usesServer ? arena.serverBytes() : 0)) / MB];
+    });
+  }
+  return [
+    { work: '200 such runs at once, s', samples: wall, against: ['CrewAI'] },
+    { work: 'Their peak memory, MB', samples: memory, against: ['CrewAI'] },
+    { work: 'The same with the Temporal server, MB', samples: withServer, against: ['CrewAI'] },
+  ];
+}
+
+async function cold(arena: Arena): Promise<Line[]> {
+  const { model, python, folder, env } = arena;
+  let homes = 0;
+  const time = (home: () => string) => async (side: SideName) => {
+    const evercrew = [process.execPath, here('../../dist/cli/main.js'), 'run', '--project', here('cold')];
+    const [program = '', ...args] = side === 'CrewAI' ? [python, here('cold/crew.py')] : evercrew;
+    const [began, asked] = [performance.now(), model.nextRequest()];
+    const options = { cwd: folder, env: { ...env, EVERCREW_HOME: join(folder, home()) }, stdio: 'ignore' } as const;
+    assert.deepEqual(await once(spawn(program, args, options), 'exit'), [0, null], `The exit of ${side}`);
+    return ((await asked) - began) / 1000;
+  };
+  const samples = await sample(
+    arena,
+    ['Evercrew', 'CrewAI'],
+    { warm: 1, rounds: 7 },
+    time(() => `home-${homes++}`),
+  );
+  return [{ work: 'Cold command to first model request, s', samples, against: ['CrewAI'] }];
+}
+
+/** One conversation with large tool results: what it added to history and to the store. */
+async function converse(arena: Arena, side: SideName, calls: number): Promise<Answer & { bytes: number }> {
+  const stored = async () => (await arena.ask(side, { work: 'stored' })).storeBytes ?? 0;
+  const before = await stored();
+  const order = {
+    work: side === 'Evercrew' ? 'timed' : 'agent',
+    prompt: promptFor({ calls, bytes: RESULT_BYTES }),
+  } as const;
+  const answer = await arena.ask(side, order, calls + 1);
+  const history = answer.id ? (await arena.history(answer.id)).bytes : 0;
+  return { ...answer, bytes: history + (await stored()) - before };
+}
+
+async function size(arena: Arena): Promise<Line[]> {
+  const megabytes = async (side: SideName) => (await converse(arena, side, 100)).bytes / MB;
+  const samples = await sample(arena, ['Evercrew', 'plugin', 'LangGraph.js'], { warm: 0, rounds: 1 }, megabytes);
+  const work = `Stored for 100 turns with ${((100 * RESULT_BYTES) / MB).toFixed(2)} MB of tool results, MB`;
+  return [{ work, samples, against: ['plugin', 'LangGraph.js'] }];
+}
+
+async function long(arena: Arena): Promise<Line[]> {
+  const perTurn = async (calls: number) => {
+    const { bytes, ms, providerMs = 0 } = await converse(arena, 'Evercrew', calls);
+    return { kilobytes: bytes / calls / 1000, ms: (ms - providerMs) / calls };
+  };
+  const short = [];
+  for (let round = 0; round < 6; round++) short.push(await perTurn(100));
+  const [usual, far] = [short.slice(3), await perTurn(1000)];
+  return [
+    ...(['kilobytes', 'ms'] as const).flatMap((unit) => {
+      const [what, at100] = [unit === 'ms' ? 'Orchestration' : 'Stored', usual.map((one) => one[unit])];
+      return [
+        { work: `${what} per turn at 100 turns, ${unit}`, samples: { Evercrew: at100 } },
+        { work: 'The same at 1,000 turns, as a multiple', samples: { Evercrew: [far[unit] / median(at100)] } },
+      ];
+    }),
+  ];
+}
+
+async function waiting(arena: Arena): Promise<Line[]> {
+  const runs = arena.quick ? 1000 : 10_000;
+  await arena.ask('Evercrew', { work: 'wait', runs });
+  await arena.ask('Evercrew', { work: 'idle', ms: 5000 });
+  const idle = await arena.ask('Evercrew', { work: 'idle', ms: 20_000 });
+  const resumes = [];
+  for (let index = 0; index < runs; index += runs / 50)
+    resumes.push((await arena.ask('Evercrew', { work: 'resume', index })).ms / 1000);
+  return [
+    {
+      work: `${runs.toLocaleString('en')} runs waiting: the worker's peak memory, MB`,
+      samples: { Evercrew: [idle.peakBytes / MB] },
+    },
+    { work: 'Its CPU while they wait, % of a core', samples: { Evercrew: [(100 * idle.cpuMs) / idle.ms] } },
+    { work: 'Approving one, to its result, s', samples: { Evercrew: resumes } },
+  ];
+}
+
+const apart = (row: (arena: Arena) => Promise<Line[]>) => (setting: Setting) => inArena(setting, row);
+
+export const ROWS: Record<string, (setting: Setting) => Promise<Line[]>> = {
+  step: apart(step),
+  plain: apart(plain),
+  crew: apart(crew),
+  crowd,
+  cold: apart(cold),
+  size: apart(size),
+  long: apart(long),
+  waiting: apart(waiting),
+};

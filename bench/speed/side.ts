@@ -1,0 +1,53 @@
+// One contender in a process of its own. It takes an order a line on stdin, and answers on a line that starts with @@.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { closeSync, mkdirSync, openSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
+
+export interface Order {
+  work: 'agent' | 'crew' | 'steps' | 'reads' | 'timed' | 'stored' | 'wait' | 'idle' | 'resume';
+  [detail: string]: string | number;
+}
+
+export interface Answer {
+  ms: number;
+  cpuMs: number;
+  peakBytes: number;
+  /** The workflow that did the work, if there was just one. */
+  id?: string;
+  /** Temporal ended that workflow, as its history had reached the limit. */
+  terminated?: boolean;
+  providerMs?: number;
+  storeBytes?: number;
+  residentBytes?: number;
+}
+
+export interface Side {
+  ask(order: Order): Promise<Answer>;
+  stop(): Promise<void>;
+}
+
+export function startSide([program = '', ...args]: string[], folder: string, env: NodeJS.ProcessEnv): Side {
+  mkdirSync(folder, { recursive: true });
+  const logFile = join(folder, 'log.txt');
+  const log = openSync(logFile, 'w');
+  const child = spawn(program, args, { cwd: folder, env, stdio: ['pipe', 'pipe', log] });
+  closeSync(log);
+  const exited = once(child, 'exit');
+  child.stdin?.on('error', () => {});
+  const lines = createInterface({ input: child.stdout as Readable })[Symbol.asyncIterator]();
+  return {
+    async ask(order) {
+      child.stdin?.write(`${JSON.stringify(order)}\n`);
+      for (let line = await lines.next(); !line.done; line = await lines.next())
+        if (line.value.startsWith('@@')) return JSON.parse(line.value.slice(2)) as Answer;
+      throw new Error(`${args.at(-1)} ended during "${order.work}":\n${readFileSync(logFile, 'utf8').slice(-3000)}`);
+    },
+    async stop() {
+      child.stdin?.end();
+      await exited;
+    },
+  };
+}

@@ -1,0 +1,116 @@
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { agent, crew, flow, or, project, task, tool } from 'evercrew';
+import { connect } from 'evercrew/client';
+import { createWorker } from 'evercrew/worker';
+import Sqlite from 'libsql';
+import { z } from 'zod';
+import { atOnce, lookUp, serve, sizeOf } from './serve.mjs';
+
+const input = z.object({ entry: z.number(), bytes: z.number() });
+const reading = { name: 'lookup', description: 'Looks up an entry.', input, effect: 'read', run: lookUp };
+const lookup = tool(reading);
+
+function crewOf(name, count, llm) {
+  const clerk = agent({
+    role: 'Clerk',
+    goal: 'Look things up.',
+    backstory: 'Quick.',
+    tools: [lookup],
+    maxIter: 2000,
+    llm,
+  });
+  const tasks = Array.from({ length: count }, (_unused, index) =>
+    task({ name: `task${index}`, description: '{prompt}', expectedOutput: 'A word.', agent: clerk }),
+  );
+  return crew({ name, tasks });
+}
+
+/** The provider's own package, with a clock around it: it must write out the whole conversation each time. */
+let providerMs = 0;
+const timedModel = {
+  specificationVersion: 'v3',
+  provider: 'openai.chat',
+  modelId: 'gpt-4.1-mini',
+  supportedUrls: {},
+  doStream: () => assert.fail('Nothing is streamed.'),
+  async doGenerate(options) {
+    const began = performance.now();
+    const { openai } = await import('@ai-sdk/openai');
+    return await openai
+      .chat('gpt-4.1-mini')
+      .doGenerate(options)
+      .finally(() => (providerMs += performance.now() - began));
+  },
+};
+
+const steps = flow({
+  name: 'steps',
+  input: z.object({ steps: z.number() }),
+  state: z.object({ count: z.number().default(0) }),
+  labels: ['again', 'enough'],
+})
+  .start('begin', { run: () => {} })
+  .listen('add', { on: or('begin', 'again'), maxAttempts: 1000, run: ({ state }) => void state.count++ })
+  .router('check', {
+    on: 'add',
+    emit: ['again', 'enough'],
+    run: ({ state, input }) => (2 * state.count + 2 < input.steps ? 'again' : 'enough'),
+  })
+  .end('done', { on: 'enough' });
+
+const quick = tool({ ...reading, local: true });
+const reads = Array.from({ length: 100 }).reduce(
+  (chain, _unused, entry) =>
+    chain.action(`read${entry}`, {
+      on: entry ? `read${entry - 1}` : undefined,
+      tool: quick,
+      args: () => ({ entry, bytes: 20 }),
+    }),
+  flow({ name: 'reads' }),
+);
+
+const send = tool({ name: 'send', description: 'Sends.', input: z.object({}), approval: true, run: () => 'sent' });
+const waiting = flow({ name: 'waiting' }).action('send', { tool: send }).end('sent', { on: 'send' });
+
+const crews = [crewOf('solo', 1), crewOf('trio', 3), crewOf('timed', 1, timedModel)];
+const place = { address: process.env.TEMPORAL_ADDRESS, store: 'store.db' };
+const worker = await createWorker({ project: project({ crews, flows: [steps, reads, waiting] }), ...place });
+void worker.run();
+const client = await connect(place);
+
+async function complete(name, given) {
+  const { id, error } = await client.kickoff(name, given);
+  assert.equal(error, undefined);
+  return { id };
+}
+
+await serve({
+  agent: ({ prompt }) => complete('solo', { prompt }),
+  crew: async ({ prompt, runs }) => void (await atOnce(runs, () => complete('trio', { prompt }))),
+  steps: ({ steps }) => complete('steps', { steps }),
+  reads: () => complete('reads'),
+  async timed({ prompt }) {
+    providerMs = 0;
+    return { ...(await complete('timed', { prompt })), providerMs };
+  },
+  stored() {
+    new Sqlite(place.store).exec('PRAGMA busy_timeout = 5000; PRAGMA wal_checkpoint(TRUNCATE)');
+    return { storeBytes: sizeOf(place.store, `${place.store}-wal`) };
+  },
+  async wait({ runs }) {
+    let started = 0;
+    await atOnce(16, async () => {
+      while (started < runs) {
+        const run = await client.start('waiting', {}, { id: `waiting-${started++}` });
+        await run.nextRequest();
+      }
+    });
+  },
+  idle: async ({ ms }) => ({ ...(await sleep(ms, {})), residentBytes: process.memoryUsage.rss() }),
+  async resume({ index }) {
+    const run = await client.get(`waiting-${index}`);
+    await run.approve(await run.nextRequest());
+    assert.equal((await run.result()).outcome, 'sent');
+  },
+});
