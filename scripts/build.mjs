@@ -16,6 +16,8 @@ if (!existsSync(bundle) || sources.some((path) => statSync(path).mtimeMs > statS
   const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
   const { code } = await bundleWorkflowCode({
     workflowsPath: resolve('dist/workflows/index.js'),
+    // Loaded once and not for each run, so no workflow module may keep state of its own.
+    preloadModules: [resolve('dist/workflows/sandbox.js'), resolve('dist/workflows/index.js')],
     payloadConverterPath: resolve('dist/workflows/converter.js'),
     failureConverterPath: resolve('dist/secrets/workflow-failures.js'),
     logger: new DefaultLogger('WARN'),
