@@ -59,7 +59,8 @@ export async function inArena<Result>(setting: Setting, work: (arena: Arena) => 
     const before = model.requests();
     const answer = await started[name].ask(order);
     const made = model.requests() - before;
-    if (answer.terminated) console.error(`Temporal ended the run of ${name} after ${made} of ${modelCalls} model calls.`);
+    if (answer.terminated)
+      console.error(`Temporal ended the run of ${name} after ${made} of ${modelCalls} model calls.`);
     else assert.equal(made, name === 'floor' ? 0 : modelCalls, `The model calls of ${name}`);
     return answer;
   };

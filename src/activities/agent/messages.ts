@@ -3,7 +3,7 @@ import type { Prompts } from '../../define/prompts.js';
 import type { TurnCall } from '../../plan/operations.js';
 import type { Stored } from '../../plan/stored.js';
 import type { Store } from '../../store/open.js';
-import { type Entry, linksOf } from '../../store/transcripts.js';
+import type { Entry } from '../../store/transcripts.js';
 import { dataTags } from './data.js';
 
 const NOTES = { 'answer-now': 'answerNow', 'delegate-first': 'delegateFirst', repeating: 'repeating' } as const;
@@ -32,11 +32,4 @@ export function newEntries(
       return { role: 'tool', callId, name, failed, text: body, wrap: [lead + open, close] };
     }),
   );
-}
-
-/** What the model has in view. In a thread, the newest system prompt replaces the earlier ones. */
-export async function entriesInView({ artifacts }: Store, transcript: string): Promise<Entry[]> {
-  const entries = (await linksOf(artifacts, transcript)).flatMap((link) => link.entries);
-  const system = entries.findLast(({ role }) => role === 'system');
-  return [...(system ? [system] : []), ...entries.filter(({ role }) => role !== 'system')];
 }

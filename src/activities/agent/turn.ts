@@ -1,21 +1,22 @@
 import { jsonSchemaOf } from '../../define/schemas.js';
-import type { ModelRequest, ReplyPart } from '../../models/types.js';
+import type { Message, ModelRequest, ReplyPart } from '../../models/types.js';
 import { fail } from '../../plan/failure.js';
 import type { TurnCall, TurnResult } from '../../plan/operations.js';
 import { DEFAULT_TIMEOUT_MS } from '../../plan/policy.js';
 import { NO_USAGE } from '../../plan/run.js';
 import { shortKey } from '../../secrets/digest.js';
-import { type Entry, type Link, toMessage } from '../../store/transcripts.js';
+import type { Entry, Link } from '../../store/transcripts.js';
 import type { Bench, Operation } from '../bench.js';
 import { hasHook, runHooks } from '../hooks.js';
 import { withTimeout } from '../user-code.js';
 import { askModel, NoReply, type Paid } from './ask-model.js';
 import { interpret, readAnswer } from './interpret.js';
-import { entriesInView, newEntries } from './messages.js';
+import { newEntries } from './messages.js';
 import { offeredTools } from './offer.js';
 import { findPost, type Post } from './post.js';
 import { textOf, withoutInventions } from './reply-text.js';
 import { planSummary, type Room, sizeOf, trim } from './shrink.js';
+import { type View, viewOf } from './view.js';
 
 /** On the low side of English prose, so that the estimate errs towards shrinking early. */
 const CHARACTERS_A_TOKEN = 3;
@@ -25,12 +26,12 @@ export const turn: Operation<'turn'> = async (bench, request) => {
   const { store } = bench;
   const post = await findPost(bench, request.seat);
   const added = await newEntries(store, request, post.prompts);
-  const inView = async (): Promise<Entry[]> => [...(await entriesInView(store, request.transcript)), ...added];
+  const inView = (): Promise<View> => viewOf(bench, request.transcript, added);
   try {
     if (request.mode === 'trim' || request.mode === 'summary')
-      return await shrink(bench, post, request, added, await inView());
+      return await shrink(bench, post, request, added, (await inView()).entries);
     const { value: paid, recorded } = await askModel(bench, post, request, {
-      request: async () => modelRequest(bench, post, request, await inView()),
+      request: async () => modelRequest(post, request, (await inView()).messages),
       link: ({ parts }) => ({
         previous: request.transcript,
         entries: [...added, { role: 'assistant', parts: withoutInventions(parts, request.agent.textMode) }],
@@ -50,13 +51,11 @@ export const turn: Operation<'turn'> = async (bench, request) => {
   }
 };
 
-async function modelRequest(
-  { store }: Bench,
+function modelRequest(
   post: Post,
   { agent, mode }: TurnCall,
-  entries: Entry[],
-): Promise<Omit<ModelRequest, 'signal' | 'settings'>> {
-  const messages = await Promise.all(entries.map((entry) => toMessage(store.artifacts, entry)));
+  messages: Message[],
+): Omit<ModelRequest, 'signal' | 'settings'> {
   const tools = agent.textMode ? [] : offeredTools(post, agent.tools, agent.coworkers);
   const { contextWindow = Number.POSITIVE_INFINITY, settings } = post.agent;
   if (contextWindow < Number.POSITIVE_INFINITY) {
