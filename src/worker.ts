@@ -1,5 +1,4 @@
 import { fileURLToPath } from 'node:url';
-import { Worker as TemporalWorker } from '@temporalio/worker';
 import { z } from 'zod';
 import { Host } from './activities/host.js';
 import { checkOptions, type Duration, is, toMs } from './define/options.js';
@@ -16,7 +15,7 @@ import { checkNamespace, connectWorker } from './worker/connect.js';
 import { addressOf, endpointOf } from './worker/endpoint.js';
 import { serveHealth } from './worker/health.js';
 import { installRuntime } from './worker/runtime.js';
-import { TUNING } from './worker/tuning.js';
+import { TunedWorker } from './worker/tuning.js';
 
 /** The options of `createWorker()`. */
 export interface WorkerOptions extends ConnectionOverrides, EncryptionOptions {
@@ -106,7 +105,7 @@ async function assemble(
   }
 
   const host = new Host({ project, store, folder, model }, indexing);
-  const worker = await TemporalWorker.create({
+  const worker = await TunedWorker.create({
     connection,
     namespace,
     dataConverter,
@@ -114,7 +113,6 @@ async function assemble(
     workflowBundle: bundleFor(protection, fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url))),
     activities: { default: host.activity, [INDEXING_TYPE]: indexing },
     shutdownGraceTime: drainMs,
-    ...TUNING,
   });
 
   let running: Promise<void> | undefined;
