@@ -77,6 +77,19 @@ try {
   assert.notEqual((await temporal.workflow.getHandle('continued').describe()).runId, firstExecutionRunId);
   await record('continued-first', 'continued', firstExecutionRunId);
   await record('continued-last', 'continued');
+
+  // This execution begins from notes that were taken in the middle of an agent's task.
+  await temporal.workflow.execute('pricing', {
+    workflowId: 'resumed',
+    taskQueue,
+    args: [{}, { version: 1, historyLimit: 10 }],
+  });
+  const last = (await temporal.workflow.getHandle('resumed').fetchHistory()).events?.[0];
+  await record(
+    'resumed-agent',
+    'resumed',
+    last?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId ?? '',
+  );
 } finally {
   await connection.close();
   await close();

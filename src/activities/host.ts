@@ -22,7 +22,8 @@ import { toFailure } from './user-code.js';
 
 /** A local activity holds up its whole workflow, so anything slower is handed over to a normal one. */
 const LOCAL_PATIENCE_MS = 200;
-const HEARTBEAT_MS = 400;
+/** Each is a request to the server, and on Temporal Cloud a billed one. Three that fail to arrive end the activity. */
+const HEARTBEAT_MS = 1000;
 
 /** An operation at work in this process. It outlives the activity that began it, and the next one joins it. */
 interface Flight {

@@ -1,7 +1,7 @@
 import { checkInput } from '../define/input.js';
 import { fail, quoted } from '../plan/failure.js';
-import type { FlowPlan, FlowPosition } from '../plan/flow.js';
-import type { Json } from '../plan/json.js';
+import type { FlowPlan, FlowPosition, FlowState } from '../plan/flow.js';
+import { canonical, type Json } from '../plan/json.js';
 import type { ResultOf } from '../plan/operations.js';
 import type { ForkRequest } from '../plan/run.js';
 import { tainted, taintOf } from '../plan/stored.js';
@@ -18,7 +18,8 @@ export const load: Operation<'load'> = async (bench, request) => {
   const entry = findEntry(bench, name);
   const given = await store.artifacts.fetch(request.input);
   // A restart keeps the input that was checked when the run began.
-  const value = request.state ? (given ?? null) : request.rows ? checkRows(given) : await checkInput(entry, given);
+  const checked = request.state ? (given ?? null) : request.rows ? checkRows(given) : await checkInput(entry, given);
+  const value = canonical(checked) === canonical(given) ? checked : await firstOf(bench, 'input', checked);
   const loaded: ResultOf<'load'> = {
     plan: entry.plan,
     store: store.id,
@@ -41,8 +42,17 @@ export const load: Operation<'load'> = async (bench, request) => {
   }
   if (fork) return { ...loaded, position: await forkOnto(bench, fork, entry.plan) };
   const state = request.state && (await migrate(bench, { flow: name, state: request.state }));
-  return { ...loaded, state: state ?? (await initialState(store, entry.definition)) };
+  return { ...loaded, state: state ?? (await firstOf(bench, 'state', await initialState(store, entry.definition))) };
 };
+
+/** A schema's default may be the date or a random id. Work that is recorded has used the first, so that one stands. */
+async function firstOf<Value extends Json | FlowState>(
+  { store, call }: Bench,
+  what: string,
+  value: Value,
+): Promise<Value> {
+  return (await store.records.putOnce('defaulted', `${call.key}/${what}`, call.run.key, value)) as Value;
+}
 
 function checkRows(rows: Json | undefined): Json {
   return Array.isArray(rows) ? rows : fail('bad_input', 'A run over rows takes a list of objects as its input.');

@@ -3,7 +3,7 @@ import type { Json } from './json.js';
 import type { BudgetKind } from './policy.js';
 import type { RequestKind } from './requests.js';
 
-/** Every event type with its payload. Payloads hold names and counts, never prompts, arguments or results. */
+/** Every event type with its payload. Apart from what a step publishes, payloads hold names and counts, never content. */
 export interface EventPayloads {
   'run.started': { name: string; forkOf?: string };
   'run.completed': { outcome?: string };

@@ -1,7 +1,7 @@
 import type { Condition, FlowPlan, StepPlan } from './flow.js';
 
 /** The steps and labels that a condition mentions. */
-export function leavesOf(condition: Condition | undefined): ({ step: string } | { label: string })[] {
+function leavesOf(condition: Condition | undefined): ({ step: string } | { label: string })[] {
   if (condition === undefined) return [];
   if ('or' in condition) return condition.or.flatMap(leavesOf);
   if ('and' in condition) return condition.and.flatMap(leavesOf);

@@ -146,19 +146,19 @@ export interface Operations {
   kickoff: [{ crew: string; input: Stored }, Stored];
   condition: [{ crew: string; task: string; inputs: Stored; previous: TaskRecord }, boolean];
   guardrail: [
-    { crew: string; task: string; index: number; inputs: Stored; record: TaskRecord },
+    { crew: string; index: number; inputs: Stored; record: TaskRecord },
     { answer: Answer } | { reason: Stored },
   ];
   closeTask: [{ crew: string; inputs: Stored; record: TaskRecord }, null];
-  closeCrew: [{ crew: string; inputs: Stored; tasks: TaskRecord[]; planner: Record<string, Usage> }, Stored];
+  closeCrew: [{ crew: string; tasks: TaskRecord[]; planner: Record<string, Usage> }, Stored];
 }
 
 export type OperationName = keyof Operations;
 export type RequestOf<Name extends OperationName> = Operations[Name][0];
 export type ResultOf<Name extends OperationName> = Operations[Name][1];
 
-/** What a workflow has yet to write to the store. It travels with local activities, whose input history omits. */
-export interface Journal {
+/** What a workflow has yet to write to the store. It travels with local activities, whose input history omits, if it can. */
+export interface Parcel {
   events: EventDraft[];
   /** What a fork or a replay would start from, as JSON text. */
   records: { kind: 'checkpoint' | 'crew'; name: string; json: string }[];
@@ -176,7 +176,7 @@ export interface Call<Name extends OperationName = OperationName> {
   /** Which try of its step this is. A failure that another try recorded is not replayed. */
   attempt: string;
   source: string;
-  journal?: Journal;
+  journal?: Parcel;
 }
 
 /** Activities return failures as values: the workflow holds every budget, and Temporal retries only crashes. */

@@ -43,3 +43,9 @@ export interface BudgetPlan {
 export const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 export const DEFAULT_CONCURRENCY = 5;
 export const MOST_CONCURRENCY = 100;
+
+/** The strictest of the limits that are set. */
+export function least(...limits: (number | undefined)[]): number | undefined {
+  const given = limits.filter((limit) => limit !== undefined);
+  return given.length > 0 ? Math.min(...given) : undefined;
+}

@@ -13,7 +13,7 @@ export interface Artifact {
  * A value as workflows hold it. Workflows pass these along and never open an artifact, so replay needs no store.
  * `{}` is `undefined`. `taint` names the untrusted sources that the value derives from.
  */
-export type Stored = ({ value?: Json } | Artifact | { fields: Record<string, Stored> } | { items: Stored[] }) & {
+export type Stored = ({ value?: Json } | Artifact | { fields: Record<string, Stored> }) & {
   taint?: string[];
 };
 
@@ -26,7 +26,7 @@ export function joinTaint(...taints: (readonly string[] | undefined)[]): string[
 
 export function taintOf(stored: Stored | undefined): string[] {
   if (stored === undefined) return [];
-  const parts = 'fields' in stored ? Object.values(stored.fields) : 'items' in stored ? stored.items : [];
+  const parts = 'fields' in stored ? Object.values(stored.fields) : [];
   return joinTaint(stored.taint, ...parts.map(taintOf));
 }
 
@@ -38,7 +38,6 @@ export function tainted(stored: Stored, taint: readonly string[]): Stored {
 export function glimpse(stored: Stored | undefined): Json {
   if (stored === undefined) return null;
   if ('artifact' in stored) return { artifact: stored.artifact, bytes: stored.bytes, preview: stored.preview };
-  if ('items' in stored) return stored.items.map(glimpse);
   if ('fields' in stored) {
     return Object.fromEntries(Object.entries(stored.fields).map(([name, field]) => [name, glimpse(field)]));
   }

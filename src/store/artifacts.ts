@@ -67,7 +67,6 @@ export class Artifacts {
   /** A fresh copy of the value, which the caller may change. */
   async fetch(stored: Stored): Promise<Json | undefined> {
     if ('artifact' in stored) return this.get(stored.artifact);
-    if ('items' in stored) return Promise.all(stored.items.map(async (item) => (await this.fetch(item)) ?? null));
     if (!('fields' in stored)) return structuredClone(stored.value);
     const fields = await Promise.all(
       Object.entries(stored.fields).map(async ([name, field]) => [name, await this.fetch(field)]),

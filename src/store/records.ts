@@ -1,6 +1,6 @@
 import type { Policy, Vote } from '../authority/policy.js';
 import type { CrewCheckpoint } from '../plan/crew.js';
-import type { Checkpoint } from '../plan/flow.js';
+import type { Checkpoint, FlowState } from '../plan/flow.js';
 import type { Json } from '../plan/json.js';
 import type { ItemRecord } from '../plan/operations.js';
 import type { Asked, PendingRequest, Settlement } from '../plan/requests.js';
@@ -45,6 +45,8 @@ export interface RecordKinds {
   cache: { result: Stored; at: number };
   /** A call's arguments after hooks and schema. `given` is kept when the schema makes of it what JSON cannot hold. */
   arguments: { normal: Json; given?: Json };
+  /** By the load of a workflow: its input or first state, with the schema's defaults. */
+  defaulted: Json | FlowState;
   /** By conversation: the transcript that it began with. */
   opening: string;
 }

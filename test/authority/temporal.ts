@@ -15,6 +15,8 @@ export async function plainTemporal() {
       (await history(id)).flatMap(
         (event) => event.childWorkflowExecutionStartedEventAttributes?.workflowExecution ?? [],
       ),
+    workflow,
+    terminate: (id: string) => workflow.getHandle(id).terminate(),
     describe: (id: string, runId?: string) => workflow.getHandle(id, runId).describe(),
     /** To the first workflow task, or to the last one before the first signal, which is then applied again. */
     async reset(id: string, to: 'start' | 'signal' = 'start') {

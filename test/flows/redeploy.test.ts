@@ -4,6 +4,7 @@ import { scriptedModel } from 'evercrew/testing';
 import { createWorker, type Worker } from 'evercrew/worker';
 import { expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
+import { plainTemporal } from '../authority/temporal.js';
 import { eventually, newPlace } from '../support/harness.js';
 import { nothing, payloadsOf, seen, trailOf, worker } from './workshop.js';
 
@@ -21,7 +22,7 @@ async function site() {
     current = await createWorker({ ...place, project: project({ flows }) });
     void current.run();
   }
-  return { client, deploy };
+  return { client, deploy, taskQueue: place.taskQueue };
 }
 
 const blockedBy = (run: Run, reason: string) =>
@@ -94,4 +95,38 @@ it('takes a message for a step that a sub-flow gained after the run began', asyn
   await eventually(async () => (await run.status()).receives?.includes('new'));
   await run.send('new', 7);
   expect(await run.result()).toMatchObject({ output: { output: 7 } });
+});
+
+it('migrates again when the task that migrated the state is lost', async () => {
+  const { client, deploy } = await site();
+  const temporal = await plainTemporal();
+  onTestFinished(temporal.close);
+  const old = flow({ name: 'tally', state: z.object({ count: z.number().default(1) }) }).receive('go');
+  await deploy(old.listen('add', { on: 'go', run: nothing }));
+  const run = await client.start('tally');
+  await seen(run, 'step.started', 'go');
+  await eventually(async () => (await run.status()).status === 'waiting');
+
+  const migrations = { 2: ({ count }) => ({ counts: [count] }) };
+  await deploy(
+    flow({ name: 'tally', state: z.object({ counts: z.array(z.number()).default([]) }), stateVersion: 2, migrations })
+      .receive('go')
+      .listen('add', { on: 'go', run: ({ state }) => (state.counts = [...state.counts, 2]) }),
+  );
+  await run.send('go');
+  await run.result();
+  await temporal.reset(run.id, 'signal');
+  expect(await run.result()).toMatchObject({ status: 'completed', output: [1, 2] });
+});
+
+it('keeps its input when signals have made its history long before any worker ran', async () => {
+  const { client, deploy, taskQueue } = await site();
+  const { workflow, close } = await plainTemporal();
+  onTestFinished(close);
+  const args = [{ name: 'Ada' }, { version: 1, historyLimit: 10 }];
+  const handle = await workflow.start('greet', { workflowId: taskQueue, taskQueue, args });
+  for (let sent = 0; sent < 12; sent++) await handle.signal('send', { name: 'go', id: `${sent}` });
+  const greet = flow({ name: 'greet', input: z.object({ name: z.string() }) }).receive('go');
+  await deploy(greet.end('done', { on: 'go', output: ({ input }) => input.name }));
+  expect(await (await client.get(taskQueue)).result()).toMatchObject({ output: 'Ada' });
 });

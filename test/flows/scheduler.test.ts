@@ -155,3 +155,16 @@ it('repeats a round of nested joins as often as its budget allows, when the loop
   });
   fc.assert(property, { seed: 3, numRuns: 300 });
 });
+
+it('numbers a follower after the visit that caused it, in whichever order overlapping visits finish', () => {
+  const plan = planFlow(
+    flow({ name: 'pair' })
+      .start('pick', { run: () => {} })
+      .listen('pay', { on: 'pick', run: () => {} }).definition,
+  );
+  const schedule = emptySchedule();
+  const token = { labels: {}, seen: {}, payloads: {} };
+  const follow = (number: number) => advance(plan, schedule, { step: 'pick', number, result: {} }, token, 0);
+  expect([2, 1, 3].flatMap(follow)).toMatchObject([{ number: 2 }, { number: 1 }, { number: 3 }]);
+  expect(schedule.visits.pay).toBe(3);
+});

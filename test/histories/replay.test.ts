@@ -21,6 +21,6 @@ it('replays the stored histories with no store and no project, and notices one t
 
   const errors = [];
   for await (const { error } of Worker.runReplayHistories({ workflowBundle }, histories)) errors.push(error?.message);
-  expect(names).toHaveLength(5);
+  expect(names).toHaveLength(6);
   expect(errors).toEqual([...names.map(() => undefined), expect.stringMatching(/nondeterminism/i)]);
 });

@@ -3,6 +3,7 @@ import { priceCall } from '../../models/prices.js';
 import { modelName } from '../../models/resolve.js';
 import type { Llm, ModelFailure, ModelReply, ModelRequest, TokenCount } from '../../models/types.js';
 import { Failed, fail } from '../../plan/failure.js';
+import { canonical } from '../../plan/json.js';
 import type { TurnCall } from '../../plan/operations.js';
 import { shortKey } from '../../secrets/digest.js';
 import type { Link } from '../../store/transcripts.js';
@@ -47,7 +48,7 @@ export async function askModel(
 ): Promise<{ value: Paid; recorded: boolean }> {
   const { store, call, project } = bench;
   const { role, timeoutMs } = turn.agent;
-  const key = `${turn.conversation}/${shortKey(turn.transcript, JSON.stringify(turn.additions), turn.mode)}`;
+  const key = `${turn.conversation}/${shortKey(turn.transcript, canonical(turn.additions), turn.mode)}`;
   const guarded = {
     key,
     what: `The model call of ${role}`,

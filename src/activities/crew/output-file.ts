@@ -9,6 +9,7 @@ import { clip } from '../../plan/json.js';
 import type { TaskOutput } from '../../plan/run.js';
 import { homeFolder } from '../../server/home.js';
 import type { Bench } from '../bench.js';
+import { claimed } from '../claimed.js';
 import { isSource } from './sources.js';
 
 const LONGEST_NAME_BYTES = 255;
@@ -56,6 +57,8 @@ export async function writeOutput(
   const { artifacts, records } = bench.store;
   const run = bench.call.run.key;
   const text = typeof output === 'string' ? output : `${JSON.stringify(output, null, 2)}\n`;
-  await records.put('file', `${run}|${name}`, run, { path: name, text: await artifacts.stow(text) });
+  // Written at once, and not with the receipt, since the record that names it is.
+  const stored = await claimed.exit(() => artifacts.stow(text));
+  await records.put('file', `${run}|${name}`, run, { path: name, text: stored });
   await writeAtomically(path, text);
 }

@@ -27,7 +27,7 @@ export async function fitState({ state: schema }: FlowDefinition, values: JsonOb
   return parsed.success ? { ...(toJson(parsed.data, 'state') as JsonObject), ...values } : describeIssues(parsed.error);
 }
 
-export async function requireFit(flow: FlowDefinition, values: JsonObject): Promise<JsonObject> {
+export async function requireValidState(flow: FlowDefinition, values: JsonObject): Promise<JsonObject> {
   const fitted = await fitState(flow, values);
   return typeof fitted === 'string' ? fail('bad_state', `The state does not fit its schema: ${fitted}.`) : fitted;
 }
@@ -50,7 +50,7 @@ export async function stowFields(
 }
 
 export async function initialState(store: Store, flow: FlowDefinition): Promise<FlowState> {
-  const values = await requireFit(flow, {});
+  const values = await requireValidState(flow, {});
   return {
     version: flow.stateVersion ?? 1,
     fields: await stowFields(store, values, Object.keys(values), []),
@@ -65,7 +65,7 @@ export async function changeState(
   state: FlowState,
   changes: JsonObject,
 ): Promise<FlowState> {
-  const values = await requireFit(findFlow(bench, flow).definition, {
+  const values = await requireValidState(findFlow(bench, flow).definition, {
     ...(await fetchState(bench.store, state.fields)),
     ...changes,
   });

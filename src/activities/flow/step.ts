@@ -17,7 +17,7 @@ import { inputTaint, runInputTaint } from '../taint.js';
 import { resolveLost } from '../tools/lost.js';
 import { isInterruption, toFailure } from '../user-code.js';
 import { itemAt } from './items.js';
-import { fetchState, fitState, requireFit, stowFields } from './state.js';
+import { fetchState, fitState, requireValidState, stowFields } from './state.js';
 import { watched } from './watch.js';
 
 const MOST_ITEMS = 100_000;
@@ -26,9 +26,13 @@ const MOST_ITEMS = 100_000;
 export const step: Operation<'step'> = async (bench, request) => {
   const { store, call } = bench;
   // What only prepares work is computed anew in a fork, whose state may have been changed for that very purpose.
-  const key = request.function === 'run' || request.function === 'save' ? call.key : `${call.key}@${call.epoch}`;
+  const place = request.function === 'run' || request.function === 'save' ? call.key : `${call.key}@${call.epoch}`;
+  // After a reset, a router's triggers may come in another order, and each must get its own label.
+  const key = request.emit ? `${place}/${shortKey(canonical(request.given.payload))}` : place;
   const known = await store.receipts.find<Recorded>(key);
-  if (known?.state === 'done') return forPlan(bench, known.value, request);
+  // The workflow task that migrated the state and wrote this receipt was lost, so the migration must be made again.
+  const isAhead = known?.state === 'done' && known.value.version > request.state.version;
+  if (known?.state === 'done' && !isAhead) return forPlan(bench, known.value, request);
 
   const { definition: flow, plan } = findFlow(bench, request.flow);
   const definition = findStep(bench, request);
@@ -44,6 +48,7 @@ export const step: Operation<'step'> = async (bench, request) => {
       `The run has version ${request.state.version} of the state of "${flow.name}". It waits for a worker that has that version.`,
     );
   }
+  if (isAhead) refuse(`Step "${request.step}" has run on a newer state. The run waits for a worker with that version.`);
   const state = await fitState(flow, await fetchState(store, request.state.fields));
   if (typeof state === 'string') {
     refuse(
@@ -186,7 +191,7 @@ async function invoke(
       const who = request.emit ? 'A router only picks a label' : 'Items run side by side, and only save may write';
       fail('bad_state', `${who}, but it changed state.${written[0]}.`);
     }
-    if (written.length > 0) await requireFit(flow, after);
+    if (written.length > 0) await requireValidState(flow, after);
     if (published.length > 0) await bench.write(published);
     const stowed = await stowFields(
       store,

@@ -3,6 +3,7 @@ import { signaturesNeeded } from '../../authority/policy.js';
 import { approvalOf, planTool, type Tool } from '../../define/tool.js';
 import { fail } from '../../plan/failure.js';
 import { clip } from '../../plan/json.js';
+import { least } from '../../plan/policy.js';
 import type { Receipt } from '../../plan/reads.js';
 import type { Asked, RequestSpec, SignedToolPlan } from '../../plan/requests.js';
 import type { RecordKinds } from '../../store/records.js';
@@ -81,8 +82,7 @@ export async function authorise(bench: Bench, intent: Intent): Promise<Receipt['
   if (!byTaint && !(await policyAsks(bench, intent)) && !(await bench.store.records.get('asked', key)))
     return undefined;
 
-  const limits = [frozen.approval?.expiresInMs, deployed.approval?.expiresInMs].filter((limit) => limit !== undefined);
-  const expiresInMs = limits.length > 0 ? Math.min(...limits) : undefined;
+  const expiresInMs = least(frozen.approval?.expiresInMs, deployed.approval?.expiresInMs);
   const describe = async () => ({
     ...request,
     taint: taint.length > 0 ? taint : undefined,

@@ -187,31 +187,15 @@ export class Conversation {
 }
 
 /** Puts one question to a planner, judge or classifier, and returns the parsed answer. */
-export async function consultStored(
-  scope: Scope,
-  name: string,
-  seat: Seat,
-  brief: Brief,
-  team?: Team,
-): Promise<Stored> {
+export async function consult(scope: Scope, name: string, seat: Seat, brief: Brief, team?: Team): Promise<Stored> {
   return scope.remember(
     name,
     async (inner) => (await (await Conversation.open(inner, seat, brief, team)).answer()).value ?? {},
   );
 }
 
-/** The same, for an answer that the workflow itself must read. */
-export async function consult(
-  scope: Scope,
-  name: string,
-  seat: Seat,
-  brief: Brief,
-  team?: Team,
-): Promise<Json | undefined> {
-  const stored = await consultStored(scope, name, seat, brief, team);
-  return 'artifact' in stored
-    ? perform(scope.within(`${name}-fetch`), 'fetch', { stored })
-    : 'value' in stored
-      ? stored.value
-      : undefined;
+/** The value of an answer that the workflow itself must act on. */
+export async function readAnswer(scope: Scope, stored: Stored): Promise<Json | undefined> {
+  if ('artifact' in stored) return perform(scope, 'fetch', { stored });
+  return 'value' in stored ? stored.value : undefined;
 }

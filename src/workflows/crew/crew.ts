@@ -1,7 +1,7 @@
 import type { CrewCheckpoint, CrewPlan, TaskPlan, TaskRecord } from '../../plan/crew.js';
 import { Failed, type Failure } from '../../plan/failure.js';
 import type { Stored } from '../../plan/stored.js';
-import { consultStored } from '../agent/conversation.js';
+import { consult } from '../agent/conversation.js';
 import { teamOf } from '../agent/talk.js';
 import { timeBudget } from '../run/budget.js';
 import { allFinished, Halt, Halted, type Result } from '../run/endings.js';
@@ -25,13 +25,13 @@ export async function runCrew(own: Scope, loaded: Loaded, plan: CrewPlan): Promi
       const inputs = await scope.remember('kickoff', kickoff);
       const planner = teamOf(scope.within('planning'));
       const notes = plan.planning
-        ? await consultStored(scope, 'planner', { as: 'planner', crew }, { inputs }, planner)
+        ? await consult(scope, 'planner', { as: 'planner', crew }, { inputs }, planner)
         : undefined;
       const tasks = await runTasks(scope, plan, inputs, notes, loaded.replay?.tasks ?? []);
       return perform(
         scope.within('close'),
         'closeCrew',
-        { crew, inputs, tasks, planner: planner.spent.agents },
+        { crew, tasks, planner: planner.spent.agents },
         { name: `${crew}.done` },
       );
     });

@@ -2,7 +2,7 @@ import type { Addition, Answer, Brief, TaskPlan, TaskRecord } from '../../plan/c
 import { fail } from '../../plan/failure.js';
 import { isRecord } from '../../plan/json.js';
 import { glimpse, type Stored, tainted, taintOf } from '../../plan/stored.js';
-import { Conversation, consult, consultStored } from '../agent/conversation.js';
+import { Conversation, consult, readAnswer } from '../agent/conversation.js';
 import type { Team } from '../agent/talk.js';
 import { perform } from '../run/perform.js';
 import type { Scope } from '../run/scope.js';
@@ -79,16 +79,18 @@ async function checkGuardrails(
     if (kind === 'sentence') {
       const seat = { as: 'judge', crew, task: task.name, guardrail: index } as const;
       const question = { inputs: brief.inputs, subject: record.raw };
-      const taint = taintOf(await consultStored(scope, `judge-${index}`, seat, question, team));
-      // The answer is remembered, so this only reads it.
-      const verdict = await consult(scope, `judge-${index}`, seat, question, team);
+      const answer = await consult(scope, `judge-${index}`, seat, question, team);
+      const verdict = await readAnswer(scope.within(`judge-${index}-fetch`), answer);
       if (isRecord(verdict) && verdict.valid === true) continue;
       return {
         kind: 'guardrail',
-        text: tainted({ value: (isRecord(verdict) && verdict.reason) || 'It does not meet the rule.' }, taint),
+        text: tainted(
+          { value: (isRecord(verdict) && verdict.reason) || 'It does not meet the rule.' },
+          taintOf(answer),
+        ),
       };
     }
-    const request = { crew, task: task.name, index, inputs: brief.inputs, record };
+    const request = { crew, index, inputs: brief.inputs, record };
     const result = await scope.remember(`check-${index}`, (inner) =>
       perform(inner, 'guardrail', request, { name: `${task.name}.guardrail` }),
     );
@@ -130,7 +132,7 @@ async function scoreOutput(
 ): Promise<Stored | undefined> {
   const { score } = scope.run.start;
   if (!score) return undefined;
-  return consultStored(
+  return consult(
     scope,
     'score',
     { as: 'scorer', crew, task: task.name, llm: score.llm },

@@ -10,10 +10,9 @@ import {
   type Visit,
 } from '../../plan/flow.js';
 import { own } from '../../plan/json.js';
-import type { BudgetKind } from '../../plan/policy.js';
+import { type BudgetKind, least } from '../../plan/policy.js';
 import { glimpse, type Stored } from '../../plan/stored.js';
 import { failureOf, Halt, Halted, wasStopped } from '../run/endings.js';
-import { least } from '../run/load.js';
 import type { Scope } from '../run/scope.js';
 import { until } from '../run/waiting.js';
 import { type Action, type Arrival, advance, expireJoins, kickoff, missingFor } from './scheduler.js';
@@ -208,7 +207,10 @@ export class Engine {
       this.#progress.stop ??= { end: step, output: result };
       this.#halt.raise();
     }
-    this.#leave(visit, [{ step: step.name, result }, ...(label === undefined ? [] : [{ label }])]);
+    this.#leave(visit, [
+      { step: step.name, number: visit.number, result },
+      ...(label === undefined ? [] : [{ label }]),
+    ]);
   }
 
   #failed(scope: Scope, visit: Visit, failure: Failure, routed?: string): void {

@@ -11,7 +11,7 @@ export type Action =
   | { timedOut: StepPlan; missing: string[] };
 
 /** A step has finished, or a label was emitted. */
-export type Arrival = { step: string; result: Stored } | { label: string };
+export type Arrival = { step: string; number: number; result: Stored } | { label: string };
 
 type Steps = Pick<FlowPlan, 'steps'>;
 
@@ -42,7 +42,9 @@ export function advance(plan: Steps, schedule: Schedule, arrival: Arrival, from:
     if (met !== undefined || missingFor(step, schedule).length === 0) delete schedule.joinDeadlines[step.name];
     else if (step.joinTimeoutMs !== undefined)
       schedule.joinDeadlines[step.name] = own(schedule.joinDeadlines, step.name) ?? now + step.joinTimeoutMs;
-    return met === undefined ? [] : trigger(plan, schedule, step, met, now);
+    // Overlapping visits may finish in another order after a reset. Their followers' receipts must stay with them.
+    const number = 'step' in arrival && 'step' in step.on && !step.kickoff ? arrival.number : undefined;
+    return met === undefined ? [] : trigger(plan, schedule, step, met, now, number);
   });
 }
 
@@ -66,14 +68,15 @@ export function missingFor(step: StepPlan, schedule: Schedule): string[] {
   return step.on === undefined ? [] : missingFrom(step.on, step.name, schedule);
 }
 
-function trigger(plan: Steps, schedule: Schedule, step: StepPlan, token: Token, now: number): Action[] {
+function trigger(plan: Steps, schedule: Schedule, step: StepPlan, token: Token, now: number, given?: number): Action[] {
   const attempt = (own(schedule.attempts, step.name) ?? 0) + 1;
   if (typeof step.maxAttempts === 'number' && attempt > step.maxAttempts) {
     const label = step.onExhausted;
     return [{ exhausted: step }, ...(label === undefined ? [] : advance(plan, schedule, { label }, token, now))];
   }
-  const number = (own(schedule.visits, step.name) ?? 0) + 1;
+  const highest = own(schedule.visits, step.name) ?? 0;
+  const number = given ?? highest + 1;
   schedule.attempts[step.name] = attempt;
-  schedule.visits[step.name] = number;
+  schedule.visits[step.name] = Math.max(highest, number);
   return [{ start: step, number, attempt, token }];
 }

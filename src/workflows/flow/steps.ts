@@ -4,7 +4,7 @@ import { isRecord } from '../../plan/json.js';
 import type { StepCall } from '../../plan/operations.js';
 import { ASKED_AGAIN, optionFor, type Settlement } from '../../plan/requests.js';
 import { type Stored, tainted } from '../../plan/stored.js';
-import { Conversation, consult } from '../agent/conversation.js';
+import { Conversation, consult, readAnswer } from '../agent/conversation.js';
 import { useTool } from '../agent/tools.js';
 import { runChild } from '../run/child.js';
 import { fanOut } from '../run/fan-out.js';
@@ -167,7 +167,8 @@ async function askForFeedback(scope: Scope, job: Job<StepPlan<'humanFeedback'>>)
     const words = label === undefined ? [decision.trim(), comment].filter(Boolean).join('\n') : comment;
     if (label === undefined && classifies && words) {
       const seat = { as: 'classifier', flow: plan.name, step: step.name, labels: emit } as const;
-      const verdict = await consult(round, 'classify', seat, { subject: { value: words } });
+      const answer = await consult(round, 'classify', seat, { subject: { value: words } });
+      const verdict = await readAnswer(round.within('classify-fetch'), answer);
       label = emit.find((option) => isRecord(verdict) && verdict.label === option);
     }
     label ??= defaultOutcome;

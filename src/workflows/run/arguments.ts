@@ -57,6 +57,14 @@ const OPTIONS: Partial<Record<keyof Start, [Check, string]>> = {
 /** A workflow's second argument. A bad one fails the workflow before there is a run to report on. */
 export function readStart(given: unknown): Start {
   if (given === undefined || given === null) return { version: 1 };
+  // This fails only the workflow task, which then goes to another worker.
+  if (
+    isRecord(given) &&
+    given.version !== 1 &&
+    Number.isInteger(given.version) &&
+    isRecord(given.resume ?? given.parent)
+  )
+    throw new Error('The run was carried on by a newer Evercrew. Upgrade this worker.');
   const refuse = (message: string) => ApplicationFailure.nonRetryable(message, 'bad_input');
   if (!isRecord(given) || given.version !== 1) {
     throw refuse('A run takes its input as its first argument. A second one, if any, is {"version": 1, ...options}.');

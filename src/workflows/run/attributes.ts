@@ -2,7 +2,7 @@ import { condition, scheduleLocalActivity, upsertSearchAttributes } from '@tempo
 import { type AttributeName, INDEXING_TYPE, type Indexing } from '../../plan/attributes.js';
 import type { RunStatus } from '../../plan/run.js';
 import { stageOf, waitingOf } from './display.js';
-import type { Gate } from './gate.js';
+import type { Turnstile } from './turnstile.js';
 
 /** Each write is a history event and a write to the server's index, so a stage is written this long after it changes. */
 const STAGE_DELAY_MS = 5000;
@@ -21,7 +21,7 @@ export class Attributes {
   #writing: Promise<void> | undefined;
 
   constructor(
-    private readonly gate: Gate,
+    private readonly turnstile: Turnstile,
     private readonly identity: () => Pick<RunStatus, 'name' | 'tenant'>,
   ) {}
 
@@ -65,7 +65,7 @@ export class Attributes {
    */
   #ask(): Promise<Indexing> {
     const options = { startToCloseTimeout: '1m', retry: { maximumAttempts: 1 } } as const;
-    return this.gate.hold(() => scheduleLocalActivity<Indexing>(INDEXING_TYPE, [], options).catch(() => 'none'));
+    return this.turnstile.hold(() => scheduleLocalActivity<Indexing>(INDEXING_TYPE, [], options).catch(() => 'none'));
   }
 
   #write(indexing: Indexing): void {

@@ -1,6 +1,5 @@
 import type { Failure } from '../../plan/failure.js';
-import type { BudgetPlan } from '../../plan/policy.js';
-import { least } from './load.js';
+import { type BudgetPlan, least } from '../../plan/policy.js';
 import type { Scope } from './scope.js';
 import { spoken } from './waiting.js';
 

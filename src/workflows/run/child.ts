@@ -15,6 +15,9 @@ import { tell } from './family.js';
 import type { Scope } from './scope.js';
 import { summaryOf } from './waiting.js';
 
+/** With a run's id and a hash, this stays within the 255 bytes that self-hosted servers often allow an id. */
+const MOST_PATH_BYTES = 40;
+
 /** `parked`: it stopped at a point of rest so that its parent could continue as new, and this is its progress. */
 export type ChildResult =
   (Pick<Result, 'output' | 'outcome'> & { spend: Spend }) | { parked: Stored } | { halted: true };
@@ -28,7 +31,7 @@ export async function runChild(scope: Scope, name: string, input: Stored): Promi
     try {
       // A parked child is resumed even to be halted, as it may have an effect to account for.
       if (!progress.parked) scope.unlessHalted();
-      result = await run.gate.pass(() => supervise(scope, name, input, progress.parked));
+      result = await run.turnstile.pass(() => supervise(scope, name, input, progress.parked));
     } catch (error) {
       run.clear(scope.key);
       throw translate(scope, error);
@@ -43,7 +46,7 @@ export async function runChild(scope: Scope, name: string, input: Stored): Promi
 }
 
 async function supervise(scope: Scope, name: string, input: Stored, resume: Stored | undefined): Promise<ChildResult> {
-  const { gate, journal, info, start } = scope.run;
+  const { turnstile, journal, info, start } = scope.run;
   const { key, epoch, attempt, source, halt } = scope.place;
   await journal.flushed();
   const workflowId = childId(scope);
@@ -72,7 +75,7 @@ async function supervise(scope: Scope, name: string, input: Stored, resume: Stor
       );
   };
   passOn(() => halt.raised, { halt: true });
-  passOn(() => gate.closed, { park: true });
+  passOn(() => turnstile.closed, { park: true });
   try {
     return (await child.result()) as ChildResult;
   } finally {
@@ -88,10 +91,9 @@ function childId({ run, key, source }: Scope): string {
   for (const character of `${run.info.key}|${place}`) {
     hash = BigInt.asUintN(64, (hash ^ BigInt(character.codePointAt(0) ?? 0)) * 0x100000001b3n);
   }
-  const path = Array.from(source.slice(source.search(/[/[]/)).replace(/^\//, ''))
-    .slice(-40)
-    .join('');
-  return `${run.info.id}/${path}-${hash.toString(36)}`;
+  const path = Array.from(source.slice(source.search(/[/[]/)).replace(/^\//, '')).slice(-MOST_PATH_BYTES);
+  while (new TextEncoder().encode(path.join('')).length > MOST_PATH_BYTES) path.shift();
+  return `${run.info.id}/${path.join('')}-${hash.toString(36)}`;
 }
 
 function translate({ run, source }: Scope, error: unknown): unknown {

@@ -37,7 +37,7 @@ export interface DeskMemory {
   waits: Wait[];
   letters: Letter[];
   /** How many messages have come. It numbers them alike whenever a workflow task is run again. */
-  deliveries?: number;
+  deliveries: number;
   verdicts: Verdict[];
   closed: { id: string; how: string }[];
 }
@@ -116,7 +116,7 @@ export class Desk {
 
   send(signal: unknown): void {
     const message = readMessage(signal);
-    const ticket = String((this.memory.deliveries = (this.memory.deliveries ?? 0) + 1));
+    const ticket = String(++this.memory.deliveries);
     const reason =
       typeof message === 'string' ? message : (this.#unheard(message.name) ?? this.#inbox.add(message, ticket));
     this.#judge('send', signal, reason);
@@ -166,6 +166,11 @@ export class Desk {
     this.scope.run.touch();
   }
 
+  /** Such a wait may yet learn from the store that it has taken one of the letters. */
+  #isOpening(name: string): boolean {
+    return this.memory.waits.some(({ spec, opened }) => spec.kind === 'message' && spec.name === name && !opened);
+  }
+
   #scopeOf({ spec }: Wait): Scope {
     return this.scope.with({ key: spec.key, source: spec.source });
   }
@@ -192,14 +197,16 @@ export class Desk {
       if (settlement) return this.#settle(wait, settlement, opened.id);
       wait.opened = opened;
       const expiresAt = opened.deadline === undefined ? undefined : new Date(opened.deadline).toISOString();
+      // A lost workflow task may have announced it, and the answer have come before it was open again. It is asked anew.
+      const missed = this.memory.verdicts.filter(({ subject }) => subject === opened.id).length || '';
       if (spec.kind !== 'message')
-        scope.emit('request.opened', { request: opened.id, kind: spec.kind, tool: spec.tool, expiresAt });
+        scope.emit('request.opened', { request: opened.id, kind: spec.kind, tool: spec.tool, expiresAt }, missed);
       scope.run.touch();
     }
 
     const { deadline } = wait.opened;
     const nextLetter = (): Letter | undefined =>
-      spec.kind === 'message' ? this.#inbox.next(spec.name, spec.key) : undefined;
+      spec.kind === 'message' && !this.#isOpening(spec.name) ? this.#inbox.next(spec.name, spec.key) : undefined;
     for (;;) {
       // Ever more rarely, so that a request that stays open for months adds a few dozen timers to history.
       const nextLook =

@@ -15,8 +15,12 @@ export type Order = { key: string; settlement: Settlement } | { halt: true } | {
  */
 export const familySignal = defineSignal<[(Report | Order) & { pass: string }]>('evercrew:family');
 
-export function tell({ gate, info }: Pick<Workplace, 'gate' | 'info'>, workflowId: string, word: Report | Order): void {
+export function tell(
+  { turnstile, info }: Pick<Workplace, 'turnstile' | 'info'>,
+  workflowId: string,
+  word: Report | Order,
+): void {
   const send = () => getExternalWorkflowHandle(workflowId).signal(familySignal, { ...word, pass: info.pass });
   // A workflow that has ended needs no word, and one that was parked asks again when it resumes.
-  CancellationScope.nonCancellable(() => gate.hold(send)).catch(() => {});
+  CancellationScope.nonCancellable(() => turnstile.hold(send)).catch(() => {});
 }

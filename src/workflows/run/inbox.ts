@@ -1,7 +1,7 @@
 import type { Message } from '../../plan/requests.js';
 
 /** Continue-as-new must carry them all in one payload. */
-const MOST_CHARACTERS = 1_000_000;
+const MOST_BYTES = 1_000_000;
 
 export interface Letter {
   message: Message;
@@ -22,7 +22,7 @@ export class Inbox {
       return 'A message with this id has already been received.';
     }
     const size = new TextEncoder().encode(JSON.stringify(message)).length + 80;
-    if (this.letters.reduce((sum, letter) => sum + letter.size, size) > MOST_CHARACTERS) {
+    if (this.letters.reduce((sum, letter) => sum + letter.size, size) > MOST_BYTES) {
       return 'The run already holds 1 MB of messages that no step has taken. Send this one again later.';
     }
     this.letters.push({ message, size, ticket });

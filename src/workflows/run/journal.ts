@@ -1,12 +1,16 @@
 import { condition } from '@temporalio/workflow';
 import type { EventDraft } from '../../plan/events.js';
-import type { Journal as Parcel } from '../../plan/operations.js';
+import type { Parcel } from '../../plan/operations.js';
 
-type Line = { event: EventDraft } | { record: Parcel['records'][number] };
+/** At three bytes each, these still fit in the 2 MB of an activity's argument. */
+const MOST_CHARACTERS = 500_000;
+
+type Line = { size: number } & Content;
+type Content = { event: EventDraft } | { record: Parcel['records'][number] };
 
 /**
  * Events and checkpoints on their way to the store. They ride along with the next local activity, so they rarely
- * cost a call of their own. Each parcel holds all that is unconfirmed, which keeps the order whichever arrives first.
+ * cost a call of their own. Each parcel begins with the first unconfirmed line, so events keep their order.
  */
 export class Journal {
   #lines: Line[] = [];
@@ -27,11 +31,12 @@ export class Journal {
   }
 
   add(event: EventDraft): void {
-    if (!this.#closed) this.#lines.push({ event });
+    if (!this.#closed) this.#lines.push({ event, size: JSON.stringify(event).length });
   }
 
   keep(kind: Parcel['records'][number]['kind'], name: string, value: unknown): void {
-    this.#lines.push({ record: { kind, name, json: JSON.stringify(value) } });
+    const json = JSON.stringify(value);
+    this.#lines.push({ record: { kind, name, json }, size: json.length });
   }
 
   /** Nothing may follow a run's last event. */
@@ -45,10 +50,13 @@ export class Journal {
     written: (result: Result) => boolean,
   ): Promise<Result> {
     if (this.isEmpty) return send();
-    const upTo = this.#added;
+    let room = MOST_CHARACTERS;
+    const beyond = this.#lines.findIndex(({ size }, index) => (room -= size) < 0 && index > 0);
+    const lines = beyond < 0 ? this.#lines : this.#lines.slice(0, beyond);
+    const upTo = this.#written + lines.length;
     this.#sent = upTo;
-    const records = new Map(this.#lines.flatMap((line) => ('record' in line ? [[line.record.name, line.record]] : [])));
-    const events = this.#lines.flatMap((line) => ('event' in line ? [line.event] : []));
+    const records = new Map(lines.flatMap((line) => ('record' in line ? [[line.record.name, line.record]] : [])));
+    const events = lines.flatMap((line) => ('event' in line ? [line.event] : []));
     let confirmed = false;
     try {
       const result = await send({ events, records: [...records.values()] });

@@ -1,6 +1,6 @@
 import { workflowInfo } from '@temporalio/workflow';
 import type { ResultOf } from '../../plan/operations.js';
-import type { SpendLimits } from '../../plan/policy.js';
+import { least, type SpendLimits } from '../../plan/policy.js';
 import { readInput } from './arguments.js';
 import { perform } from './perform.js';
 import type { Run } from './run.js';
@@ -44,9 +44,4 @@ function stricter(a: SpendLimits = {}, b: SpendLimits = {}): SpendLimits {
     tokens: least(a.tokens, b.tokens),
     cost: least(a.cost, b.cost),
   };
-}
-
-export function least(...limits: (number | undefined)[]): number | undefined {
-  const given = limits.filter((limit) => limit !== undefined);
-  return given.length > 0 ? Math.min(...given) : undefined;
 }

@@ -46,7 +46,7 @@ export async function perform<Name extends OperationName>(
     for (;;) {
       const call: Call<Name> = { version: 1, operation, request, run: run.info, key, epoch, attempt, source };
       const send = () => dispatch(scope, call, manner, blockedSince !== undefined);
-      const outcome = await (manner.urgent ? run.gate.hold(send) : run.gate.pass(send));
+      const outcome = await (manner.urgent ? run.turnstile.hold(send) : run.turnstile.passCall(send));
       if ('result' in outcome) return outcome.result;
       if ('failure' in outcome) throw new Failed(outcome.failure);
 
@@ -88,7 +88,7 @@ async function dispatch<Name extends OperationName>(
   const written = (outcome: Answer | undefined): boolean =>
     outcome !== undefined && !('refused' in outcome && outcome.unread);
 
-  if ((manner.local ?? true) && !refused && run.gate.takeLocalTurn()) {
+  if ((manner.local ?? true) && !refused && run.turnstile.takeLocalTurn()) {
     const options = { startToCloseTimeout: '1m', retry: { maximumAttempts: 1 }, summary } as const;
     const outcome = await CancellationScope.nonCancellable(() =>
       run.journal.deliver(
@@ -97,7 +97,7 @@ async function dispatch<Name extends OperationName>(
         written,
       ),
     );
-    run.gate.countLocalResult(outcome ?? null);
+    run.turnstile.countLocalResult(outcome ?? null);
     if (outcome !== undefined && !('running' in outcome)) return outcome;
   }
 

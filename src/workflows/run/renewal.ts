@@ -13,30 +13,32 @@ const MOST_EVENTS_TO_RESUME = 30_000;
 
 /** Waits until history is long, or the parent asks for it; then brings the work to rest and returns its progress. */
 export async function untilReadyToContinue(run: Run): Promise<Snapshot> {
-  const { gate, journal } = run;
+  const { turnstile, journal } = run;
   let limit = { events: run.start.historyLimit ?? HISTORY_EVENTS, bytes: HISTORY_BYTES };
-  const isAtRest = (): boolean => gate.busy === 0 && journal.isEmpty;
+  const isAtRest = (): boolean => turnstile.busy === 0 && journal.isEmpty;
+  // Signals that were sent while no worker ran can make history long before a root has loaded its input.
+  const knowsInput = (): boolean => run.start.parent !== undefined || run.showing.plan !== undefined;
   const isLong = (): boolean => {
     const { historyLength, historySize } = workflowInfo();
-    const width = gate.busy + (run.snapshot().desk?.waits.length ?? 0);
+    const width = turnstile.busy + (run.snapshot().desk?.waits.length ?? 0);
     const room = Math.min(width * EVENTS_TO_RESUME, MOST_EVENTS_TO_RESUME);
     return historyLength > Math.min(limit.events + room, LAST_CHANCE_EVENTS) || historySize > limit.bytes;
   };
   for (;;) {
-    await condition(() => run.parking || isLong());
-    gate.closed = true;
+    await condition(() => run.parking || (knowsInput() && isLong()));
+    turnstile.closed = true;
     let text: string;
     try {
       do text = await whenSettled(isAtRest, () => JSON.stringify(run.snapshot()));
       while (!isAtRest());
     } catch (error) {
-      gate.closed = false;
+      turnstile.closed = false;
       throw error;
     }
     // A parked child's progress goes to the store, so its size is no matter.
     if (run.parking || new TextEncoder().encode(text).length <= LARGEST_SNAPSHOT) return JSON.parse(text) as Snapshot;
 
-    gate.closed = false;
+    turnstile.closed = false;
     const { historyLength, historySize } = workflowInfo();
     if (historyLength > LAST_CHANCE_EVENTS || historySize > 4 * HISTORY_BYTES) {
       fail(

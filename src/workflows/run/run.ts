@@ -19,10 +19,10 @@ import { Desk, type DeskMemory } from './desk.js';
 import { detailsOf, memoOf } from './display.js';
 import { Halt, Halted } from './endings.js';
 import { familySignal, type Order, type Report, tell } from './family.js';
-import { Gate } from './gate.js';
 import { Journal } from './journal.js';
 import { perform } from './perform.js';
 import { type Notes, Scope } from './scope.js';
+import { Turnstile } from './turnstile.js';
 import type { Workplace } from './workplace.js';
 
 /** All that one execution hands to the next. */
@@ -34,11 +34,11 @@ export interface Snapshot {
   halted: boolean;
 }
 
-type Outcome = Pick<RunStatus, 'status' | 'outcome' | 'error'>;
+type Ending = Pick<RunStatus, 'status' | 'outcome' | 'error'>;
 
 /** One workflow of a run, root or child: its signals, its status, and what its work shares. */
 export class Run implements Workplace {
-  readonly gate = new Gate();
+  readonly turnstile = new Turnstile();
   readonly journal = new Journal();
   readonly scope: Scope;
   info: RunInfo;
@@ -46,7 +46,7 @@ export class Run implements Workplace {
   spend: Spend = { usage: NO_USAGE };
   /** The parent is about to continue as new, and wants this child's progress back. */
   parking = false;
-  outcome: Outcome | undefined;
+  outcome: Ending | undefined;
   firstArgument: Json = null;
   /** Rejects if the bookkeeping that runs beside the work fails, so that the run fails and does not hang. */
   readonly collapsed: Promise<never>;
@@ -54,7 +54,7 @@ export class Run implements Workplace {
   readonly #notes: Notes = {};
   readonly #notices = new Map<string, Notice>();
   readonly #asking = new Map<string, { askers: number; settlement?: Settlement }>();
-  readonly #attributes = new Attributes(this.gate, () => this.#status());
+  readonly #attributes = new Attributes(this.turnstile, () => this.#status());
   #desk: Desk | undefined;
   #collapse: (error: unknown) => void = () => {};
   #changed = false;
@@ -91,7 +91,7 @@ export class Run implements Workplace {
     const { resume, parent } = this.start;
     const carried = resume && 'value' in resume ? this.#adopt(resume.value) : undefined;
     if (!parent) {
-      const memory = carried?.desk ?? { waits: [], letters: [], verdicts: [], closed: [] };
+      const memory = carried?.desk ?? { waits: [], letters: [], deliveries: 0, verdicts: [], closed: [] };
       const hand = (asker: string, key: string, settlement: Settlement) => this.#tell(asker, { key, settlement });
       const desk = new Desk(this.scope, memory, hand, this.#collapse);
       this.#desk = desk;
@@ -187,10 +187,10 @@ export class Run implements Workplace {
     this.#desk?.sortMail(true);
     this.journal.close();
     await this.#attributes.close();
-    if (!this.#desk) await condition(() => this.journal.isEmpty && this.gate.busy === 0);
+    if (!this.#desk) await condition(() => this.journal.isEmpty && this.turnstile.busy === 0);
   }
 
-  end(outcome: Outcome): void {
+  end(outcome: Ending): void {
     this.outcome = outcome;
     this.#show();
   }

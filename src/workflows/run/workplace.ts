@@ -2,14 +2,14 @@ import type { Json } from '../../plan/json.js';
 import type { Settlement, WaitSpec } from '../../plan/requests.js';
 import type { Notice, Plan, RunInfo, Spend, Start } from '../../plan/run.js';
 import type { Halt } from './endings.js';
-import type { Gate } from './gate.js';
 import type { Journal } from './journal.js';
+import type { Turnstile } from './turnstile.js';
 
 /** What the work in one workflow shares. */
 export interface Workplace {
   info: RunInfo;
   readonly start: Start;
-  readonly gate: Gate;
+  readonly turnstile: Turnstile;
   readonly journal: Journal;
   /** What `status` shows of the work. */
   showing: { plan?: Plan; stage: () => string[]; state?: () => Json };
