@@ -19,7 +19,7 @@ const buy = tool({
   run: () => 'bought',
 });
 const llm = scriptedModel(({ turn }) =>
-  turn === 0 ? { toolCalls: [{ name: 'price', args: { item: 'tea' } }] } : 'Three.',
+  turn < 2 ? { toolCalls: [{ name: 'price', args: { item: `tea ${turn}` } }] } : 'Three.',
 );
 const clerk = agent({ role: 'Clerk', goal: 'Price things.', backstory: 'Exact.', tools: [price], llm });
 const pricing = crew({
@@ -84,12 +84,7 @@ try {
     taskQueue,
     args: [{}, { version: 1, historyLimit: 10 }],
   });
-  const last = (await temporal.workflow.getHandle('resumed').fetchHistory()).events?.[0];
-  await record(
-    'resumed-agent',
-    'resumed',
-    last?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId ?? '',
-  );
+  await record('resumed-agent', 'resumed');
 } finally {
   await connection.close();
   await close();

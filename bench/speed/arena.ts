@@ -27,8 +27,8 @@ export interface Setting {
 export interface Arena extends Setting {
   folder: string;
   env: NodeJS.ProcessEnv;
-  /** Has a side do some work, and checks that it made this many model calls. */
-  ask(side: SideName, order: Order, modelCalls?: number): Promise<Answer>;
+  /** Has a side do some work, and checks that it made this many model calls. `client` is Evercrew with no worker. */
+  ask(side: SideName | 'client', order: Order, modelCalls?: number): Promise<Answer>;
   /** The size of a run's history, over all its executions. */
   history(id: string): Promise<{ bytes: number; events: number }>;
   serverBytes(): number;
@@ -45,14 +45,15 @@ export async function inArena<Result>(setting: Setting, work: (arena: Arena) => 
   const { workflow } = new Client({ connection });
   const { PATH, NODE_OPTIONS } = process.env;
   const env = { PATH, NODE_OPTIONS, HOME: folder, TEMPORAL_CLI_PATH: binary, ...NO_REPORTING, ...model.env };
-  const commands: Record<SideName, string[]> = {
+  const commands: Record<SideName | 'client', string[]> = {
+    client: [process.execPath, here('sides/evercrew.mjs'), '--client'],
     Evercrew: [process.execPath, here('sides/evercrew.mjs')],
     floor: [process.execPath, here('sides/floor.mjs')],
     plugin: [process.execPath, here('peers/plugin.mjs')],
     'LangGraph.js': [process.execPath, here('peers/langgraph.mjs')],
     CrewAI: [python, here('peers/crewai_side.py')],
   };
-  const started: Partial<Record<SideName, Side>> = {};
+  const started: Record<string, Side> = {};
 
   const ask: Arena['ask'] = async (name, order, modelCalls = 0) => {
     started[name] ??= startSide(commands[name], join(folder, name), { ...env, TEMPORAL_ADDRESS: server.address });

@@ -59,6 +59,6 @@ export async function startModel(): Promise<Model> {
     env: { OPENAI_BASE_URL: url, OPENAI_API_BASE: url, OPENAI_API_KEY: 'none', MODEL: 'openai/gpt-4.1-mini' },
     requests: () => requests,
     nextRequest: () => once(server, 'request').then(() => performance.now()),
-    close: () => void server.close().closeAllConnections(),
+    close: () => server.close().closeAllConnections(),
   };
 }

@@ -52,7 +52,11 @@ async function plain(arena: Arena): Promise<Line[]> {
       samples: await time('steps', [...among, 'LangGraph.js', 'CrewAI']),
       against: ['floor'],
     },
-    { work: 'Action with a local `read` tool, ms', samples: await time('reads', among), against: ['floor'] },
+    {
+      work: 'Action: its `args`, then a local `read` tool, ms',
+      samples: await time('reads', among),
+      against: ['floor'],
+    },
   ];
 }
 
@@ -133,25 +137,24 @@ async function long(arena: Arena): Promise<Line[]> {
   const short = [];
   for (let round = 0; round < 6; round++) short.push(await perTurn(100));
   const [usual, far] = [short.slice(3), await perTurn(1000)];
-  return [
-    ...(['kilobytes', 'ms'] as const).flatMap((unit) => {
-      const [what, at100] = [unit === 'ms' ? 'Orchestration' : 'Stored', usual.map((one) => one[unit])];
-      return [
-        { work: `${what} per turn at 100 turns, ${unit}`, samples: { Evercrew: at100 } },
-        { work: 'The same at 1,000 turns, as a multiple', samples: { Evercrew: [far[unit] / median(at100)] } },
-      ];
-    }),
-  ];
+  return (['kilobytes', 'ms'] as const).flatMap((unit) => {
+    const [what, at100] = [unit === 'ms' ? 'Orchestration' : 'Stored', usual.map((one) => one[unit])];
+    return [
+      { work: `${what} per turn at 100 turns, ${unit}`, samples: { Evercrew: at100 } },
+      { work: 'The same at 1,000 turns, as a multiple', samples: { Evercrew: [far[unit] / median(at100)] } },
+    ];
+  });
 }
 
 async function waiting(arena: Arena): Promise<Line[]> {
   const runs = arena.quick ? 1000 : 10_000;
-  await arena.ask('Evercrew', { work: 'wait', runs });
+  await arena.ask('Evercrew', { work: 'idle', ms: 0 });
+  await arena.ask('client', { work: 'wait', runs });
   await arena.ask('Evercrew', { work: 'idle', ms: 5000 });
   const idle = await arena.ask('Evercrew', { work: 'idle', ms: 20_000 });
   const resumes = [];
   for (let index = 0; index < runs; index += runs / 50)
-    resumes.push((await arena.ask('Evercrew', { work: 'resume', index })).ms / 1000);
+    resumes.push((await arena.ask('client', { work: 'resume', index })).ms / 1000);
   return [
     {
       work: `${runs.toLocaleString('en')} runs waiting: the worker's peak memory, MB`,

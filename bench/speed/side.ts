@@ -21,7 +21,6 @@ export interface Answer {
   terminated?: boolean;
   providerMs?: number;
   storeBytes?: number;
-  residentBytes?: number;
 }
 
 export interface Side {

@@ -36,7 +36,7 @@ async function run(prompt, tasks) {
 
 await serve({
   agent: ({ prompt }) => run(prompt, 1),
-  crew: async ({ prompt, runs }) => void (await atOnce(runs, () => run(prompt, 3))),
+  crew: ({ prompt, runs }) => atOnce(runs, () => run(prompt, 3)),
   steps: async ({ steps }) => assert.equal((await invoke(loop, { count: 0, steps })).count, steps),
   stored() {
     checkpointer.db.pragma('wal_checkpoint(TRUNCATE)');

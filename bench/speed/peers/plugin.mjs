@@ -33,6 +33,6 @@ async function run(...args) {
 
 await serve({
   agent: ({ prompt }) => run(prompt, 1),
-  crew: async ({ prompt, runs }) => void (await atOnce(runs, () => run(prompt, 3))),
+  crew: ({ prompt, runs }) => atOnce(runs, () => run(prompt, 3)),
   stored: () => ({ storeBytes: 0 }),
 });

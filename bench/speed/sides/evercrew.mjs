@@ -51,7 +51,7 @@ const steps = flow({
   labels: ['again', 'enough'],
 })
   .start('begin', { run: () => {} })
-  .listen('add', { on: or('begin', 'again'), maxAttempts: 1000, run: ({ state }) => void state.count++ })
+  .listen('add', { on: or('begin', 'again'), maxAttempts: 1000, run: ({ state }) => state.count++ })
   .router('check', {
     on: 'add',
     emit: ['again', 'enough'],
@@ -75,8 +75,10 @@ const waiting = flow({ name: 'waiting' }).action('send', { tool: send }).end('se
 
 const crews = [crewOf('solo', 1), crewOf('trio', 3), crewOf('timed', 1, timedModel)];
 const place = { address: process.env.TEMPORAL_ADDRESS, store: 'store.db' };
-const worker = await createWorker({ project: project({ crews, flows: [steps, reads, waiting] }), ...place });
-void worker.run();
+if (!process.argv.includes('--client')) {
+  const worker = await createWorker({ project: project({ crews, flows: [steps, reads, waiting] }), ...place });
+  void worker.run();
+}
 const client = await connect(place);
 
 async function complete(name, given) {
@@ -87,7 +89,7 @@ async function complete(name, given) {
 
 await serve({
   agent: ({ prompt }) => complete('solo', { prompt }),
-  crew: async ({ prompt, runs }) => void (await atOnce(runs, () => complete('trio', { prompt }))),
+  crew: ({ prompt, runs }) => atOnce(runs, () => complete('trio', { prompt })),
   steps: ({ steps }) => complete('steps', { steps }),
   reads: () => complete('reads'),
   async timed({ prompt }) {
@@ -107,7 +109,7 @@ await serve({
       }
     });
   },
-  idle: async ({ ms }) => ({ ...(await sleep(ms, {})), residentBytes: process.memoryUsage.rss() }),
+  idle: ({ ms }) => sleep(ms),
   async resume({ index }) {
     const run = await client.get(`waiting-${index}`);
     await run.approve(await run.nextRequest());

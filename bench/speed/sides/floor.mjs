@@ -16,7 +16,7 @@ const run = (...args) => workflow.execute('bare', { taskQueue, workflowId: rando
 
 await serve({
   agent: ({ calls }) => run(2 * calls + 1, false),
-  crew: async ({ runs }) => void (await atOnce(runs, () => run(9, false))),
+  crew: ({ runs }) => atOnce(runs, () => run(9, false)),
   steps: ({ steps }) => run(steps, true),
-  reads: ({ steps }) => run(steps, true),
+  reads: ({ steps }) => run(2 * steps, true),
 });

@@ -5,7 +5,9 @@ import { createInterface } from 'node:readline';
 
 export const lookUp = ({ bytes }) => randomBytes(bytes / 2).toString('hex');
 
-export const atOnce = (count, work) => Promise.all(Array.from({ length: count }, (_unused, index) => work(index)));
+export async function atOnce(count, work) {
+  await Promise.all(Array.from({ length: count }, work));
+}
 
 export const sizeOf = (...paths) => paths.reduce((sum, path) => sum + (existsSync(path) ? statSync(path).size : 0), 0);
 
