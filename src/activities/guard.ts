@@ -19,6 +19,9 @@ const MOST_CRASHES = 25;
 /** How long a cancelled effect may take to say how it ended. */
 const WIND_DOWN_MS = 5000;
 
+/** Repeatable work that was this quick is cheaper to do again after a power cut than to wait for the disk every time. */
+const QUICK_MS = 50;
+
 export interface Guarded<Value> {
   key: string;
   /** Names the work in messages. */
@@ -38,7 +41,7 @@ export interface Guarded<Value> {
   alongside?: (value: Value) => Statement[];
 }
 
-export interface Start {
+export interface Begun {
   signal: AbortSignal;
   /** From 1. */
   number: number;
@@ -52,7 +55,7 @@ export interface Start {
 export async function guard<Value>(
   bench: Bench,
   guarded: Guarded<Value>,
-  work: (start: Start) => Promise<Value>,
+  work: (start: Begun) => Promise<Value>,
 ): Promise<{ value: Value; recorded: boolean }> {
   const { receipts } = bench.store;
   const { key, effect, whenLost, shared } = guarded;
@@ -86,7 +89,7 @@ export async function guard<Value>(
 }
 
 /** An unrepeatable claim that was granted unheard would pass for a call that was cut off, so it waits for an answer. */
-async function take(receipts: Receipts, claim: Claim): Promise<Pick<Start, 'number' | 'at'> | undefined> {
+async function take(receipts: Receipts, claim: Claim): Promise<Pick<Begun, 'number' | 'at'> | undefined> {
   const ask = async () => {
     const at = Date.now();
     const number = await receipts.claim(claim);
@@ -110,8 +113,8 @@ async function hold<Value>(
   bench: Bench,
   guarded: Guarded<Value>,
   claim: Claim,
-  work: (start: Start) => Promise<Value>,
-  { number, at }: Pick<Start, 'number' | 'at'>,
+  work: (start: Begun) => Promise<Value>,
+  { number, at }: Pick<Begun, 'number' | 'at'>,
 ): Promise<{ value: Value } | undefined> {
   const { receipts } = bench.store;
   const { cancelled, interrupted } = bench.signals;
@@ -119,13 +122,16 @@ async function hold<Value>(
   const lease = new Lease(receipts, claim, at, stop);
   const unwritten: Statement[] = [];
   // The ending is kept through an outage. Only one that can be had again is let go when the worker has to stop.
-  const finish = (ending: Ending<Value>, alongside: Statement[] = []): Promise<boolean> =>
-    outlast(
+  const finish = (ending: Ending<Value>, alongside: Statement[] = []): Promise<boolean> => {
+    const others = [...unwritten, ...alongside];
+    // Whatever is built on it and does wait for the disk takes it along, as both databases keep one ordered log.
+    const lazy = claim.repeatable && !claim.effect && others.length === 0 && Date.now() - at < QUICK_MS;
+    return outlast(
       async (again) =>
-        (again && (await receipts.hasFinished(claim, ending))) ||
-        receipts.finish(claim, ending, [...unwritten, ...alongside]),
+        (again && (await receipts.hasFinished(claim, ending))) || receipts.finish(claim, ending, others, { lazy }),
       claim.repeatable ? interrupted : undefined,
     );
+  };
   const record = async (value: Value, late: boolean): Promise<boolean> => {
     const kept = await finish({ state: 'done', value }, guarded.alongside?.(value));
     if (guarded.effect && (late || !kept)) await bench.emit('tool.late', { tool: guarded.effect.tool }, number);

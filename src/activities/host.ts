@@ -1,6 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
-import { unlessAborted } from '../define/abort.js';
+import { unlessAborted } from '../plan/abort.js';
 import type { Indexing } from '../plan/attributes.js';
 import { EvercrewError } from '../plan/failure.js';
 import { own } from '../plan/json.js';

@@ -1,4 +1,4 @@
-import { unlessAborted } from '../define/abort.js';
+import { unlessAborted } from '../plan/abort.js';
 import { Failed, type Failure } from '../plan/failure.js';
 import { clip, isRecord, type Json } from '../plan/json.js';
 import { StoreUnavailable } from '../store/database.js';

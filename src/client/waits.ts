@@ -26,9 +26,15 @@ export async function sayingWhatBlocks<Result>(link: Link, id: string, wait: Pro
   const over = new AbortController();
   const watch = async () => {
     let told: string[] = [];
+    let before: string | undefined;
     for (let delayMs = 2000; ; delayMs = Math.min(delayMs * 1.5, 30_000)) {
       await link.pause(delayMs, over.signal);
-      const { notices } = await statusOf(link, id, { patient: true, signal: over.signal });
+      const patience = { patient: true, signal: over.signal };
+      const { memo, description } = await describeRun(link, id, patience);
+      const moves = before !== (before = `${description.runId} ${description.historyLength}`);
+      // A query is work for the worker, so a run that is plainly getting on is left alone.
+      if (moves && memo?.status === 'running') continue;
+      const { notices } = await statusOf(link, id, patience);
       const reasons = notices.filter(({ kind }) => kind === 'blocked').map(({ reason }) => reason);
       for (const reason of reasons) {
         if (!told.includes(reason) && !over.signal.aborted) link.tell(`Run "${id}" is blocked. ${reason}`);

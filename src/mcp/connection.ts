@@ -9,11 +9,11 @@ import {
   McpError,
   ToolListChangedNotificationSchema,
 } from '@modelcontextprotocol/sdk/types.js';
-import { unlessAborted } from '../define/abort.js';
 import { type CallContext, OutcomeUnknownError } from '../define/context.js';
 import type { McpOptions } from '../define/mcp.js';
 import { toMs } from '../define/options.js';
 import { withoutSecrets, withoutSecretsInProse } from '../define/tool-secrets.js';
+import { unlessAborted } from '../plan/abort.js';
 import { EvercrewError } from '../plan/failure.js';
 import { clip } from '../plan/json.js';
 import { neverSent, rootCause } from '../tools/response.js';

@@ -1,4 +1,5 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from '@ai-sdk/provider';
+import { unlessAborted } from '../plan/abort.js';
 import { diagnose } from './classify.js';
 import { explain } from './explain.js';
 import { callOptions } from './options.js';
@@ -14,18 +15,11 @@ import type { Llm, ModelOutcome, ModelRequest } from './types.js';
 export async function callModel(llm: Llm, request: ModelRequest): Promise<ModelOutcome> {
   const { signal } = request;
   signal.throwIfAborted();
-  let onAbort = (): void => {};
-  const aborted = new Promise<never>((_resolve, reject) => {
-    onAbort = () => reject(signal.reason);
-  });
-  signal.addEventListener('abort', onAbort);
   try {
-    return { reply: toReply(await Promise.race([generate(llm, request), aborted]), request) };
+    return { reply: toReply(await unlessAborted(generate(llm, request), signal), request) };
   } catch (error) {
     signal.throwIfAborted();
     return { failure: explain(llm, diagnose(error)) };
-  } finally {
-    signal.removeEventListener('abort', onAbort);
   }
 }
 

@@ -22,6 +22,7 @@ const listed: Record<string, string> = {
 
 /** Searching the list takes milliseconds, and a name that is not there never will be. */
 const unlisted = new Set<string>();
+let priceList: Promise<typeof import('@pydantic/genai-prices')> | undefined;
 
 /** What a call cost in US dollars, or undefined when the price is unknown. `model` is a `modelName`. */
 export async function priceCall(
@@ -41,7 +42,7 @@ export async function priceCall(
   const [prefix = '', ...rest] = model.split('/');
   const providerId = own(listed, prefix);
   if (providerId === undefined || unlisted.has(model)) return undefined;
-  const { calcPrice } = await import('@pydantic/genai-prices');
+  const { calcPrice } = await (priceList ??= import('@pydantic/genai-prices'));
   const usage = {
     // The list refuses counts that do not add up, and some servers leave cached tokens out of the total.
     input_tokens: Math.max(inputTokens, cacheReadTokens + cacheWriteTokens),

@@ -124,7 +124,12 @@ export class Receipts {
    * holds the claim by now, and an owner's success corrects a person who gave up on it.
    * Returns false if this ending was not the one recorded.
    */
-  async finish<Value>(claim: Claim, ending: Ending<Value>, alongside: Statement[] = []): Promise<boolean> {
+  async finish<Value>(
+    claim: Claim,
+    ending: Ending<Value>,
+    alongside: Statement[] = [],
+    { lazy = false } = {},
+  ): Promise<boolean> {
     const statement: Statement = [
       `UPDATE receipts SET state = ?, body = ?, owner = ?, settled_by = NULL
        WHERE key = ? AND state <> 'done' AND ((owner = ? AND (state = 'running' OR ? = 1)) OR repeatable + ? = 2)
@@ -137,7 +142,7 @@ export class Receipts {
       Number(ending.state === 'done'),
       Number(claim.repeatable && ending.state === 'done'),
     ];
-    return (await this.database.write([statement, ...alongside, ...this.#keeping(claim, ending)])).length > 0;
+    return (await this.database.write([statement, ...alongside, ...this.#keeping(claim, ending)], { lazy })).length > 0;
   }
 
   /** Whether a `finish` that got no answer was recorded all the same. */

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { unlessAborted } from '../../define/abort.js';
 import type { Embedder } from '../../define/memory.js';
 import { tokensIn } from '../../memory/pieces.js';
 import { toVector, type Vector } from '../../memory/vector.js';
@@ -8,6 +7,7 @@ import { explain } from '../../models/explain.js';
 import { priceCall } from '../../models/prices.js';
 import { modelName } from '../../models/resolve.js';
 import type { Llm } from '../../models/types.js';
+import { unlessAborted } from '../../plan/abort.js';
 import { fail } from '../../plan/failure.js';
 import { NoReply, requireBudget } from '../agent/ask-model.js';
 import type { Bench } from '../bench.js';

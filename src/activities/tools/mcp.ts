@@ -1,6 +1,5 @@
 // What the engine needs of MCP. Nothing here loads the SDK before a server is used.
 
-import { unlessAborted } from '../../define/abort.js';
 import { DELEGATION_TOOLS, MOST_TOOLS } from '../../define/agent.js';
 import type { McpServer, McpTool } from '../../define/mcp.js';
 import type { Tool } from '../../define/tool.js';
@@ -8,6 +7,7 @@ import type { Connection, ListedTool } from '../../mcp/connection.js';
 import { callable, toolsOf, unlistedNames } from '../../mcp/listing.js';
 import { Pool } from '../../mcp/pool.js';
 import { resultOf } from '../../mcp/result.js';
+import { unlessAborted } from '../../plan/abort.js';
 import { quoted } from '../../plan/failure.js';
 import { clip } from '../../plan/json.js';
 import { type Bench, type Deployment, refuse } from '../bench.js';
