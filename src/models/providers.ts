@@ -23,6 +23,8 @@ export interface Provider {
 }
 
 /** What each prefix of a model string stands for. Packages load on first use, to keep commands quick. */
+/** The package for compatible servers builds its schemas anew for each model, which takes longer than all else in a call. */
+const made = new Map<string, ModelObject>();
 const MOST_MODELS_KEPT = 100;
 
 export const providers: Readonly<Record<string, Provider>> = {
@@ -122,10 +124,8 @@ function hosted(name: string, origin: string, path: string): Provider {
 }
 
 function compatible(name: string, defaultUrl = ''): Provider['create'] {
-  // This package builds its schemas anew for each model, which takes longer than all else in a call.
-  const made = new Map<string, ModelObject>();
   return async ({ id, apiKey, baseURL = defaultUrl }) => {
-    const key = JSON.stringify([id, apiKey, baseURL]);
+    const key = JSON.stringify([name, id, apiKey, baseURL]);
     const model = made.get(key) ?? (await import('./chat.js')).chatModel(name, id, { apiKey, baseURL });
     if (made.size >= MOST_MODELS_KEPT) made.clear();
     made.set(key, model);
