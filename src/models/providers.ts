@@ -22,11 +22,11 @@ export interface Provider {
   create(connection: Connection): Promise<ModelObject>;
 }
 
-/** What each prefix of a model string stands for. Packages load on first use, to keep commands quick. */
-/** The package for compatible servers builds its schemas anew for each model, which takes longer than all else in a call. */
+/** The package for compatible servers builds its schemas anew for each model, which is slow. */
 const made = new Map<string, ModelObject>();
 const MOST_MODELS_KEPT = 100;
 
+/** What each prefix of a model string stands for. Packages load on first use, to keep commands quick. */
 export const providers: Readonly<Record<string, Provider>> = {
   openai: {
     keys: ['OPENAI_API_KEY'],
