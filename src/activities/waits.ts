@@ -5,6 +5,7 @@ import { fail } from '../plan/failure.js';
 import { clip, type Json } from '../plan/json.js';
 import type { ResultOf } from '../plan/operations.js';
 import type { Decision, Message, MessageSpec, RequestSpec } from '../plan/requests.js';
+import { ALREADY_RECEIVED } from '../plan/requests.js';
 import { glimpse, tainted, taintOf } from '../plan/stored.js';
 import { shortKey } from '../secrets/digest.js';
 import type { Store } from '../store/open.js';
@@ -134,7 +135,7 @@ async function weighMessage(
     return { ignored: `The step's schema threw on the data: ${toFailure(error).message}` };
   }
   if ((await records.putOnce('message', JSON.stringify([run, message.name, message.id]), run, ticket)) !== ticket) {
-    return { ignored: 'A message with this id has already been received.' };
+    return { ignored: ALREADY_RECEIVED };
   }
   const stored = tainted(await artifacts.stow(data), untrusted ? [`message ${spec.name}`] : []);
   return { settlement: { decision: message.id, data: stored, at: Date.now(), by: [] } };

@@ -48,21 +48,24 @@ async function* feed<Entry>(
   const patience = { patient: follow, signal };
   let run = await describeRun(link, id, patience);
   let more = follow;
+  // An end can be undone, by a reset or a lost workflow task, so its event only makes the next read a quick one.
+  let ending = false;
   for (let idle = 0; ; ) {
     // The end is noted before the read, so that nothing written before it is missed.
     more &&= !run.ended;
     const started = run.memo?.store !== undefined;
     const { entries, last } = started
-      ? await next(run, { ...patience, waitMs: more ? waitMs : 0 })
+      ? await next(run, { ...patience, waitMs: more && !ending ? waitMs : 0 })
       : { entries: [], last: false };
     yield* entries;
-    if (last) more = false;
     if (entries.length > 0) {
+      ending = last;
       idle = 0;
       continue;
     }
     if (!more) return;
-    await link.pause(pollDelay(idle++), signal);
+    if (!ending || idle > 0) await link.pause(pollDelay(idle), signal);
+    idle++;
     run = await describeRun(link, id, patience);
   }
 }

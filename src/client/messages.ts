@@ -3,14 +3,12 @@ import { EvercrewError, quoted } from '../plan/failure.js';
 import { clip } from '../plan/json.js';
 import { toJson } from '../plan/json-value.js';
 import type { Message } from '../plan/requests.js';
+import { ALREADY_RECEIVED } from '../plan/requests.js';
 import { describeRun } from './execution.js';
 import { checkId, checkSize } from './limits.js';
 import type { Link } from './link.js';
 import { closed, type Delivery, signal, unconfirmed } from './signals.js';
 import { queryStatus } from './status.js';
-
-/** To a sender who tries again, a message that the run already has is a success. */
-const DUPLICATE = /has already been received/;
 
 export async function send(
   link: Link,
@@ -36,7 +34,8 @@ export async function send(
   const after = before && (await queryStatus(link, run));
   if (!after) return { id: messageId, ...unconfirmed(link, run, 'message') };
   const verdict = after.signals.findLast((entry) => entry.signal === 'send' && entry.subject === clip(messageId, 100));
-  if (verdict && !verdict.accepted && !DUPLICATE.test(verdict.reason ?? '')) {
+  // To a sender who tries again, a message that the run already has is a success.
+  if (verdict && !verdict.accepted && verdict.reason !== ALREADY_RECEIVED) {
     throw new EvercrewError('message_ignored', `The run ignored the message: ${verdict.reason}`);
   }
   return { id: messageId, confirmed: true };

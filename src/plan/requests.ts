@@ -127,3 +127,6 @@ export function optionFor(decision: string, options: readonly string[]): string 
   const plain = decision.trim().toLowerCase();
   return options.includes(decision) ? decision : options.find((option) => option.toLowerCase() === plain);
 }
+
+/** Why a message is ignored that was sent before. Clients look for these very words. */
+export const ALREADY_RECEIVED = 'A message with this id has already been received.';

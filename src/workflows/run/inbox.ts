@@ -1,4 +1,5 @@
 import type { Message } from '../../plan/requests.js';
+import { ALREADY_RECEIVED } from '../../plan/requests.js';
 
 /** Continue-as-new must carry them all in one payload. */
 const MOST_BYTES = 1_000_000;
@@ -19,7 +20,7 @@ export class Inbox {
   /** Returns the reason if the message is not kept. Older duplicates are caught by the store when they are taken. */
   add(message: Message, ticket: string): string | undefined {
     if (this.letters.some((letter) => letter.message.id === message.id && letter.message.name === message.name)) {
-      return 'A message with this id has already been received.';
+      return ALREADY_RECEIVED;
     }
     const size = new TextEncoder().encode(JSON.stringify(message)).length + 80;
     if (this.letters.reduce((sum, letter) => sum + letter.size, size) > MOST_BYTES) {
