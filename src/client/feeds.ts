@@ -13,6 +13,8 @@ export interface EventOptions {
   signal?: AbortSignal;
 }
 
+type Page<Entry> = { entries: Entry[]; last: boolean };
+
 const LAST_EVENTS = new Set(['run.completed', 'run.failed', 'run.cancelled']);
 
 export function eventsOf(link: Link, id: string, options: EventOptions): AsyncGenerator<RunEvent> {
@@ -43,7 +45,7 @@ async function* feed<Entry>(
   link: Link,
   id: string,
   { follow, signal, waitMs }: { follow: boolean; signal: AbortSignal | undefined; waitMs: number },
-  next: (run: Execution, how: ReadOptions) => Promise<{ entries: Entry[]; last: boolean }>,
+  next: (run: Execution, how: ReadOptions) => Promise<Page<Entry>>,
 ): AsyncGenerator<Entry> {
   const patience = { patient: follow, signal };
   let run = await describeRun(link, id, patience);
@@ -54,7 +56,7 @@ async function* feed<Entry>(
     // The end is noted before the read, so that nothing written before it is missed.
     more &&= !run.ended;
     const started = run.memo?.store !== undefined;
-    const { entries, last } = started
+    const { entries, last }: Page<Entry> = started
       ? await next(run, { ...patience, waitMs: more && !ending ? waitMs : 0 })
       : { entries: [], last: false };
     yield* entries;

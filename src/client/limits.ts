@@ -16,7 +16,8 @@ export function checkSize(kind: keyof typeof LIMITS, value: unknown, what: strin
 }
 
 /** Ids become parts of longer workflow ids, and are typed into commands. */
-export function checkId(what: string, id: unknown): asserts id is string {
-  if (typeof id === 'string' && id.trim() !== '' && Buffer.byteLength(id) <= 200 && !/[\p{Cc}\p{Cs}]/u.test(id)) return;
-  throw new EvercrewError('bad_id', `${what} must be text of 1 to 200 bytes with no control characters.`);
+export function checkId(what: string, id: unknown, most = 200): asserts id is string {
+  if (typeof id === 'string' && id.trim() !== '' && Buffer.byteLength(id) <= most && !/[\p{Cc}\p{Cs}]/u.test(id))
+    return;
+  throw new EvercrewError('bad_id', `${what} must be text of 1 to ${most} bytes with no control characters.`);
 }

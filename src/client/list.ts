@@ -82,9 +82,16 @@ export async function listRuns(link: Link, options: ListOptions): Promise<RunSum
     if (seen.has(info.workflowId)) continue;
     seen.add(info.workflowId);
     const run = summaryOf(info);
-    if (matches(run, options)) runs.push(run);
+    if (matches(run, options) && !(status && run.endedAt && (await wasReset(link, info)))) runs.push(run);
   }
   return runs;
+}
+
+/** A filter by ending hides the newer execution that a reset made. */
+async function wasReset(link: Link, { workflowId, runId, status }: WorkflowExecutionInfo): Promise<boolean> {
+  if (status.name === 'COMPLETED') return false;
+  const latest = await link.call(() => link.temporal.workflow.getHandle(workflowId).describe()).catch(() => undefined);
+  return latest !== undefined && latest.runId !== runId;
 }
 
 /** These let through a run that has not written the attribute, such as one older than it, for `matches` to judge. */

@@ -39,6 +39,11 @@ export interface Schedule {
   runs: string[];
 }
 
+/** The id of each run is this and a time, and must fit in 200 bytes. */
+const LONGEST_ID = 179;
+/** Left alone, a server that was off makes up for a year of missed starts, and each is paid for. */
+const CATCH_UP_MS = 10 * 60_000;
+
 const OVERLAPS = { skip: 'SKIP', queue: 'BUFFER_ONE', allow: 'ALLOW_ALL' } as const;
 
 export async function putSchedule(
@@ -52,11 +57,11 @@ export async function putSchedule(
   const { spec, when } = timingOf(options);
   const { name, input, start } = await prepare(link, target, given, options);
   const id = options.id ?? name;
-  checkId('The id of a schedule', id);
+  checkId('The id of a schedule', id, LONGEST_ID);
 
   const schedule = {
     spec,
-    policies: { overlap: OVERLAPS[options.overlap ?? 'skip'] },
+    policies: { overlap: OVERLAPS[options.overlap ?? 'skip'], catchupWindow: CATCH_UP_MS },
     action: {
       type: 'startWorkflow' as const,
       workflowType: name,

@@ -3,6 +3,7 @@ import { EvercrewError } from '../plan/failure.js';
 
 /** gRPC's CANCELLED, UNKNOWN, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, INTERNAL and UNAVAILABLE. */
 const OUTAGES = new Set([1, 2, 4, 8, 13, 14]);
+const RESOURCE_EXHAUSTED = 8;
 
 export function grpcCause(error: unknown): { code: number; details: string } | undefined {
   if (isGrpcServiceError(error)) return error;
@@ -15,7 +16,11 @@ export function isOutage(error: unknown): boolean {
 }
 
 export function unreachable(address: string, cause: unknown): EvercrewError {
-  const details = grpcCause(cause)?.details;
+  const { code, details } = grpcCause(cause) ?? {};
+  if (code === RESOURCE_EXHAUSTED) {
+    const message = `The Temporal server at ${address} is over a limit (${details}). Try again later, or raise the namespace's limit.`;
+    return new EvercrewError('server_busy', message, { cause });
+  }
   return new EvercrewError(
     'server_unreachable',
     `Cannot reach the Temporal server at ${address}${details ? ` (${details})` : ''}. ` +

@@ -46,7 +46,10 @@ export interface AgentOptions {
   maxExecutionTime?: Duration;
   /** The longest that one model call may take. Default: `'10m'`. */
   timeout?: Duration;
-  /** How long a model call is retried while the provider is down or busy. Default: `'15m'`, or `'30s'` with a fallback. */
+  /**
+   * How long a model call is retried while the provider is down or busy. Default: `'15m'`. With a fallback, the first
+   * model gets `'30s'` by default and the fallback the 15 minutes.
+   */
   retryFor?: Duration;
   /** What happens when the conversation outgrows the model: `summarise`, `trim` or `fail`. Default: `summarise`. */
   whenContextFull?: 'summarise' | 'trim' | 'fail';

@@ -2,10 +2,11 @@ import {
   ApplicationFailure,
   CancellationScope,
   CancelledFailure,
-  continueAsNew,
   isCancellation,
+  makeContinueAsNewFunc,
   workflowInfo,
 } from '@temporalio/workflow';
+import { SEARCH_ATTRIBUTES } from '../plan/attributes.js';
 import { fail } from '../plan/failure.js';
 import type { Json } from '../plan/json.js';
 import type { RunReport, Start } from '../plan/run.js';
@@ -32,7 +33,13 @@ export async function execute(input: unknown, given: unknown): Promise<RunReport
     const next = await Promise.race([work(run, input), ready, run.collapsed]).finally(() => renewal.cancel());
     if (!('notes' in next)) return await finish(run, next);
     if (run.parking) return { parked: await perform(run.scope, 'stow', { value: asJson(next) }, { urgent: true }) };
-    return continueAsNew(run.firstArgument, { ...start, resume: { value: asJson(next) } } satisfies Start);
+    // The server would refuse search attributes that have since been removed, so the next execution writes ours anew.
+    const attributes = workflowInfo().typedSearchAttributes.getAll();
+    const typedSearchAttributes = attributes.filter(({ key }) => !(key.name in SEARCH_ATTRIBUTES));
+    return makeContinueAsNewFunc({ typedSearchAttributes })(run.firstArgument, {
+      ...start,
+      resume: { value: asJson(next) },
+    } satisfies Start);
   } catch (error) {
     if (run.outcome) throw error;
     return finish(run, { error });

@@ -146,6 +146,9 @@ describe.concurrent('a client', () => {
   it('starts runs on a schedule, replaces it and removes it', async () => {
     const id = randomUUID();
     await expect(client.schedule(chat, {}, { id, cron: '99 * * * *' })).rejects.toMatchObject({ code: 'bad_schedule' });
+    await expect(client.schedule(chat, {}, { id: 'x'.repeat(180), every: '1h' })).rejects.toMatchObject({
+      code: 'bad_id',
+    });
     await client.schedule(notes, { topic: 'clocks' }, { id, every: '1s' });
     const [started] = await eventually(async () => {
       const runs = (await client.schedules()).find((schedule) => schedule.id === id)?.runs ?? [];

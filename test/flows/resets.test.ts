@@ -49,5 +49,8 @@ describe.concurrent('after a reset', () => {
     routed.open();
     await temporal.reset(run.id);
     expect((await run.result()).output).toBe('both');
+    // The execution that was terminated is not the run's ending.
+    await eventually(async () => (await shop.client.list({ name: 'sorting', status: 'completed' })).length);
+    expect(await shop.client.list({ name: 'sorting', status: 'cancelled' })).toEqual([]);
   });
 });
