@@ -113,6 +113,8 @@ services:
   store:
     profiles: [workers]
     image: postgres:16
+    # Each worker takes up to 10.
+    command: [postgres, -c, max_connections=500]
     restart: unless-stopped
     environment:
       POSTGRES_USER: evercrew
@@ -124,7 +126,7 @@ services:
       interval: 2s
       retries: 60
 
-  # It publishes no port, so it scales to any number.
+  # It publishes no port, so several can run on one machine.
   worker:
     profiles: [workers]
     build:

@@ -9,7 +9,7 @@ import { bundleFor, type EncryptionOptions, protectionOf } from './secrets/encry
 import { watchAttributes } from './server/attributes.js';
 import type { ConnectionOverrides } from './server/connection.js';
 import { openStore, storeLocation } from './store/open.js';
-import { complain, LOG_LEVELS, log, startLog } from './telemetry/log.js';
+import { LOG_LEVELS, log, startLog } from './telemetry/log.js';
 import { startTracing, tracing } from './telemetry/tracing.js';
 import { checkNamespace, connectWorker } from './worker/connect.js';
 import { addressOf, endpointOf } from './worker/endpoint.js';
@@ -84,14 +84,14 @@ async function assemble(
   await startTracing();
   atClose(() => tracing?.flush());
 
-  const { connection, namespace } = await connectWorker(options, folder);
+  const { connection, namespace, namespaceId } = await connectWorker(options, folder);
   atClose(() => connection.close());
   const hasAttributes = watchAttributes(connection, namespace);
   const indexing = async (): Promise<Indexing> =>
     (await hasAttributes()) ? (codecs.length > 0 ? 'noTenant' : 'all') : 'none';
   // Asked now, so that the first run need not wait for the answer.
   void indexing();
-  const store = await openStore(options.store ?? storeLocation(folder), { codecs, onOutage: complain });
+  const store = await openStore(options.store ?? storeLocation(folder), { codecs });
   atClose(() => store.close());
 
   let taking = false;
@@ -104,7 +104,7 @@ async function assemble(
     atClose(stopServing);
   }
 
-  const host = new Host({ project, store, folder, model }, indexing);
+  const host = new Host({ project, store, folder, model, namespaceId }, indexing);
   const worker = await TunedWorker.create({
     connection,
     namespace,

@@ -6,7 +6,6 @@ import type { Statement } from '../store/database.js';
 import type { Store } from '../store/open.js';
 import { outlast } from '../store/outage.js';
 import { type Claimed, claimed } from './claimed.js';
-import { namespaceId } from './namespace.js';
 
 const FIRST_AND_LAST = new Set<EventType>(['run.started', 'run.completed', 'run.failed', 'run.cancelled']);
 
@@ -17,6 +16,8 @@ export interface Deployment {
   folder: string;
   /** Overrides every agent's model. */
   model?: string;
+  /** Tells `prune` whose runs these are. The name would not do, as every server has a "default". */
+  namespaceId?: string;
 }
 
 export interface Signals {
@@ -103,7 +104,7 @@ export class Bench {
     const end = events.find(({ type }) => FIRST_AND_LAST.has(type));
     if (end) {
       const run = { ...this.call.run, name: end.source };
-      appending.push(await this.store.runs.noting(run, await namespaceId(this.deployment)));
+      appending.push(await this.store.runs.noting(run, this.deployment.namespaceId));
     }
     await this.store.write([...alongside, ...appending], { lazy: true });
     this.wrote();

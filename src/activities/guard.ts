@@ -124,7 +124,7 @@ async function hold<Value>(
   // The ending is kept through an outage. Only one that can be had again is let go when the worker has to stop.
   const finish = (ending: Ending<Value>, alongside: Statement[] = []): Promise<boolean> => {
     const others = [...unwritten, ...alongside];
-    // Whatever is built on it and does wait for the disk takes it along, as both databases keep one ordered log.
+    // Whatever is built on it and does wait for the disk takes it along, as the store keeps one ordered log.
     const lazy = claim.repeatable && !claim.effect && others.length === 0 && Date.now() - at < QUICK_MS;
     return outlast(
       async (again) =>

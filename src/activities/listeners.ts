@@ -1,4 +1,5 @@
 import type { RunEvent } from '../plan/events.js';
+import { StoreUnavailable } from '../store/database.js';
 import { complain } from '../telemetry/log.js';
 import type { Deployment } from './bench.js';
 import { toFailure, withTimeout } from './user-code.js';
@@ -40,7 +41,9 @@ export class Listeners {
         due = await store.events.takeDue(LEASE_MS);
         for (const event of due) await store.events.setDue([event.id], await this.#announce(event));
       } catch (error) {
-        complain(`Events cannot be delivered for now: ${toFailure(error).message}`);
+        // The store tells of its own outages.
+        if (!(error instanceof StoreUnavailable))
+          complain(`Events cannot be delivered for now: ${toFailure(error).message}`);
       }
       if (due.length === 0 && !stopping) await woken;
       clearTimeout(timer);

@@ -40,7 +40,11 @@ const quote = (text: string): string => `'${text.replace(/['\\]/g, '\\$&')}'`;
 async function keyOf(link: Link, id: string, runId?: string): Promise<string | undefined> {
   try {
     const description = await link.call(() => link.temporal.workflow.getHandle(id, runId).describe());
-    return description.raw.workflowExecutionInfo?.firstRunId || description.runId;
+    const key = description.raw.workflowExecutionInfo?.firstRunId;
+    if (key) return key;
+    const message =
+      'This Temporal server is too old to tell which run an execution continues. Upgrade it before pruning.';
+    throw new EvercrewError('prune_failed', message);
   } catch (error) {
     if (error instanceof WorkflowNotFoundError) return undefined;
     throw error;

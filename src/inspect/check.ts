@@ -4,6 +4,7 @@ import type { Project } from '../define/project.js';
 import { fieldsOf } from '../define/schemas.js';
 import { isRecord } from '../plan/json.js';
 import { exposuresOf } from './exposures.js';
+import { modelWarnings } from './models.js';
 import type { Exposure } from './taint-graph.js';
 import { placeholdersOf, warningsOf } from './warnings.js';
 
@@ -31,7 +32,7 @@ export async function checkProject(load: () => Promise<Project>): Promise<CheckR
   return {
     ok: true,
     errors: [],
-    warnings: entries.flatMap((entry) => warningsOf(entry, project)),
+    warnings: [...entries.flatMap((entry) => warningsOf(entry, project)), ...modelWarnings(project)],
     runnables: entries.map((entry) => ({ name: entry.plan.name, kind: entry.kind, inputs: inputNames(entry) })),
     exposures: entries.flatMap((entry) => exposuresOf(entry, project)),
   };

@@ -51,7 +51,12 @@ export async function startDevServer(options: DevServerOptions): Promise<DevServ
       return server;
     } catch (error) {
       // Another program can take a port between our check and the server's bind.
-      if (attempt < 4 && /address already in use|only one usage of each socket/i.test(String(error))) continue;
+      // The server may then panic instead of saying so.
+      if (
+        attempt < 4 &&
+        /address already in use|only one usage of each socket|nil pointer dereference/i.test(String(error))
+      )
+        continue;
       lock.release();
       throw error;
     }

@@ -25,7 +25,7 @@ function parseUrl(text: string): Location {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   // With a bare "/", "?" or "#" in it, part of a password passes for the port and the database.
   if (!url || `${url.pathname}${url.search}${url.hash}`.includes('@'))
-    refuse('is not a valid URL. Percent-encode any of @ / ? # in its user name and password, as in %2F for /.');
+    refuse('is not a valid URL. Percent-encode any of @ / ? # % in its user name and password, as in %2F for /.');
   const { searchParams: settings } = url;
   const schema = settings.get('schema') ?? DEFAULT_SCHEMA;
   if (!/^[a-z_][a-z0-9_]{0,62}$/.test(schema))

@@ -29,6 +29,7 @@ export async function outlast<Result>(
 export class OutageLog {
   #since: number | undefined;
   #toldAt = 0;
+  #isFinal = false;
 
   /** `tell` takes the place of the worker's log. */
   constructor(private readonly tell?: (message: string) => void) {}
@@ -36,9 +37,11 @@ export class OutageLog {
   failed(error: StoreUnavailable): void {
     const { message, trouble } = error;
     const now = Date.now();
-    if (now - this.#toldAt < REMINDER_MS) return;
-    this.#toldAt = now;
+    const isNews = isOutage(error) ? this.#since === undefined : trouble === 'final' && !this.#isFinal;
     if (isOutage(error)) this.#since ??= now;
+    this.#isFinal ||= trouble === 'final';
+    if (!isNews && now - this.#toldAt < REMINDER_MS) return;
+    this.#toldAt = now;
     const tell = this.tell ?? complain;
     tell(trouble === 'final' ? message : `${message} Runs wait until it works again.`);
   }

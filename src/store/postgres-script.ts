@@ -27,6 +27,8 @@ export function writeScript(schema: string, statements: Statement[], { alone, sl
     ...settings(schema, slow),
     // Not even a lazy write may be lost here: workers outlive a crash of the server, and go on from what they wrote.
     "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'",
+    // Every other write queues behind one that waits to be alone, renewals of leases included.
+    ...(alone && !slow ? ['SET LOCAL lock_timeout = 500'] : []),
     `SELECT ${locks.join(', ')}`,
   ];
   return scriptOf(opening, statements);

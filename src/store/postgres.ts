@@ -13,8 +13,11 @@ import { readScript, type Script, STATEMENT_TIMEOUT_MS, writeScript } from './po
 
 const CONNECTIONS = 10;
 const CONNECT_TIMEOUT_MS = 10_000;
-const DEADLOCK = '40P01';
-const DEADLOCK_TRIES = 5;
+/** A deadlock, and a lock that was not granted in time. Either leaves nothing written. */
+const LOCK_FAILURES = ['40P01', '55P03'];
+const LOCK_TRIES = 20;
+/** Half a lease. After an answer that took longer, other workers' renewals may be late too. */
+const STALL_MS = 1500;
 
 const { builtins } = pg.types;
 /** The driver gives these as text. Ours are times, counts and positions, which all fit a number. */
@@ -62,7 +65,8 @@ export class PostgresDatabase implements Database {
         return await this.#send(script, options.slow);
       } catch (error) {
         const { cause } = error as Error;
-        if (!(cause instanceof pg.DatabaseError && cause.code === DEADLOCK) || tries === DEADLOCK_TRIES) throw error;
+        const mayRetry = cause instanceof pg.DatabaseError && LOCK_FAILURES.includes(cause.code ?? '');
+        if (!mayRetry || tries === LOCK_TRIES) throw error;
       }
     }
   }
@@ -77,6 +81,7 @@ export class PostgresDatabase implements Database {
 
   async #send<Row>({ text, first }: Script, slow = false): Promise<Row[]> {
     if (this.#pool.ending) throw new StoreUnavailable('The store is closed.', 'final');
+    const sent = performance.now();
     let client: pg.PoolClient | undefined;
     try {
       client = await this.#pool.connect();
@@ -84,6 +89,7 @@ export class PostgresDatabase implements Database {
       const query = { text, query_timeout: slow ? undefined : STATEMENT_TIMEOUT_MS + 5000 };
       const results = (await client.query(query)) as unknown as pg.QueryResult[];
       client.release();
+      if (!slow && performance.now() - sent > STALL_MS) this.#steadySince = undefined;
       this.#steadySince ??= performance.now();
       return (results[first]?.rows ?? []) as Row[];
     } catch (error) {

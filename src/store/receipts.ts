@@ -170,7 +170,8 @@ export class Receipts {
 
   /** A run's effects, oldest first. */
   async effects(run: string): Promise<Receipt[]> {
-    const sql = `SELECT ${this.#columns()} FROM receipts WHERE run = ? AND effect IS NOT NULL ORDER BY started_at`;
+    // Nothing is taken over on this word, and a client may have opened the store just now.
+    const sql = `SELECT ${this.#columns(`lease_until < ${this.database.dialect.now}`)} FROM receipts WHERE run = ? AND effect IS NOT NULL ORDER BY started_at`;
     const receipts: Receipt[] = [];
     for (const row of await this.database.read<Row>(sql, run)) {
       const standing = await this.#standing(row);
@@ -203,8 +204,8 @@ export class Receipts {
     return `receipts.lease_until < ${this.database.steadyFor() > LEASE_MS ? this.database.dialect.now : 1}`;
   }
 
-  #columns(): string {
-    return `state, repeatable, starts, started_at, try, effect, body, settled_by, CAST(${this.#hasLapsed()} AS INTEGER) AS lapsed`;
+  #columns(lapsed = this.#hasLapsed()): string {
+    return `state, repeatable, starts, started_at, try, effect, body, settled_by, CAST(${lapsed} AS INTEGER) AS lapsed`;
   }
 
   #index(key: string): string {

@@ -39,8 +39,7 @@ function report({ call: { run } }: Site, { type, source, payload }: EventDraft):
   }
   if ('recorded' in payload && payload.recorded)
     count('receipts_replayed', { kind: type === 'agent.turn' ? 'model' : 'tool' });
-  const isLogged = (field: string): boolean => LOGGED.has(field) || (type === 'run.blocked' && field === 'reason');
-  const fields = Object.fromEntries(Object.entries(payload).filter(([field]) => isLogged(field)));
+  const fields = Object.fromEntries(Object.entries(payload).filter(([field]) => LOGGED.has(field)));
   log(levelOf(type), type, { runId: run.id, source, ...fields, traceId: tracing?.traceIdOf(run) });
 }
 

@@ -12,7 +12,7 @@ const CHECK_MS = 10_000;
 export async function connectWorker(
   options: ConnectionOverrides,
   folder: string,
-): Promise<{ connection: NativeConnection; namespace: string }> {
+): Promise<{ connection: NativeConnection; namespace: string; namespaceId: string | undefined }> {
   const { address: given, namespace, connectionOptions } = connectionSettings(options);
   const address = given ?? (await findRunningServer(homeFolder(folder)))?.address;
   if (address === undefined) {
@@ -24,8 +24,7 @@ export async function connectWorker(
   let connection: NativeConnection | undefined;
   try {
     connection = await NativeConnection.connect({ ...connectionOptions, address });
-    await checkNamespace(connection, namespace, CHECK_MS);
-    return { connection, namespace };
+    return { connection, namespace, namespaceId: await checkNamespace(connection, namespace, CHECK_MS) };
   } catch (cause) {
     await connection?.close();
     if ((cause as { code?: unknown }).code === NOT_FOUND) {
@@ -40,7 +39,12 @@ export async function connectWorker(
   }
 }
 
-export async function checkNamespace(connection: NativeConnection, namespace: string, withinMs: number): Promise<void> {
+/** Gives the namespace's id. */
+export async function checkNamespace(
+  connection: NativeConnection,
+  namespace: string,
+  withinMs: number,
+): Promise<string | undefined> {
   const describe = () => connection.workflowService.describeNamespace({ namespace });
-  await connection.withDeadline(Date.now() + withinMs, describe);
+  return (await connection.withDeadline(Date.now() + withinMs, describe)).namespaceInfo?.id || undefined;
 }

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { crew, flow, mcp, or, project, tool } from '../../src/index.js';
+import { agent, crew, flow, mcp, or, project, tool } from '../../src/index.js';
 import { checkProject } from '../../src/inspect/check.js';
 import quoteProject from '../define/fixtures/quote.js';
 import { begin, job, member, router, run } from '../define/support.js';
@@ -156,4 +156,14 @@ describe('paths from untrusted content to effects', () => {
     const definition = flow({ name: 'f' }).action('a', { tool: order }).action('b', { on: 'a', tool: wipe, args: run });
     expect(await pathsOf({ flows: [definition] })).toEqual(['tool order > f/a (result) > f/b > wipe']);
   });
+});
+
+test('a misspelt provider is a warning', async () => {
+  const asking = (llm) =>
+    flow({ name: 'ask' }).agent('ask', {
+      agent: agent({ role: 'Clerk', goal: 'Help.', backstory: '', llm }),
+      prompt: 'Hi.',
+    });
+  expect(await warningsOf(asking('opnai/gpt-4'))).toEqual(each('"opnai/gpt-4" has an unknown provider'));
+  expect(await warningsOf(asking('openai/gpt-4'))).toEqual([]);
 });

@@ -1,7 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Chunk } from '../../plan/events.js';
 import type { Bench } from '../bench.js';
 
 const BATCH_MS = 50;
+const CLOSE_MS = 1000;
 
 /** Passes a reply's text to the store in small batches, outside history. Losing a batch loses nothing that lasts. */
 export function streamTo(
@@ -30,6 +32,7 @@ export function streamTo(
       waiting += text;
       timer ??= setTimeout(flush, BATCH_MS);
     },
-    close: flush,
+    // The reply is paid for, and must not wait behind a store that hangs.
+    close: () => Promise.race([flush(), sleep(CLOSE_MS, undefined, { ref: false })]),
   };
 }

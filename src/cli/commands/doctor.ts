@@ -60,7 +60,7 @@ async function checkProject(session: Session): Promise<{ project?: Project; foun
 /** People paste this output into bug reports, and a config file's own error may quote anything. */
 function withoutSecrets(text: string): string {
   return Object.entries(process.env)
-    .filter(([name]) => /(^|_)(KEYS?|TOKEN|SECRET|PASSWORD)(_|$)/i.test(name) && !name.endsWith('_PATH'))
+    .filter(([name]) => /(^|_)(KEYS?|TOKEN|SECRET|(PG)?PASSWORD)(_|$)/i.test(name) && !name.endsWith('_PATH'))
     .flatMap(([, value = '']) => value.split(/[\s,]+/).filter((word) => word.length >= 6))
     .reduce((clean, secret) => clean.replaceAll(secret, '[hidden]'), text)
     .replace(/(:\/\/[^\s/:@]*:)[^\s@]+@/g, '$1[hidden]@');

@@ -1,7 +1,5 @@
-import type { Agent } from '../../define/agent.js';
-import type { Crew } from '../../define/crew.js';
-import { membersOf } from '../../define/plan-crew.js';
 import type { Project } from '../../define/project.js';
+import { modelsIn } from '../../inspect/models.js';
 import { callModel } from '../../models/call.js';
 import { modelName, resolveModel } from '../../models/resolve.js';
 import type { Llm } from '../../models/types.js';
@@ -45,29 +43,4 @@ async function checkModel(llm: Llm | undefined, call = false): Promise<Finding> 
   return 'failure' in outcome
     ? finding('model', 'failed', outcome.failure.message)
     : finding('model', 'ok', `${name} answered.`);
-}
-
-/** `undefined` stands for the default model. */
-function modelsIn({ catalogue }: Project): (Llm | undefined)[] {
-  return [...catalogue.values()].flatMap(({ kind, definition }) =>
-    kind === 'crew'
-      ? ofCrew(definition)
-      : definition.steps.flatMap((step) =>
-          step.method === 'agent' ? ofAgent(step.agent) : step.method === 'humanFeedback' ? given(step.llm) : [],
-        ),
-  );
-}
-
-const given = (...llms: (Llm | boolean | undefined)[]): Llm[] =>
-  llms.filter((llm) => llm !== undefined && typeof llm !== 'boolean');
-
-const extractorOf = ({ memory }: Agent | Crew) => (typeof memory === 'object' ? memory.extract : undefined);
-
-function ofAgent(agent: Agent): (Llm | undefined)[] {
-  return [agent.llm, ...given(agent.fallbackLlm, extractorOf(agent))];
-}
-
-function ofCrew(crew: Crew): (Llm | undefined)[] {
-  const agents = [...membersOf(crew), ...(crew.managerAgent ? [crew.managerAgent] : [])];
-  return [...agents.flatMap(ofAgent), ...given(crew.managerLlm, crew.planningLlm, extractorOf(crew))];
 }

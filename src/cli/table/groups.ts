@@ -17,6 +17,6 @@ export const GROUPS: Record<string, CommandEntry[]> = {
   Inspect: INSPECT,
   Schedule: SCHEDULE,
   Secure: SECURE,
-  Memory: MEMORY,
+  'Memory and store': MEMORY,
   Develop: DEVELOP,
 };
