@@ -33,7 +33,7 @@ async function sample(
 async function step(arena: Arena): Promise<Line[]> {
   const order = { work: 'agent', calls: 25, prompt: promptFor({ calls: 25 }) } as const;
   const time = async (side: SideName) => (await arena.ask(side, order, 26)).ms / 51;
-  const samples = await sample(arena, SIDES, { warm: 6, rounds: 15 }, time);
+  const samples = await sample(arena, SIDES, { warm: 7, rounds: 9 }, time);
   return [{ work: 'Model or tool step, instant model, ms', samples, against: ['floor', 'plugin'] }];
 }
 
@@ -69,7 +69,7 @@ async function crew(arena: Arena): Promise<Line[]> {
 async function crowd(setting: Setting): Promise<Line[]> {
   const [wall, memory, withServer]: [Samples, Samples, Samples] = [{}, {}, {}];
   // Each has a server to itself, so that the server's memory can be put down to it.
-  for (const side of setting.sides) {
+  for (const side of setting.sides.filter((one) => one !== 'plugin' && one !== 'LangGraph.js')) {
     await inArena(setting, async (arena) => {
       await arena.ask(side, { ...CREW, runs: 5 }, 30);
       const answers: Answer[] = [];
@@ -78,8 +78,7 @@ async function crowd(setting: Setting): Promise<Line[]> {
       const peakBytes = Math.max(...answers.map((answer) => answer.peakBytes));
       wall[side] = answers.map(({ ms }) => ms / 1000);
       memory[side] = [peakBytes / MB];
-      const usesServer = side !== 'CrewAI' && side !== 'LangGraph.js';
-      withServer[side] = [(peakBytes + (usesServer ? arena.serverBytes() : 0)) / MB];
+      withServer[side] = [(peakBytes + (side === 'CrewAI' ? 0 : arena.serverBytes())) / MB];
     });
   }
   return [

@@ -24,6 +24,7 @@ import { toFailure } from './user-code.js';
 const LOCAL_PATIENCE_MS = 200;
 /** Each is a request to the server, and on Temporal Cloud a billed one. Three that fail to arrive end the activity. */
 const HEARTBEAT_MS = 1000;
+const NEVER = new AbortController().signal;
 
 /** An operation at work in this process. It outlives the activity that began it, and the next one joins it. */
 interface Flight {
@@ -102,8 +103,7 @@ export class Host {
     const keeping = await Promise.all(
       records.map(({ kind, name, json }) => store.records.putting(kind, name, call.run.key, json)),
     );
-    const { signal } = new AbortController();
-    await this.#bench(call, signal, signal, 1).write(events, keeping);
+    await this.#bench(call, NEVER, NEVER, 1).write(events, keeping);
   }
 
   #bench(call: Call, cancelled: AbortSignal, interrupted: AbortSignal, deliveries: number): Bench {

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { vi } from 'vitest';
+import { BRIEF } from '../support/node-flags.js';
 
 const main = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 const terminal = new URL('as-terminal.mjs', import.meta.url).href;
@@ -22,7 +23,7 @@ export function shop(variables = {}, always: string[] = []) {
 
   function launch(words: string[], nodeFlags: string[] = [], more = {}) {
     const env = { ...process.env, npm_command: undefined, ...variables, ...more };
-    const child = spawn(process.execPath, [...nodeFlags, main, ...words, ...always], { cwd: folder, env });
+    const child = spawn(process.execPath, [...BRIEF, ...nodeFlags, main, ...words, ...always], { cwd: folder, env });
     const seen = { stdout: '', stderr: '' };
     child.stdout.setEncoding('utf8').on('data', (text) => (seen.stdout += text));
     child.stderr.setEncoding('utf8').on('data', (text) => (seen.stderr += text));

@@ -6,6 +6,7 @@ import { loadCrew } from 'evercrew';
 import { expect, it } from 'vitest';
 import { locateOutput } from '../../src/activities/crew/output-file.js';
 import { modelServer } from '../support/model-server.js';
+import { BRIEF } from '../support/node-flags.js';
 import { AGENTS, folderOf, TASKS, UNSTAFFED } from './folders.js';
 
 const main = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
@@ -13,8 +14,11 @@ const main = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 function evercrew(folder: string, words: string, variables = {}) {
   const env = { ...process.env, TEMPORAL_ADDRESS: undefined, EVERCREW_HOME: undefined, ...variables };
   return new Promise<{ code: unknown; value }>((resolve) => {
-    execFile(process.execPath, [main, ...words.split(' '), '--project', folder, '--json'], { env }, (error, stdout) =>
-      resolve({ code: error?.code ?? 0, value: JSON.parse(stdout) }),
+    execFile(
+      process.execPath,
+      [...BRIEF, main, ...words.split(' '), '--project', folder, '--json'],
+      { env },
+      (error, stdout) => resolve({ code: error?.code ?? 0, value: JSON.parse(stdout) }),
     );
   });
 }

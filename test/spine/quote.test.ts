@@ -7,6 +7,7 @@ import { connect } from 'evercrew/client';
 import { expect, it, onTestFinished } from 'vitest';
 import { eventually, newPlace, workerProcess } from '../support/harness.js';
 import { modelServer } from '../support/model-server.js';
+import { BRIEF } from '../support/node-flags.js';
 import { temporalWorkflow } from './temporal.js';
 
 const config = new URL('../../examples/quote/evercrew.config.ts', import.meta.url);
@@ -31,7 +32,7 @@ it("quotes the user's own words from the script, and approves by itself with no 
   const env = { ...process.env, MODEL: '', EVERCREW_HOME: join(folder, 'home'), QUOTE_OUTBOX: join(folder, 'outbox') };
   const words = 'two dozen desk lamps, 3 27-inch monitors and a unicorn for bo@example.com'.split(' ');
   const script = ['node_modules/jiti/lib/jiti-cli.mjs', 'examples/quote/start.ts', ...words];
-  const { stdout, stderr } = await promisify(execFile)(process.execPath, script, { env });
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, [...BRIEF, ...script], { env });
   expect(stderr).toContain('offline scripted model');
   expect(stdout).toContain('sends the decision "approve" itself');
   const letters = await lettersIn(env.QUOTE_OUTBOX);

@@ -38,6 +38,8 @@ export default async function setup(project: TestProject) {
     if (/^(TEMPORAL_|PG[A-Z]|EVERCREW_(HOME|STORE)$)/.test(name)) delete process.env[name];
   }
   process.env.TEMPORAL_CLI_PATH = path;
+  // The suite is short of CPU and not of memory, so its servers collect garbage less often.
+  process.env.GOGC ??= '400';
 
   const folder = await mkdtemp(join(tmpdir(), 'evercrew-temporal-'));
   const starting = TestWorkflowEnvironment.createLocal({

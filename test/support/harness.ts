@@ -1,4 +1,5 @@
 // Runs projects on the suite's real Temporal server, with a real store, in this process or in processes of their own.
+
 import { type ChildProcess, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
@@ -7,6 +8,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { inject, onTestFinished, vi } from 'vitest';
+import { BRIEF } from './node-flags.js';
 
 /** Waits until `check` returns something truthy and does not throw, and returns that. */
 export function eventually<Value>(check: () => Value | Promise<Value>, timeout = 60_000) {
@@ -44,7 +46,7 @@ export type Place = Awaited<ReturnType<typeof newPlace>>;
  */
 export async function workerProcess(config: URL, place: Place, env: Record<string, string> = {}) {
   const main = fileURLToPath(new URL('worker-main.mjs', import.meta.url));
-  const child: ChildProcess = spawn(process.execPath, [main, fileURLToPath(config), JSON.stringify(place)], {
+  const child: ChildProcess = spawn(process.execPath, [...BRIEF, main, fileURLToPath(config), JSON.stringify(place)], {
     env: { ...process.env, ...env },
     stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
   });
