@@ -1,13 +1,14 @@
 // What one row of the table runs in: a new Temporal server, new processes and empty stores.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Client, Connection } from '@temporalio/client';
 import { findTemporalBinary } from '../../dist/server/binary.js';
 import { startDevServer } from '../../dist/server/dev-server.js';
+import { serverFiles } from '../../dist/server/files.js';
 import { NO_REPORTING } from '../parity/crewai-side.js';
 import type { Model } from './model.js';
 import { type Answer, type Order, type Side, startSide } from './side.js';
@@ -32,6 +33,8 @@ export interface Arena extends Setting {
   /** The size of a run's history, over all its executions. */
   history(id: string): Promise<{ bytes: number; events: number }>;
   serverBytes(): number;
+  /** The server's own count of Actions, the unit that Temporal Cloud bills and limits. */
+  actions(): Promise<number>;
 }
 
 export const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
@@ -77,9 +80,18 @@ export async function inArena<Result>(setting: Setting, work: (arena: Arena) => 
     return size;
   };
   const serverBytes = (): number => 1024 * Number(execFileSync('ps', ['-o', 'rss=', '-p', String(server.pid)]));
+  const actions = async (): Promise<number> => {
+    const log = await readFile(serverFiles(join(folder, 'server')).log, 'utf8');
+    const port = /Metrics: +\S+:(\d+)/.exec(log)?.[1];
+    const metrics = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+    return [...metrics.matchAll(/^action\{.*namespace="default".*\} (\S+)$/gm)].reduce(
+      (sum, [, count]) => sum + Number(count),
+      0,
+    );
+  };
 
   try {
-    return await work({ ...setting, folder, env, ask, history, serverBytes });
+    return await work({ ...setting, folder, env, ask, history, serverBytes, actions });
   } finally {
     await Promise.all(Object.values(started).map((side) => side.stop()));
     await connection.close();

@@ -164,6 +164,32 @@ async function waiting(arena: Arena): Promise<Line[]> {
   ];
 }
 
+/** What one run of the three tasks asks of the server, the worker and the store. */
+async function load(arena: Arena): Promise<Line[]> {
+  const runs = 8;
+  const run = () => arena.ask('Evercrew', { ...CREW, work: 'counted' }, 6);
+  const totals = async () => {
+    // The server publishes its counts once a second.
+    await arena.ask('Evercrew', { work: 'idle', ms: 2500 });
+    return { actions: await arena.actions(), bytes: (await arena.ask('Evercrew', { work: 'stored' })).storeBytes ?? 0 };
+  };
+  await run();
+  const before = await totals();
+  const answers: Answer[] = [];
+  while (answers.length < runs) answers.push(await run());
+  const after = await totals();
+  const history = await arena.history(answers[0]?.id ?? '');
+  const figures = {
+    'Three tasks: Temporal Actions': [(after.actions - before.actions) / runs],
+    'History events': [history.events],
+    'History, KB': [history.bytes / 1000],
+    'Store commits': answers.map(({ commits = 0 }) => commits),
+    'Store, KB': [(after.bytes - before.bytes) / runs / 1000],
+    "The worker's CPU, ms": answers.map(({ cpuMs }) => cpuMs),
+  };
+  return Object.entries(figures).map(([work, Evercrew]) => ({ work, samples: { Evercrew } }));
+}
+
 const apart = (row: (arena: Arena) => Promise<Line[]>) => (setting: Setting) => inArena(setting, row);
 
 export const ROWS: Record<string, (setting: Setting) => Promise<Line[]>> = {
@@ -174,5 +200,6 @@ export const ROWS: Record<string, (setting: Setting) => Promise<Line[]>> = {
   cold: apart(cold),
   size: apart(size),
   long: apart(long),
+  load: apart(load),
   waiting: apart(waiting),
 };

@@ -7,7 +7,7 @@ import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 
 export interface Order {
-  work: 'agent' | 'crew' | 'steps' | 'reads' | 'timed' | 'stored' | 'wait' | 'idle' | 'resume';
+  work: 'agent' | 'crew' | 'steps' | 'reads' | 'timed' | 'counted' | 'stored' | 'wait' | 'idle' | 'resume';
   [detail: string]: string | number;
 }
 
@@ -20,6 +20,7 @@ export interface Answer {
   /** Temporal ended that workflow, as its history had reached the limit. */
   terminated?: boolean;
   providerMs?: number;
+  commits?: number;
   storeBytes?: number;
 }
 

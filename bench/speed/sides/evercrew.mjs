@@ -90,6 +90,16 @@ async function complete(name, given) {
 await serve({
   agent: ({ prompt }) => complete('solo', { prompt }),
   crew: ({ prompt, runs }) => atOnce(runs, () => complete('trio', { prompt })),
+  async counted({ prompt }) {
+    const { exec } = Sqlite.prototype;
+    let commits = 0;
+    Sqlite.prototype.exec = function counting(sql) {
+      if (sql === 'COMMIT') commits++;
+      return exec.call(this, sql);
+    };
+    const { id } = await complete('trio', { prompt }).finally(() => (Sqlite.prototype.exec = exec));
+    return { id, commits };
+  },
   steps: ({ steps }) => complete('steps', { steps }),
   reads: () => complete('reads'),
   async timed({ prompt }) {
