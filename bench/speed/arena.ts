@@ -71,10 +71,10 @@ export async function inArena<Result>(setting: Setting, work: (arena: Arena) => 
   const history: Arena['history'] = async (id) => {
     const size = { bytes: 0, events: 0 };
     for (let runId: string | undefined = (await workflow.getHandle(id).describe()).runId; runId; ) {
-      const handle = workflow.getHandle(id, runId);
-      const { historySize = 0, historyLength } = await handle.describe();
+      const { historySize = 0, historyLength } = await workflow.getHandle(id, runId).describe();
       Object.assign(size, { bytes: size.bytes + historySize, events: size.events + historyLength });
-      const first = (await handle.fetchHistory()).events?.[0];
+      const request = { namespace: 'default', execution: { workflowId: id, runId }, maximumPageSize: 1 };
+      const first = (await connection.workflowService.getWorkflowExecutionHistory(request)).history?.events?.[0];
       runId = first?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId || undefined;
     }
     return size;

@@ -156,9 +156,10 @@ async function waiting(arena: Arena): Promise<Line[]> {
     resumes.push((await arena.ask('client', { work: 'resume', index })).ms / 1000);
   return [
     {
-      work: `${runs.toLocaleString('en')} runs waiting: the worker's peak memory, MB`,
-      samples: { Evercrew: [idle.peakBytes / MB] },
+      work: `${runs.toLocaleString('en')} runs waiting: the worker's memory, MB`,
+      samples: { Evercrew: [(idle.residentBytes ?? 0) / MB] },
     },
+    { work: 'Its peak while they start, MB', samples: { Evercrew: [idle.peakBytes / MB] } },
     { work: 'Its CPU while they wait, % of a core', samples: { Evercrew: [(100 * idle.cpuMs) / idle.ms] } },
     { work: 'Approving one, to its result, s', samples: { Evercrew: resumes } },
   ];

@@ -21,6 +21,7 @@ export interface Answer {
   terminated?: boolean;
   providerMs?: number;
   commits?: number;
+  residentBytes?: number;
   storeBytes?: number;
 }
 

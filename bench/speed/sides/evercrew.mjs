@@ -119,7 +119,7 @@ await serve({
       }
     });
   },
-  idle: ({ ms }) => sleep(ms),
+  idle: ({ ms }) => sleep(ms).then(() => ({ residentBytes: process.memoryUsage.rss() })),
   async resume({ index }) {
     const run = await client.get(`waiting-${index}`);
     await run.approve(await run.nextRequest());
