@@ -50,13 +50,9 @@ export async function startDevServer(options: DevServerOptions): Promise<DevServ
       void server.exited.then(lock.release);
       return server;
     } catch (error) {
-      // Another program can take a port between our check and the server's bind.
-      // The server may then panic instead of saying so.
-      if (
-        attempt < 4 &&
-        /address already in use|only one usage of each socket|nil pointer dereference/i.test(String(error))
-      )
-        continue;
+      // Another program can take a port between our check and the server's bind. The server has many ways to say
+      // so, a panic among them, so any early end is tried again.
+      if (attempt < 4 && /did not start: it ended with/.test(String(error))) continue;
       lock.release();
       throw error;
     }
@@ -125,5 +121,10 @@ async function untilReady(child: TetheredProcess, logFile: string, ports: Ports,
 function lastWords(log: string): string[] {
   const lines = log.split('\n').filter((line) => line.trim());
   const errors = lines.filter((line) => /^(error|panic)|level=(error|fatal)/i.test(line));
-  return (errors.length > 0 ? errors : lines).slice(-3).map((line) => `  ${line.slice(0, 500)}`);
+  return (errors.length > 0 ? errors : lines).slice(-3).map((line) => `  ${shortened(line)}`);
+}
+
+/** Go puts the cause at the end of a chain of errors. */
+function shortened(line: string): string {
+  return line.length <= 500 ? line : `${line.slice(0, 150)} … ${line.slice(-350)}`;
 }

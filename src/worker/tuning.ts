@@ -10,8 +10,8 @@ const TUNING = {
   // or tasks time out unread, and each timeout costs a replay that makes it busier still.
   maxConcurrentWorkflowTaskExecutions: 12,
   maxConcurrentWorkflowTaskPolls: 6,
-  // Runs that wait are pushed out by those at work, and replayed when they wake.
-  maxCachedWorkflows: 1000,
+  // As many as calls. Runs that wait are pushed out by those at work, and replayed when they wake.
+  maxCachedWorkflows: 500,
 } satisfies Partial<WorkerOptions>;
 
 type CreatorArguments = Parameters<(typeof Worker)['createWorkflowCreator']>;

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, inject, onTestFinished, test } from 'vitest';
 import { startDevServer } from '../../dist/server/dev-server.js';
 import { ensureServerFiles } from '../../dist/server/files.js';
 import { choosePorts } from '../../dist/server/ports.js';
@@ -59,4 +59,14 @@ test('a server that cannot start says why, and where its log is', async () => {
   const error = await startDevServer({ home, ...anyPorts }).catch(String);
   expect(error).toContain('not a database');
   expect(error).toContain(files.log);
+});
+
+test('a server that ends as it starts, as the loser of a race for a port does, is started again', async () => {
+  const home = newFolder();
+  const binary = join(home, 'loses-once');
+  const script = `[ -e "$0.lost" ] && exec "${inject('temporalBinary')}" "$@"; : > "$0.lost"; exit 1`;
+  writeFileSync(binary, `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  const server = await startDevServer({ home, binary, ...anyPorts });
+  onTestFinished(server.stop);
+  expect(await describeNamespace(server.address)).toMatchObject({ namespaceInfo: { name: 'default' } });
 });
