@@ -5,6 +5,7 @@ import type { PendingRequest } from '../plan/requests.js';
 import { NO_USAGE, READER_TYPE, type RunState, type RunStatus, WAIT_KINDS, type WaitKind } from '../plan/run.js';
 import { endingOf, memoOf } from './execution.js';
 import type { Link } from './link.js';
+import { listed, literal } from './visibility.js';
 
 /** The options of `client.list()`. A run must meet all that are given. */
 export interface ListOptions {
@@ -57,8 +58,6 @@ const SHAPE = {
   limit: is.count,
 };
 
-const literal = (text: string): string => `'${text.replace(/['\\]/g, '\\$&')}'`;
-
 export async function listRuns(link: Link, options: ListOptions): Promise<RunSummary[]> {
   checkOptions('A list', options, {}, SHAPE);
   const { status, name, waiting, stage, limit = 100 } = options;
@@ -75,14 +74,12 @@ export async function listRuns(link: Link, options: ListOptions): Promise<RunSum
   const runs: RunSummary[] = [];
   // A reset leaves two executions under one id, and the newer comes first.
   const seen = new Set<string>();
-  const executions = link.temporal.workflow.list({ query, pageSize: 200 })[Symbol.asyncIterator]();
-  while (runs.length < limit) {
-    const { done, value: info } = await link.call(() => executions.next());
-    if (done) break;
+  for await (const info of listed(link, query, 200)) {
     if (seen.has(info.workflowId)) continue;
     seen.add(info.workflowId);
     const run = summaryOf(info);
     if (matches(run, options) && !(status && run.endedAt && (await wasReset(link, info)))) runs.push(run);
+    if (runs.length >= limit) break;
   }
   return runs;
 }

@@ -1,8 +1,9 @@
-import { type WorkflowExecutionInfo, WorkflowNotFoundError } from '@temporalio/client';
+import { WorkflowNotFoundError } from '@temporalio/client';
 import { EvercrewError } from '../plan/failure.js';
 import type { RunInfo } from '../plan/run.js';
 import { argumentsOf, memoOf } from './execution.js';
 import type { Link } from './link.js';
+import { listed, literal } from './visibility.js';
 
 /** What tells this namespace from one of the same name on another server. */
 export async function namespaceId(link: Link): Promise<string> {
@@ -18,7 +19,7 @@ export async function isRetained(link: Link, { id, key }: Pick<RunInfo, 'id' | '
   if (latest === key || (await keyOf(link, id, key)) !== undefined) return true;
   if (latest === undefined) return false;
   // A later run has taken the id, and this one may have continued as new before that.
-  for await (const { runId } of listed(link, `WorkflowId = ${quote(id)}`)) {
+  for await (const { runId } of listed(link, `WorkflowId = ${literal(id)}`)) {
     if ((await keyOf(link, id, runId)) === key) return true;
   }
   return false;
@@ -27,15 +28,13 @@ export async function isRetained(link: Link, { id, key }: Pick<RunInfo, 'id' | '
 /** The keys of the runs that open forks of a flow or crew go on from, as the store knows no fork until a worker begins it. */
 export async function forkedByNewRuns(link: Link, name: string): Promise<Set<string>> {
   const keys = new Set<string>();
-  for await (const run of listed(link, `WorkflowType = ${quote(name)} AND ExecutionStatus = 'Running'`)) {
+  for await (const run of listed(link, `WorkflowType = ${literal(name)} AND ExecutionStatus = 'Running'`)) {
     if (run.parentExecution || memoOf(run)?.store !== undefined) continue;
     const key = (await argumentsOf(link, run.workflowId, run.runId))?.start?.fork?.key;
     if (key !== undefined) keys.add(key);
   }
   return keys;
 }
-
-const quote = (text: string): string => `'${text.replace(/['\\]/g, '\\$&')}'`;
 
 async function keyOf(link: Link, id: string, runId?: string): Promise<string | undefined> {
   try {
@@ -49,10 +48,4 @@ async function keyOf(link: Link, id: string, runId?: string): Promise<string | u
     if (error instanceof WorkflowNotFoundError) return undefined;
     throw error;
   }
-}
-
-async function* listed(link: Link, query: string): AsyncGenerator<WorkflowExecutionInfo> {
-  const runs = link.temporal.workflow.list({ query })[Symbol.asyncIterator]();
-  for (let next = await link.call(() => runs.next()); !next.done; next = await link.call(() => runs.next()))
-    yield next.value;
 }
