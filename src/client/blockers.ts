@@ -13,6 +13,7 @@ const MAX_CHILDREN = 12;
 const ACTIVITY_PICKUP_TIMEOUT_MS = 5000;
 /** Temporal's `PENDING_ACTIVITY_STATE_SCHEDULED`: no worker has started the activity. */
 const ACTIVITY_SCHEDULED = 1;
+const ACTIVITY_STARTED = 2;
 
 /** Returns the quoted command that starts a worker for the task queue. */
 export function formatWorkerCommand({ embeddedServer }: ClientContext, taskQueue: string): string {
@@ -24,6 +25,16 @@ export function createNoWorkerNotice(context: ClientContext, run: RunDescription
   const command = formatWorkerCommand(context, run.taskQueue);
   const reason = `No worker is polling task queue "${run.taskQueue}", or none answered in time. Start one with ${command}, and the run goes on.`;
   return { kind: 'blocked', source: run.name, reason };
+}
+
+/** Whether the server's description alone shows that a worker is at work on the run, and has reported no problem. */
+export function isBeingWorkedOn({ raw }: WorkflowExecutionDescription): boolean {
+  const activities = raw.pendingActivities ?? [];
+  if (activities.length === 0 || raw.pendingChildren?.length || raw.pendingWorkflowTask) return false;
+  return activities.every(
+    ({ state, attempt, heartbeatDetails }) =>
+      state === ACTIVITY_STARTED && attempt === 1 && !heartbeatDetails?.payloads?.[0]?.data?.length,
+  );
 }
 
 /** Returns one notice for each distinct problem with the pending tasks of a run and of its first few children. */

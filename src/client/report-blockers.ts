@@ -1,4 +1,5 @@
 // Keeps a wait from hanging silently when only an operator can unblock the run, for example by starting a worker.
+import { isBeingWorkedOn } from './blockers.js';
 import type { ClientContext, RpcOptions } from './client-context.js';
 import { describeRun } from './describe-run.js';
 import { fetchRunStatus } from './run-status.js';
@@ -32,8 +33,8 @@ async function pollBlockers(context: ClientContext, id: string, signal: AbortSig
     const position = `${description.runId} ${description.historyLength}`;
     const hasAdvanced = position !== lastPosition;
     lastPosition = position;
-    // A status query costs a worker time, so it is skipped while the run's history grows.
-    if (hasAdvanced && memo?.status === 'running') continue;
+    // A status query is a billed Action, so it is skipped while the run is visibly moving.
+    if (memo?.status === 'running' && (hasAdvanced || isBeingWorkedOn(description))) continue;
     const { notices } = await fetchRunStatus(context, id, rpcOptions);
     const reasons = notices.filter(({ kind }) => kind === 'blocked').map(({ reason }) => reason);
     for (const reason of reasons) {

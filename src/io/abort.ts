@@ -7,3 +7,11 @@ export function raceWithAbort<Result>(work: Promise<Result>, signal: AbortSignal
     work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
   });
 }
+
+/** A signal that aborts with `signal`, or else after `timeoutMs`. */
+export function addTimeout(signal: AbortSignal, timeoutMs: number): AbortSignal {
+  const timeout = AbortSignal.timeout(timeoutMs);
+  // Node 20 collects a timeout signal that only `AbortSignal.any` refers to, and it then never fires. A listener keeps it.
+  timeout.addEventListener('abort', () => {}, { once: true });
+  return AbortSignal.any([signal, timeout]);
+}

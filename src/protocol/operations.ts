@@ -145,6 +145,7 @@ export interface Operations {
       untrusted?: UntrustedSources;
       unicodePlaceholders?: true;
       joinsOperations?: true;
+      savesActions?: true;
       granularity?: Granularity;
       heartbeatTimeoutMs?: number;
       /** The activity types of this flow or crew that the worker has found too slow for a local activity. */

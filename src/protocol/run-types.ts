@@ -46,6 +46,8 @@ export interface RunInfo {
    * without this flag never gains it.
    */
   joinsOperations?: true;
+  /** Whether the run writes its memo and search attributes less often. A run that began without it never gains it. */
+  savesActions?: true;
   /** The project's granularity when the run began. It too decides a workflow's commands. Absent means `call`. */
   granularity?: Granularity;
   /** The `heartbeatTimeout` of the worker on which the run began. Absent if it had the default. */

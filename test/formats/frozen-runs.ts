@@ -7,6 +7,7 @@ import { Connection, Client as TemporalClient } from '@temporalio/client';
 import { connect } from 'evercrew/client';
 import { createWorker } from 'evercrew/worker';
 import pg from 'pg';
+import { addTimeout } from '../../dist/io/abort.js';
 import { resolveEncryption } from '../../dist/security/encryption/encryption-config.js';
 import { startDevServer } from '../../dist/temporal/embedded/dev-server.js';
 import { getServerFiles } from '../../dist/temporal/embedded/server-files.js';
@@ -144,7 +145,7 @@ export async function finishScenarios(
   void worker.run();
   const results = await Promise.all(
     Object.entries(scenarios).map(async ([id, { finish }]) => {
-      const signal = AbortSignal.any([AbortSignal.timeout(FINISH_MS), serverEnded]);
+      const signal = addTimeout(serverEnded, FINISH_MS);
       const result = await finish({ ...context, id, signal }, before[id]?.kept).catch(async (error: unknown) => {
         serverEnded.throwIfAborted();
         const status = await context.client.get(id).then((run) => run.status(), String);

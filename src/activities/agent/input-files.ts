@@ -3,6 +3,7 @@
 
 import { readFile, stat } from 'node:fs/promises';
 import { basename, posix } from 'node:path';
+import { addTimeout } from '../../io/abort.js';
 import { resolveInside } from '../../io/files/confine-path.js';
 import { decodeText } from '../../io/files/decode-text.js';
 import type { Attachment } from '../../models/model-types.js';
@@ -74,7 +75,7 @@ export async function downloadAttachment(
   const hasTextExtension = TEXT_EXTENSION.test(url.pathname);
   const isTypeUnknown = file.mediaType === UNKNOWN_MEDIA_TYPE && !hasTextExtension;
   try {
-    const downloadSignal = AbortSignal.any([signal, AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS)]);
+    const downloadSignal = addTimeout(signal, DOWNLOAD_TIMEOUT_MS);
     const { bytes, truncated, contentType } = await download(url, rules, MAX_FILE_BYTES, downloadSignal);
     if (truncated) throwFailure('bad_file', `${subject} is over the limit of 20 MB.`);
     const name = posix.basename(url.pathname) || undefined;

@@ -35,6 +35,7 @@ export const loadPlan: Operation<'load'> = async (context, request) => {
     untrusted,
     unicodePlaceholders: true,
     joinsOperations: true,
+    savesActions: true,
     granularity: context.project.granularity,
     heartbeatTimeoutMs: context.worker.heartbeatTimeoutMs,
     inputDigest: await store.artifacts.put(value),

@@ -15,7 +15,7 @@ import { toMs } from '../../define/options/duration.js';
 import type { McpOptions } from '../../define/tools/mcp-server.js';
 import { redactSecrets, redactSecretsInDescriptions } from '../../define/tools/redact-secrets.js';
 import { EvercrewError } from '../../errors.js';
-import { raceWithAbort } from '../../io/abort.js';
+import { addTimeout, raceWithAbort } from '../../io/abort.js';
 import { wasNeverSent } from '../../io/network/never-sent.js';
 import { truncate } from '../../text.js';
 import { describeRootCause } from '../http-response.js';
@@ -103,7 +103,7 @@ export class McpConnection {
     if (legacyResult instanceof McpConnection) return legacyResult;
     const statelessResult = await connect({ pin: STATELESS_REVISION });
     if (statelessResult instanceof McpConnection) return statelessResult;
-    if (await transportFactory.isSseEndpoint?.(AbortSignal.any([stopped, AbortSignal.timeout(SSE_PROBE_TIMEOUT_MS)])))
+    if (await transportFactory.isSseEndpoint?.(addTimeout(stopped, SSE_PROBE_TIMEOUT_MS)))
       throw new McpSetupError(
         'mcp_unsupported',
         'it speaks the older HTTP+SSE transport. Set "url" to its streamable HTTP endpoint, which often ends in /mcp.',

@@ -51,6 +51,7 @@ function completeRunInfo({ info, args }: WorkflowRun, loaded: LoadedRun): RunInf
     untrusted: loaded.untrusted ?? info.untrusted,
     unicodePlaceholders: parent ? info.unicodePlaceholders : loaded.unicodePlaceholders,
     joinsOperations: parent ? info.joinsOperations : loaded.joinsOperations,
+    savesActions: parent ? info.savesActions : loaded.savesActions,
     granularity: parent ? info.granularity : loaded.granularity,
     heartbeatTimeoutMs: parent ? info.heartbeatTimeoutMs : loaded.heartbeatTimeoutMs,
     stream: info.stream || loaded.stream,

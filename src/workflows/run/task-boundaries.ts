@@ -39,6 +39,11 @@ export class TaskBoundaries {
     this.#lastTaskWithCommands.commands++;
   }
 
+  /** Call this when the memo or the search attributes are written. Older runs did not count those commands. */
+  countUpsert(): void {
+    if (this.run.info.savesActions) this.countCommand();
+  }
+
   /** Call this before scheduling a local activity. It records a command if the workflow task needs one. */
   beforeLocalActivity(): void {
     const { info, args } = this.run;

@@ -112,6 +112,7 @@ export class SearchAttributeWriter {
       { key: toKeywordListKey('EvercrewStage'), value: stage.length > 0 ? stage : null },
       { key: toKeywordListKey('EvercrewWaiting'), value: waiting.length > 0 ? waiting : null },
     ]);
+    this.run.taskBoundaries.countUpsert();
   }
 }
 

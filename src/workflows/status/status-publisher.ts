@@ -32,10 +32,14 @@ export class StatusPublisher {
     if (isChild) return;
 
     const memo = buildMemo(status, stages, this.run.info.store);
-    this.searchAttributes.setValues(stages, listWaitKinds(status));
+    // With `task`, writing each stage would cost more Actions than the work itself. The memo has it only during waits.
+    const { savesActions, granularity } = this.run.info;
+    this.searchAttributes.setValues(savesActions && granularity === 'task' ? memo.stage : stages, memo.waiting);
     // Each write of the memo is a history event, so a change in usage or stage alone does not cause one.
     const fingerprint = JSON.stringify([memo.status, memo.store, memo.pending, memo.waiting]);
-    if (fingerprint !== this.#memoFingerprint) upsertMemo({ evercrew: memo });
+    if (fingerprint === this.#memoFingerprint) return;
+    upsertMemo({ evercrew: memo });
+    this.run.taskBoundaries.countUpsert();
     this.#memoFingerprint = fingerprint;
   }
 }
