@@ -11,7 +11,7 @@ export default defineConfig({
   },
   test: {
     ...quick.test,
-    include: ['test/{crews,flows,taint,receipts,authority}/**/*.test.ts'],
+    include: ['test/{crews,flows,taint,receipts,authority,undo}/**/*.test.ts'],
     exclude: [],
     env: { TEST_GRANULARITY: 'task' },
   },

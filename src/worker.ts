@@ -14,10 +14,11 @@ import { resolveEncryption } from './security/encryption/encryption-config.js';
 import type { EncryptionOptions } from './security/encryption/payload-codecs.js';
 import { openStore } from './store/store.js';
 import { parseStoreLocation, resolveStoreLocation } from './store/store-location.js';
-import { LOG_LEVELS, log, startJsonLog } from './telemetry/log.js';
+import { LOG_LEVELS, log, startJsonLog, warnOperator } from './telemetry/log.js';
 import { startTracing, tracing } from './telemetry/tracing.js';
 import { createAttributeCheck } from './temporal/attribute-check.js';
 import type { ConnectionOverrides } from './temporal/connection-settings.js';
+import { backfillInbox } from './worker/backfill-inbox.js';
 import { checkNamespace, connectWorker } from './worker/connect-worker.js';
 import { READINESS_TIMEOUT_MS, serveHealth } from './worker/health-server.js';
 import { installLogger, installRuntime } from './worker/install-runtime.js';
@@ -156,11 +157,21 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
   const isDraining = (): boolean => temporalWorker.getState() !== 'RUNNING';
   const { identity, registerActivity } = liveness;
   const { heartbeatMs: heartbeatTimeoutMs } = timeouts;
-  const dispatcher = new ActivityDispatcher(
-    { project, store, folder, model, namespaceId, taskQueue, isDraining, heartbeatTimeoutMs, registerActivity },
-    getSearchAttributeMode,
-    createOpenWorkflowCheck(connection, namespace),
-  );
+  const isRunOpen = createOpenWorkflowCheck(connection, namespace);
+  const environment = {
+    project,
+    store,
+    folder,
+    model,
+    namespace,
+    namespaceId,
+    taskQueue,
+    isDraining,
+    heartbeatTimeoutMs,
+    registerActivity,
+    isRunOpen,
+  };
+  const dispatcher = new ActivityDispatcher(environment, getSearchAttributeMode, isRunOpen);
   const activities = {
     default: liveness.monitor(dispatcher.dispatch),
     [SEARCH_ATTRIBUTE_MODE_ACTIVITY]: getSearchAttributeMode,
@@ -190,7 +201,14 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
     state = 'polling';
     log('info', 'worker.started', { namespace, taskQueue });
     try {
-      await dispatcher.runAlongside(temporalWorker.run().finally(() => (state = 'stopping')));
+      const polling = temporalWorker.run().finally(() => (state = 'stopping'));
+      const backfill = backfillInbox(environment, connection, encryption.dataConverter).catch((error: unknown) =>
+        warnOperator(
+          `The inbox may lack requests from before the upgrade, until a worker next starts: ${String(error)}`,
+        ),
+      );
+      cleanup.add(() => backfill);
+      await dispatcher.runAlongside(polling);
     } finally {
       await cleanup.run();
     }

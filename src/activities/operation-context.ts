@@ -3,7 +3,7 @@
 // request is the operation's argument, and has nothing to do with the requests that a run puts to a person.
 
 import type { Info as ActivityInfo } from '@temporalio/activity';
-import type { CallContext, RunFacts } from '../define/call-context.js';
+import type { RunFacts } from '../define/call-context.js';
 import type { Project } from '../define/project.js';
 import { deepFreeze } from '../json/json.js';
 import type {
@@ -40,10 +40,14 @@ export interface WorkerEnvironment {
   model?: string;
   /** Tells `prune` which namespace a run belongs to. The name would not do, as every server has a "default". */
   namespaceId?: string;
+  /** The name of the worker's namespace. */
+  namespace?: string;
   /** The task queue that this worker polls. */
   taskQueue?: string;
   /** Whether the worker is shutting down, in which case a deploy may have replaced its project. */
   isDraining?: () => boolean;
+  /** Whether a run is still open in Temporal. */
+  isRunOpen?: (id: string, key: string) => Promise<boolean>;
   /** The heartbeat timeout of the runs that begin on this worker, if it is not the default. */
   heartbeatTimeoutMs?: number;
   /** Lists the activity in the store with the operation's first write, so that a peer can retry it after a crash. */
@@ -134,11 +138,6 @@ export class OperationContext {
     return new OperationContext(this.worker, call, this.signals, this.onEventsWritten);
   }
 
-  /** The context that a user's function receives. */
-  async createCallContext(idempotencyKey: string, signal: AbortSignal): Promise<CallContext> {
-    return { run: await this.loadRunFacts(), idempotencyKey, signal };
-  }
-
   async loadRunFacts(): Promise<RunFacts> {
     const { id, tenant, input } = this.call.run;
     return deepFreeze({ id, tenant, input: await this.store.artifacts.getShared<RunFacts['input']>(input) });
@@ -214,6 +213,7 @@ export class OperationContext {
   async #buildEventWrites(events: EventDraft[]): Promise<SqlStatement[]> {
     const { listened, audience } = routeEvents(this.worker, this.call);
     const statements = await this.store.events.buildAppend(this.call.run, events, listened, audience);
+    statements.push(...this.store.inbox.buildUpdates(events));
     const lifecycleEvent = events.find(({ type }) => RUN_LIFECYCLE_EVENTS.has(type));
     if (lifecycleEvent) {
       const run = { ...this.call.run, name: lifecycleEvent.source };

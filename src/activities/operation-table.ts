@@ -11,14 +11,19 @@ import { mergeWrites } from './flow/merge-writes.js';
 import { migrateState } from './flow/migrate-state.js';
 import { runStepFunction } from './flow/run-step-function.js';
 import { saveMemories } from './memory/remember.js';
-import { createFeedbackRequest, openWait, settleWait } from './requests/settle-wait.js';
+import { holdError } from './requests/error-request.js';
+import { createFeedbackRequest } from './requests/feedback-request.js';
+import { escalateRequest, openWait, settleWait } from './requests/settle-wait.js';
 import { loadPlan } from './run/load-plan.js';
 import { planUpgrade } from './run/plan-upgrade.js';
 import { reportResult } from './run/report-result.js';
 import type { OperationTable } from './run-operation.js';
 import { findSegment, runSegment, stopSegment } from './segments/segment-operations.js';
+import { joinQueue, leaveQueue } from './tenants/queue-operations.js';
 import { callTool } from './tools/call-tool.js';
 import { withActionSchemaRecord } from './tools/record-schema.js';
+import { planUndo } from './undo/plan-undo.js';
+import { undoEffect } from './undo/undo-effect.js';
 
 /**
  * The function behind each operation. Any of them can be delivered again at any point, so each is idempotent or runs
@@ -32,6 +37,11 @@ export const OPERATIONS: OperationTable = {
   stow: ({ store }, { value }) => store.artifacts.offload(value, 0),
   fetch: async ({ store }, { stored }) => (await store.artifacts.fetch(stored)) ?? null,
   report: reportResult,
+  holdError,
+  joinQueue,
+  leaveQueue,
+  planUndo,
+  undo: undoEffect,
   segment: (context, request) => runSegment(OPERATIONS, context, request),
   stopSegment,
   findSegment,
@@ -42,6 +52,7 @@ export const OPERATIONS: OperationTable = {
   keepItem: saveItem,
   collect: collectItems,
   question: createFeedbackRequest,
+  escalate: escalateRequest,
   openWait,
   findSettlement: async ({ store }, { key }) => (await store.records.get('settlement', key)) ?? null,
   settleWait,

@@ -1,16 +1,23 @@
 // The public `Client` that `connect()` returns. Its methods delegate to the other modules of this folder.
 import type { Agent } from '../define/agent.js';
 import type { Crew } from '../define/crew-definition.js';
+import type { MessageOf, OutcomeOf } from '../define/flow.js';
 import { checkOptions } from '../define/options/check-options.js';
 import { EvercrewError } from '../errors.js';
+import type { FileRef } from '../protocol/file-refs.js';
+import type { OpenRequest } from '../protocol/inbox.js';
 import type { RunResult } from '../protocol/run-types.js';
 import type { ForkPreview } from '../protocol/store-reads.js';
+import type { UsageReport } from '../protocol/usage.js';
 import type { ClientContext } from './client-context.js';
 import { describeRun } from './describe-run.js';
 import { checkId } from './input-limits.js';
+import { listRequests, type RequestListOptions } from './list-requests.js';
 import { type ListOptions, listRuns, type RunSummary } from './list-runs.js';
 import { Memory } from './memory-client.js';
+import type { Page } from './page.js';
 import { type ForkOptions, prepareFork } from './prepare-fork.js';
+import { readUsage, type UsageOptions } from './read-usage.js';
 import { Run } from './run-handle.js';
 import { listSchedules, removeSchedule, type Schedule, type ScheduleOptions, upsertSchedule } from './run-schedules.js';
 import {
@@ -27,6 +34,7 @@ import {
   startRun,
 } from './start-run.js';
 import { type Upgrade, type UpgradeOptions, upgradeRun } from './upgrade-run.js';
+import { type UploadOptions, uploadFile } from './upload-file.js';
 
 /** The input may be left out when nothing in it is required. */
 type StartArguments<Target> =
@@ -56,7 +64,7 @@ export class Client {
   async start<Target extends Startable>(
     target: Target,
     ...[input, options = {}]: StartArguments<Target>
-  ): Promise<Run<OutputOf<Target>>> {
+  ): Promise<Run<OutputOf<Target>, OutcomeOf<Target>, MessageOf<Target>>> {
     return this.#startRun(await this.#prepareStart(target, input, options), options);
   }
 
@@ -64,7 +72,7 @@ export class Client {
   async kickoff<Target extends Startable>(
     target: Target,
     ...rest: StartArguments<Target>
-  ): Promise<RunResult<OutputOf<Target>>> {
+  ): Promise<RunResult<OutputOf<Target>, OutcomeOf<Target>>> {
     return (await this.start(target, ...rest)).result();
   }
 
@@ -96,7 +104,9 @@ export class Client {
   }
 
   /** Returns a handle on an existing run, whichever process started it. Throws `unknown_run` for an unknown id. */
-  async get<Output = unknown>(id: string): Promise<Run<Output>> {
+  async get<Output = unknown, Outcome extends string = string, Message extends string = string>(
+    id: string,
+  ): Promise<Run<Output, Outcome, Message>> {
     checkId('A run id', id);
     const rootId = (await describeRun(this.#context, id)).description.rootExecution?.workflowId;
     if (rootId && id.startsWith(`${rootId}/`)) {
@@ -106,8 +116,23 @@ export class Client {
   }
 
   /** Lists the runs on this task queue: open runs first, then the most recently ended. No worker is needed. */
-  list(options: ListOptions = {}): Promise<RunSummary[]> {
+  list(options: ListOptions = {}): Promise<Page<RunSummary>> {
     return listRuns(this.#context, options);
+  }
+
+  /** Lists the open requests of all runs on this task queue, with the nearest deadline first and then the oldest. */
+  requests(options: RequestListOptions = {}): Promise<Page<OpenRequest>> {
+    return listRequests(this.#context, options);
+  }
+
+  /** Adds up the model calls, tokens and cost of all runs in the store. Pruning a run does not change them. */
+  usage(options: UsageOptions = {}): Promise<UsageReport> {
+    return readUsage(this.#context, options);
+  }
+
+  /** Stores a file of up to 50 MB. The result fits a `file()` schema in the inputs and messages of its tenant's runs. */
+  upload(bytes: Uint8Array | ArrayBuffer, options: UploadOptions): Promise<FileRef> {
+    return uploadFile(this.#context, bytes, options);
   }
 
   /** Starts a new run from a step of an earlier run. Its `preview` lists the effects that may happen again. */
@@ -160,7 +185,10 @@ export class Client {
     return prepareStart(this.#context, target, input, options);
   }
 
-  async #startRun<Output>(prepared: PreparedStart, { id }: StartOptions): Promise<Run<Output>> {
+  async #startRun<Output, Outcome extends string, Message extends string>(
+    prepared: PreparedStart,
+    { id }: StartOptions,
+  ): Promise<Run<Output, Outcome, Message>> {
     return new Run(this.#context, await startRun(this.#context, prepared, id));
   }
 }

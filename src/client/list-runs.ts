@@ -14,6 +14,8 @@ import {
 import { NO_USAGE } from '../protocol/usage.js';
 import type { ClientContext } from './client-context.js';
 import { readRunMemo, toClosedState } from './describe-run.js';
+import { formatCursor, formatCursorFilter, parseCursor } from './list-cursor.js';
+import { createPage, type Page } from './page.js';
 import { listExecutions, quoteQueryValue } from './visibility.js';
 
 /** The options of `client.list()`. A run must match every filter that is given. */
@@ -30,6 +32,8 @@ export interface ListOptions {
   stage?: string;
   /** The maximum number of runs to return. Default: 100. */
   limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
 }
 
 /** What the Temporal server knows about a run without asking a worker. */
@@ -67,30 +71,34 @@ const listOptionSchemas = {
   waiting: z.enum(WAIT_KINDS),
   stage: is.name,
   limit: is.count,
+  cursor: is.text,
 };
 
 export async function listRuns(
   context: ClientContext,
   options: ListOptions,
   { onlyOpen = false } = {},
-): Promise<RunSummary[]> {
+): Promise<Page<RunSummary>> {
   checkOptions('A list', options, {}, listOptionSchemas);
   const { status, limit = 100 } = options;
-  const query = await buildQuery(context, options, onlyOpen);
+  const cursor = options.cursor === undefined ? undefined : parseCursor(options.cursor);
+  const query = [await buildQuery(context, options, onlyOpen), ...(cursor ? [formatCursorFilter(cursor)] : [])].join(
+    ' AND ',
+  );
   const runs: RunSummary[] = [];
   // A reset leaves two executions under one workflow id, and the server lists the newer one first.
-  const seenIds = new Set<string>();
+  const seenIds = new Set(cursor?.ids);
   for await (const info of listExecutions(context, query, PAGE_SIZE)) {
     if (seenIds.has(info.workflowId)) continue;
     seenIds.add(info.workflowId);
     const run = toRunSummary(info);
     if (!matchesFilters(run, options)) continue;
-    // A query for ended runs hides the newer execution of a reset run, so `seenIds` cannot catch the older one.
-    if (status && run.endedAt && (await wasReset(context, info))) continue;
+    // A query for ended runs, or for a later page, hides the newer execution of a reset run from `seenIds`.
+    if ((status || cursor) && run.endedAt && (await wasReset(context, info))) continue;
+    if (runs.length >= limit) return createPage(runs, formatCursor(runs, cursor));
     runs.push(run);
-    if (runs.length >= limit) break;
   }
-  return runs;
+  return createPage(runs, undefined);
 }
 
 /** Lists every open run on this task queue that matches the filter, with no limit on their number. */
@@ -148,7 +156,7 @@ function matchesFilters(run: RunSummary, { status, tenant, waiting, stage }: Lis
 }
 
 function toRunSummary(info: WorkflowExecutionInfo): RunSummary {
-  const { store: _store, ...memo } = readRunMemo(info) ?? {};
+  const { store: _store, report: _report, ...memo } = readRunMemo(info) ?? {};
   const stage = info.typedSearchAttributes.get({ name: 'EvercrewStage', type: 'KEYWORD_LIST' });
   const noActivity = { waiting: [], stage: [], pending: [] };
   const ended = toClosedState(info);

@@ -1,6 +1,7 @@
 // What a client may use on its own machine: the embedded server, a worker in its process, and the store's database.
 // The client knows only these interfaces, so that it never imports native code. `src/embedded` implements them.
 import type { Project } from '../define/project.js';
+import type { FileRef, UploadDetails } from '../protocol/file-refs.js';
 import type { StoreReadName, StoreReads } from '../protocol/store-reads.js';
 
 export interface LocalServices {
@@ -39,5 +40,6 @@ export interface LocalStoreAccess {
 export interface StoreReader {
   readonly id: string;
   read<Name extends StoreReadName>(name: Name, request: StoreReads[Name][0]): Promise<StoreReads[Name][1]>;
+  upload(bytes: Uint8Array, details: UploadDetails): Promise<FileRef>;
   close(): void;
 }

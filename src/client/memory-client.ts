@@ -3,10 +3,8 @@ import { z } from 'zod';
 import { checkOptions, is, type OptionSchemas } from '../define/options/check-options.js';
 import { EvercrewError } from '../errors.js';
 import { MEMORY_KINDS, type MemoryEntry, type MemoryFilter } from '../protocol/memory-entries.js';
-import type { StoreReads } from '../protocol/store-reads.js';
 import type { ClientContext } from './client-context.js';
-import { readRunStore } from './read-run-store.js';
-import { hasErrorCode } from './server-errors.js';
+import { readSharedStore } from './read-shared-store.js';
 
 /** The options of `memory.list()` and `memory.search()`. */
 export interface MemoryListOptions extends MemoryFilter {
@@ -50,14 +48,14 @@ export class Memory {
   /** Lists entries, newest first. */
   async list(options: MemoryListOptions = {}): Promise<MemoryEntry[]> {
     checkFilter('memory.list', options, listSchemas);
-    return (await this.#callStore('memories', { ...options, limit: options.limit ?? 50 })) ?? [];
+    return (await readSharedStore(this.#context, 'memories', { ...options, limit: options.limit ?? 50 })) ?? [];
   }
 
   /** Searches entries by keyword, without embeddings, and returns the best matches first. */
   async search(text: string, options: MemoryListOptions = {}): Promise<MemoryEntry[]> {
     if (!is.text.safeParse(text).success) throw new EvercrewError('bad_usage', 'Give some words to search for.');
     checkFilter('memory.search', options, listSchemas);
-    return (await this.#callStore('memories', { ...options, text, limit: options.limit ?? 10 })) ?? [];
+    return (await readSharedStore(this.#context, 'memories', { ...options, text, limit: options.limit ?? 10 })) ?? [];
   }
 
   /** Removes entries with their index terms and vectors, and returns how many were removed. */
@@ -67,25 +65,6 @@ export class Memory {
     if (!all && (filter.tenant ?? filter.agent ?? filter.run ?? filter.kind ?? filter.id) === undefined) {
       throw new EvercrewError('bad_usage', 'Say what to forget: a tenant, an agent, a run, a kind, an id, or all.');
     }
-    return (await this.#callStore('forget', filter)) ?? 0;
-  }
-
-  /** Returns nothing when the embedded server's project has no store yet. */
-  async #callStore<Name extends 'memories' | 'forget'>(name: Name, request: StoreReads[Name][0]) {
-    const { embeddedServer, store, taskQueue } = this.#context;
-    // No run's memo is there to check the store's id against. With an outside server, the default store file may be a
-    // leftover from development, so only a store that the user named is opened.
-    const reader = embeddedServer || store.isConfigured ? await store.open() : undefined;
-    if (reader) return reader.read(name, request).finally(() => reader.close());
-    if (embeddedServer) return undefined;
-    try {
-      return await readRunStore(this.#context, { id: 'memory', taskQueue, memo: undefined }, name, request);
-    } catch (cause) {
-      if (!hasErrorCode(cause, 'no_worker')) throw cause;
-      const message =
-        `Memory is in the workers' store, and no worker on task queue "${taskQueue}" answered. ` +
-        'Start one with "evercrew worker", or set EVERCREW_STORE to that store.';
-      throw new EvercrewError('no_worker', message, { cause });
-    }
+    return (await readSharedStore(this.#context, 'forget', filter)) ?? 0;
   }
 }

@@ -8,7 +8,7 @@ import { toStrictJson } from '../json/strict-json.js';
 import type { ForkRequest, RunArguments } from '../protocol/run-types.js';
 import type { ForkPreview } from '../protocol/store-reads.js';
 import type { ClientContext } from './client-context.js';
-import { describeRun, fetchStartArguments, type RunDescription } from './describe-run.js';
+import { describeRun, fetchStartArguments, type RunDescription, type WorkflowArguments } from './describe-run.js';
 import { checkId, checkPayloadSize } from './input-limits.js';
 import { hasRecentPoller } from './query-run.js';
 import { readRunStore } from './read-run-store.js';
@@ -35,13 +35,15 @@ export async function prepareFork(
   checkPayloadSize('data', state, 'change of state');
 
   const run = await describeRun(context, originId);
-  // The first execution of a long run may be past retention. The latest execution then supplies the arguments.
-  const original =
-    (await fetchStartArguments(context, originId, run.key)) ??
-    (await fetchStartArguments(context, originId, run.description.runId));
+  const original = await fetchOriginalStart(context, run);
   if (!original || run.memo?.store === undefined) {
     throw new EvercrewError('bad_fork', `Run "${originId}" has done nothing to go on from. Start a new run instead.`);
   }
+  if (original.start?.undo)
+    throw new EvercrewError(
+      'bad_fork',
+      `Run "${originId}" is an undo. Undo the run "${original.start.undo.of}" again instead.`,
+    );
   if (original.start?.each) {
     const message = `Run "${originId}" is a batch. Start a new batch with the rows that you want again.`;
     throw new EvercrewError('bad_fork', message);
@@ -62,12 +64,20 @@ export async function prepareFork(
   return { name: run.name, input: original.input, start, preview };
 }
 
+/** The first execution of a long run may be past retention. The latest execution then supplies the arguments. */
+export async function fetchOriginalStart(
+  context: ClientContext,
+  { id, key, description }: RunDescription,
+): Promise<WorkflowArguments | undefined> {
+  return (await fetchStartArguments(context, id, key)) ?? fetchStartArguments(context, id, description.runId);
+}
+
 /**
  * Returns the digest of the artifact that holds a run's parsed input, if the execution's first argument is not the
  * raw input. That is so after continue-as-new, where the argument is already parsed and a long one is only a preview,
  * and in a fork of such an execution.
  */
-function findParsedInputDigest(start: RunArguments | undefined): string | undefined {
+export function findParsedInputDigest(start: RunArguments | undefined): string | undefined {
   const snapshot = start?.resume && 'value' in start.resume ? start.resume.value : undefined;
   const digest = isRecord(snapshot) && isRecord(snapshot.info) ? snapshot.info.input : undefined;
   return typeof digest === 'string' && digest !== '' ? digest : start?.fork?.input;

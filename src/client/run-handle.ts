@@ -4,6 +4,7 @@ import type { PendingRequest } from '../protocol/requests.js';
 import type { Chunk, RunEvent } from '../protocol/run-events.js';
 import type { RunResult, RunStatus } from '../protocol/run-types.js';
 import type { Receipt, StoreReads, Transcript } from '../protocol/store-reads.js';
+import { UNDO_ON_CANCEL_SIGNAL } from '../protocol/undo.js';
 import { formatRunUrl } from '../temporal/connection-settings.js';
 import { awaitRequest } from './await-request.js';
 import type { ClientContext } from './client-context.js';
@@ -16,6 +17,13 @@ import { fetchRunStatus } from './run-status.js';
 import { type DecisionOptions, requireOption, sendDecision } from './send-decision.js';
 import { sendMessage } from './send-message.js';
 import type { Delivery } from './send-signal.js';
+import { startUndo } from './undo-run.js';
+
+/** The options of `run.cancel()`. */
+export interface CancelOptions {
+  /** Also undoes the run's finished effects, once its work has stopped. Default: false. */
+  undo?: boolean;
+}
 
 /** The options of a method that waits. */
 export interface WaitOptions {
@@ -23,8 +31,11 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
+/** A name that is not a literal, or of a flow whose `.receive` steps are not known, is left for the run to check. */
+type MessageName<Name, Known> = string extends Name ? Name : Name extends Known ? Name : Known;
+
 /** A handle on a run. It holds no state of its own, so any process can get one with `client.get()`. */
-export class Run<Output = unknown> {
+export class Run<Output = unknown, Outcome extends string = string, Message extends string = string> {
   /** The run's id, which is also its workflow id in Temporal. */
   readonly id: string;
   /** The run's page in Temporal's Web UI. For an outside server, it needs `TEMPORAL_UI_URL`. */
@@ -45,9 +56,9 @@ export class Run<Output = unknown> {
   }
 
   /** Waits for the run to end. A failed or cancelled run gives a result with an `error`, and does not throw. */
-  result({ signal }: WaitOptions = {}): Promise<RunResult<Output>> {
+  result({ signal }: WaitOptions = {}): Promise<RunResult<Output, Outcome>> {
     const result = awaitRunResult(this.#context, this.id, { retryWhileUnavailable: true, signal });
-    return reportBlockersDuring(this.#context, this.id, result as Promise<RunResult<Output>>);
+    return reportBlockersDuring(this.#context, this.id, result as Promise<RunResult<Output, Outcome>>);
   }
 
   /** Waits until the run has a request for a person, and returns the oldest open request. */
@@ -73,7 +84,11 @@ export class Run<Output = unknown> {
   }
 
   /** Sends data to the `.receive` step of this name. A second message with the same `id` is dropped. */
-  send(name: string, data?: unknown, options: { id?: string } = {}): Promise<Delivery & { id: string }> {
+  send<Name extends string>(
+    name: MessageName<Name, Message>,
+    data?: unknown,
+    options: { id?: string } = {},
+  ): Promise<Delivery & { id: string }> {
     return sendMessage(this.#context, this.id, name, data, options.id);
   }
 
@@ -103,12 +118,19 @@ export class Run<Output = unknown> {
   }
 
   /** Requests cancellation. `result` resolves when the run has stopped. A run that has already ended is unaffected. */
-  async cancel(): Promise<void> {
+  async cancel(options: CancelOptions = {}): Promise<void> {
+    const handle = this.#context.temporal.workflow.getHandle(this.id);
     try {
-      await this.#context.callServer(() => this.#context.temporal.workflow.getHandle(this.id).cancel());
+      if (options.undo) await this.#context.callServer(() => handle.signal(UNDO_ON_CANCEL_SIGNAL));
+      await this.#context.callServer(() => handle.cancel());
     } catch (error) {
       if (!(error instanceof WorkflowNotFoundError)) throw error;
     }
+  }
+
+  /** Undoes the effects of a run that has ended, newest first. Returns the run that does so, whose result has `undo`. */
+  async undo(): Promise<Run<null>> {
+    return new Run(this.#context, await startUndo(this.#context, this.id));
   }
 
   /** Returns `empty` for a run that no worker has begun, which has nothing in any store yet. */

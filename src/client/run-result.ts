@@ -8,7 +8,7 @@ import {
   WorkflowFailedError,
 } from '@temporalio/client';
 import { isRecord } from '../json/json.js';
-import type { RunError } from '../protocol/failure.js';
+import { CANCELLED_MESSAGE, type RunError } from '../protocol/failure.js';
 import type { RunReport, RunResult } from '../protocol/run-types.js';
 import { NO_USAGE } from '../protocol/usage.js';
 import type { ClientContext, RpcOptions } from './client-context.js';
@@ -35,14 +35,20 @@ export async function awaitRunReport(context: ClientContext, id: string, rpcOpti
     if (isRecord(report) && 'usage' in report) return report as unknown as RunReport;
     const { memo } = await describeRun(context, id, rpcOptions);
     const spend = { usage: memo?.usage ?? NO_USAGE, ...(memo?.cost !== undefined && { cost: memo.cost }) };
-    return { id, ...describeUnreportedEnd(cause), output: null, ...spend };
+    // A run that was cancelled has stored its result if there is more to tell, as after a clean-up or an undo.
+    const stored = memo?.report !== undefined && {
+      outcome: memo.outcome,
+      error: memo.error as RunError,
+      artifact: memo.report,
+    };
+    return { id, ...describeUnreportedEnd(cause), output: null, ...spend, ...stored };
   }
 }
 
 /** Describes an ending that left the workflow no chance to write a report. */
 function describeUnreportedEnd(cause: Error | undefined): { status: 'failed' | 'cancelled'; error: RunError } {
   if (cause instanceof CancelledFailure) {
-    return { status: 'cancelled', error: { code: 'cancelled', message: 'The run was cancelled.' } };
+    return { status: 'cancelled', error: { code: 'cancelled', message: CANCELLED_MESSAGE } };
   }
   if (cause instanceof TerminatedFailure) {
     const message = `The run was terminated in Temporal (${cause.message}). Its receipts show any effect that was in flight.`;

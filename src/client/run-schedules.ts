@@ -10,7 +10,7 @@ import { WORKFLOW_TASK_TIMEOUT } from '../protocol/run-types.js';
 import type { ClientContext } from './client-context.js';
 import { checkId } from './input-limits.js';
 import { findGrpcCause, hasErrorCode } from './server-errors.js';
-import { prepareStart, type Startable, type StartOptions, startOptionSchemas } from './start-run.js';
+import { getTenantPriority, prepareStart, type Startable, type StartOptions, startOptionSchemas } from './start-run.js';
 
 /** When a schedule fires, and the options of its runs. */
 export interface ScheduleOptions extends StartOptions {
@@ -78,6 +78,7 @@ export async function upsertSchedule(
       workflowId: id,
       taskQueue: context.taskQueue,
       args: [input, start],
+      priority: getTenantPriority(context, start.tenant),
       workflowTaskTimeout: toMs(WORKFLOW_TASK_TIMEOUT),
       // The server keeps a cron expression only in its compiled form, so the memo keeps the readable form.
       memo: { schedule: { id, when } },

@@ -35,7 +35,7 @@ export async function fetchRunStatus(
 }
 
 function buildStatusFromMemo({ id, name, memo }: RunDescription): RunStatus {
-  const { store: _store, waiting: _waiting, pending = [], ...known } = memo ?? {};
+  const { store: _store, report: _report, waiting: _waiting, pending = [], ...known } = memo ?? {};
   const message = 'The details of this request can be shown only while a worker runs.';
   return {
     id,

@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { EvercrewError } from '../errors.js';
 import { isRecord } from '../json/json.js';
 import { toStrictJson } from '../json/strict-json.js';
-import { type Decision, matchOption, type PendingRequest } from '../protocol/requests.js';
+import { type Decision, MAX_NAME_LENGTH, matchOption, type PendingRequest } from '../protocol/requests.js';
 import { matchesOwnDigest } from '../security/approvals/request-digest.js';
 import { signStatement } from '../security/approvals/signatures.js';
 import { parsePrivateKey } from '../security/approvals/signing-keys.js';
@@ -21,10 +21,14 @@ export interface DecisionOptions {
   /** A comment of up to 64 KB. An agent whose call is rejected sees it, and a feedback step receives it. */
   comment?: string;
   /**
-   * Any JSON. When an unknown outcome is answered with `done`, the data becomes the tool's result. Data cannot change a
-   * call: the run refuses an `approve` or `retry` whose data contradicts an argument.
+   * Any JSON. When an unknown outcome is answered with `done`, the data becomes the tool's result. Only `args` can change
+   * a call: the run refuses an `approve` or `retry` whose data contradicts an argument.
    */
   data?: unknown;
+  /** With an approval: the arguments to change, and their new values. They must be among the request's `editable`. */
+  args?: Record<string, unknown>;
+  /** The name of whoever decides. It is recorded as claimed, unless the decision is signed. */
+  by?: string;
   /** An approver's private key, in PEM form. Default: the client's. */
   approverKey?: string;
   /** A signature that was made elsewhere, such as in a hardware token. */
@@ -32,7 +36,14 @@ export interface DecisionOptions {
 }
 
 const decisionOptionsSchema = z
-  .strictObject({ comment: z.string(), data: z.unknown(), approverKey: z.string(), signature: z.string() })
+  .strictObject({
+    comment: z.string(),
+    data: z.unknown(),
+    args: z.record(z.string(), z.unknown()),
+    by: z.string().min(1).max(MAX_NAME_LENGTH),
+    approverKey: z.string(),
+    signature: z.string(),
+  })
   .partial();
 
 /** Throws unless the request offers the decision. A feedback request would take "approve" for free text and route on it. */
@@ -68,10 +79,15 @@ export async function sendDecision(
     throw new EvercrewError('bad_decision', 'The answer is empty. Give one of the options of the request.');
   }
   if (!decisionOptionsSchema.safeParse(options).success) {
-    throw new EvercrewError('bad_decision', 'The options of a decision are { comment, data, approverKey, signature }.');
+    throw new EvercrewError(
+      'bad_decision',
+      `The options of a decision are { comment, data, args, by, approverKey, signature }, and "by" has up to ${MAX_NAME_LENGTH} characters.`,
+    );
   }
-  const { comment, approverKey = context.options.approverKey } = options;
+  const { comment, by, approverKey = context.options.approverKey } = options;
   const data = options.data === undefined ? undefined : toStrictJson(options.data, 'data');
+  const args = options.args && toStrictJson(options.args, 'args');
+  checkPayloadSize('comment', args, 'edit');
   checkPayloadSize('comment', decision, 'answer');
   checkPayloadSize('comment', comment);
   checkPayloadSize('comment', options.signature, 'signature');
@@ -80,10 +96,10 @@ export async function sendDecision(
   const nonce = randomUUID();
   const run = await describeRun(context, id);
   const chosen = matchOption(decision, request.options ?? []) ?? decision;
-  const unsigned = { request: request.id, digest: request.digest, decision: chosen, comment, data };
+  const unsigned = { request: request.id, digest: request.digest, decision: chosen, comment, data, args };
   const signature =
     options.signature ?? (approverKey === undefined ? undefined : signDecision(run, request, unsigned, approverKey));
-  const payload: Decision = { ...unsigned, signature, nonce };
+  const payload: Decision = { ...unsigned, by, signature, nonce };
   await signalRun(context, id, 'decide', payload);
 
   const outcome = await awaitVerdict(context, run, nonce);

@@ -2,6 +2,7 @@
 // `startRun` starts the workflow. Starting is idempotent: the same id with the same arguments returns the same run.
 import { randomBytes } from 'node:crypto';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import type { Priority } from '@temporalio/common';
 import { z } from 'zod';
 import type { Agent } from '../define/agent.js';
 import { buildCatalogue, type CatalogueEntry, type Runnable } from '../define/compile/catalogue.js';
@@ -16,6 +17,8 @@ import { toStrictJson } from '../json/strict-json.js';
 import type { RunError } from '../protocol/failure.js';
 import { DEFAULT_CONCURRENCY, MAX_CONCURRENCY } from '../protocol/policies.js';
 import { type RunArguments, WORKFLOW_TASK_TIMEOUT } from '../protocol/run-types.js';
+import { resolveCodecs } from '../security/encryption/payload-codecs.js';
+import { hashKey } from '../security/hash.js';
 import { quoteNames } from '../text.js';
 import type { ClientContext } from './client-context.js';
 import { describeRun, fetchStartArguments } from './describe-run.js';
@@ -84,6 +87,8 @@ export interface PreparedStart {
   input: Json;
   start: RunArguments;
 }
+
+const MAX_FAIRNESS_KEY_BYTES = 64;
 
 export const startOptionSchemas: OptionSchemas = {
   id: z.string(),
@@ -184,6 +189,7 @@ export async function startRun(
   context: ClientContext,
   prepared: PreparedStart,
   chosenId: string | undefined,
+  taskQueue = context.taskQueue,
 ): Promise<string> {
   const id = chosenId ?? `${slugify(prepared.name)}-${randomBytes(5).toString('hex')}`;
   checkId('A run id', id);
@@ -191,7 +197,8 @@ export async function startRun(
     await context.callServer(() =>
       context.temporal.workflow.start(prepared.name, {
         workflowId: id,
-        taskQueue: context.taskQueue,
+        taskQueue,
+        priority: getTenantPriority(context, prepared.start.tenant),
         args: [prepared.input, prepared.start],
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
@@ -205,6 +212,16 @@ export async function startRun(
     }
   }
   return id;
+}
+
+/**
+ * A server with fairness enabled shares a task queue evenly among the keys. A run's activities and children inherit its
+ * key. No codec covers the key, so with encryption it is a digest that is too short to confirm a guess at the name.
+ */
+export function getTenantPriority({ options }: ClientContext, tenant: string | undefined): Priority | undefined {
+  if (tenant === undefined) return undefined;
+  if (resolveCodecs(options).storeCodecs.length > 0) return { fairnessKey: hashKey(tenant).slice(0, 3) };
+  return { fairnessKey: Buffer.byteLength(tenant) <= MAX_FAIRNESS_KEY_BYTES ? tenant : hashKey(tenant) };
 }
 
 /** Says how the run that has this id differs from the prepared run. Returns nothing if they are identical. */

@@ -2,7 +2,7 @@
 // plan: the worker that runs a turn reads them from its own copy of the definition.
 
 import { z } from 'zod';
-import type { Llm, ModelSettings } from '../models/model-types.js';
+import type { ModelSettings } from '../models/model-types.js';
 import { quoteNames } from '../text.js';
 import { DefinitionError } from './definition-error.js';
 import { findDuplicates, slugify } from './definition-names.js';
@@ -11,7 +11,9 @@ import { type Prompts, promptsSchema } from './options/default-prompts.js';
 import type { Duration } from './options/duration.js';
 import { agentHooksSchema, type Hooks } from './options/hook-options.js';
 import type { Knowledge } from './options/knowledge-options.js';
+import { type LlmOption, llmOptionSchema } from './options/llm-option.js';
 import { agentMemorySchemas, type Embedder, type MemoryOptions } from './options/memory-options.js';
+import type { Placeholders } from './placeholder-types.js';
 import type { Tool } from './tool.js';
 import { type ToolsOption, toolsOptionSchema, toToolList } from './tools/ai-sdk-tools.js';
 import { type McpServer, mcpServersSchema } from './tools/mcp-server.js';
@@ -33,10 +35,10 @@ export interface AgentOptions {
   tools?: ToolsOption;
   /** MCP servers whose tools the agent may also call. */
   mcps?: readonly McpServer[];
-  /** The agent's model. Default: the `MODEL` environment variable. */
-  llm?: Llm;
+  /** The agent's model, or a function of the run that returns it. Default: the `MODEL` environment variable. */
+  llm?: LlmOption;
   /** The model that takes over a task when `llm` fails and retries cannot help. */
-  fallbackLlm?: Llm;
+  fallbackLlm?: LlmOption;
   /** Settings that are sent with each model call. Default: the provider's own. */
   settings?: ModelSettings;
   /** How the model calls tools. Use `text` for models without native tool calling. Default: `native`. */
@@ -84,8 +86,8 @@ export interface AgentOptions {
   hooks?: Omit<Hooks, 'beforeKickoff' | 'afterKickoff'>;
 }
 
-/** What `agent()` returns. */
-export interface Agent extends AgentOptions {
+/** What `agent()` returns. `_Inputs` holds the names of its placeholders, for type inference alone. */
+export interface Agent<_Inputs extends string = never> extends AgentOptions {
   /** Identifies this definition as an agent. */
   readonly kind: 'agent';
   /** The `name` option, or a name derived from the role. */
@@ -126,7 +128,9 @@ const modelSettingsSchema = z
   .partial();
 
 /** Defines an agent, which works in a crew, in a flow's `.agent` step or alone. */
-export function agent(options: AgentOptions): Agent {
+export function agent<Role extends string = string, Goal extends string = string, Backstory extends string = string>(
+  options: AgentOptions & { role: Role; goal: Goal; backstory: Backstory },
+): Agent<Placeholders<Role> | Placeholders<Goal> | Placeholders<Backstory>> {
   const subject = describeDefinition('agent', options, 'role');
   checkOptions(
     subject,
@@ -136,8 +140,8 @@ export function agent(options: AgentOptions): Agent {
       name: is.name,
       tools: toolsOptionSchema,
       mcps: mcpServersSchema,
-      llm: is.llm,
-      fallbackLlm: is.llm,
+      llm: llmOptionSchema,
+      fallbackLlm: llmOptionSchema,
       settings: modelSettingsSchema,
       toolCalling: z.enum(['native', 'text']),
       allowDelegation: is.flag,

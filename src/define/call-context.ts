@@ -2,6 +2,7 @@
 // the errors that it can throw to say whether a retry is safe.
 
 import { EvercrewError } from '../errors.js';
+import type { FileRef } from '../protocol/file-refs.js';
 
 export type Awaitable<T> = T | Promise<T>;
 
@@ -15,8 +16,34 @@ export interface RunFacts {
   input: Readonly<Record<string, unknown>>;
 }
 
+/**
+ * Declares your project's types to Evercrew. Add `context` to it, and steps, tools and `project({ context })` are typed:
+ * `declare module 'evercrew' { interface Register { context: Services } }`.
+ */
+// biome-ignore lint/suspicious/noEmptyInterface: Users add to it by declaration merging.
+export interface Register {}
+
+export type ProjectContext = Register extends { context: infer Context } ? Context : unknown;
+
+// The field is required only once it is registered, so that a test can still build a context by hand.
+type WithProjectContext = Register extends { context: unknown }
+  ? {
+      /** What the project's `context` function returned for this run. */
+      context: ProjectContext;
+    }
+  : {
+      /** What the project's `context` function returned for this run. `Register` gives it a type. */
+      context?: unknown;
+    };
+
+/** How a step or a tool reads uploads. */
+export interface FileAccess {
+  /** Returns the content of an upload of the run's tenant. An untrusted file taints what the caller returns. */
+  readFile(file: FileRef): Promise<Buffer>;
+}
+
 /** The context that a worker passes to each of your functions. */
-export interface CallContext {
+export interface CallContext extends WithProjectContext {
   /** The run that makes this call. */
   run: RunFacts;
   /** A key that is the same on every attempt of this call. Pass it to the service that you call. */

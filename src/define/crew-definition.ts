@@ -1,13 +1,14 @@
 // The options of `crew()`, the definition that it returns, and queries over that definition.
 
-import type { Llm } from '../models/model-types.js';
 import type { TaskOutput } from '../protocol/run-types.js';
+import type { UndoTrigger } from '../protocol/undo.js';
 import type { Agent } from './agent.js';
 import type { Budget } from './options/budget-options.js';
 import type { Zod4Schema } from './options/check-options.js';
 import type { Prompts } from './options/default-prompts.js';
 import type { Hooks } from './options/hook-options.js';
 import type { Knowledge } from './options/knowledge-options.js';
+import type { LlmOption } from './options/llm-option.js';
 import type { CrewMemoryOptions, Embedder } from './options/memory-options.js';
 import { findRequiredPlaceholders } from './placeholders.js';
 import type { Task, TaskContext } from './task.js';
@@ -26,7 +27,7 @@ export interface CrewOptions<Tasks extends readonly Task[] = readonly Task[], Ou
    */
   process?: 'sequential' | 'hierarchical';
   /** The model of the built-in manager. */
-  managerLlm?: Llm;
+  managerLlm?: LlmOption;
   /** Your own manager. Its only tools are the two delegation tools. */
   managerAgent?: Agent;
   /** The manager may not answer until a coworker has worked on the task. Default: false. */
@@ -36,13 +37,15 @@ export interface CrewOptions<Tasks extends readonly Task[] = readonly Task[], Ou
   /** Has a model write a plan for each task before the first task starts. Default: false. */
   planning?: boolean;
   /** The model that writes the plans. Default: the model of the manager, or else of the first agent. */
-  planningLlm?: Llm;
+  planningLlm?: LlmOption;
   /** The schema of the last task's answer, and therefore of the crew's output. */
   output?: Zod4Schema<Output>;
   /** The maximum number of model calls a minute, across the crew's agents, runs and workers. Default: no limit. */
   maxRpm?: number;
   /** Limits for one run of the crew. Default: none. */
   budget?: Budget;
+  /** The endings after which the crew's finished effects are undone. Default: none. */
+  undoOn?: readonly UndoTrigger[];
   /** Streams the agents' replies to `run.stream()`. Default: false. */
   stream?: boolean;
   /** The inputs that hold untrusted content: their names, or `true` for all. Default: none. */
@@ -64,8 +67,8 @@ export interface CrewOptions<Tasks extends readonly Task[] = readonly Task[], Ou
   hooks?: Hooks;
 }
 
-/** What `crew()` returns. */
-export interface Crew<Output = unknown> extends CrewOptions {
+/** What `crew()` returns. `_Inputs` holds the names of the inputs that it is known to need, for type inference alone. */
+export interface Crew<Output = unknown, _Inputs extends string = never> extends CrewOptions {
   /** Identifies this definition as a crew. */
   readonly kind: 'crew';
   /** Exists only for type inference, and is never set. */

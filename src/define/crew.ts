@@ -4,9 +4,10 @@ import { z } from 'zod';
 import { planCrew } from './compile/plan-crew.js';
 import type { Crew, CrewOptions } from './crew-definition.js';
 import { budgetSchema } from './options/budget-options.js';
-import { checkOptions, describeDefinition, is, untrustedInputsSchema } from './options/check-options.js';
+import { checkOptions, describeDefinition, is, undoOnSchema, untrustedInputsSchema } from './options/check-options.js';
 import { promptsSchema } from './options/default-prompts.js';
-import { hooksSchema } from './options/hook-options.js';
+import { type Hooks, hooksSchema } from './options/hook-options.js';
+import { llmOptionSchema } from './options/llm-option.js';
 import { crewMemorySchemas } from './options/memory-options.js';
 import type { Task } from './task.js';
 
@@ -17,10 +18,19 @@ type LastOutput<Tasks> = Tasks extends readonly [...unknown[], Task<infer Output
     ? Output
     : unknown;
 
+/** The inputs that the tasks need. A list that is not a tuple may lack any of its kinds of task, so it needs none. */
+type TaskInputs<Tasks> = Tasks extends readonly [Task<infer _Output, infer _Stored, infer Inputs>, ...infer Rest]
+  ? Inputs | TaskInputs<Rest>
+  : never;
+
 /** Defines a team of agents and the tasks that it works through. */
-export function crew<const Tasks extends readonly Task[], Output = LastOutput<Tasks>>(
-  options: CrewOptions<Tasks, Output>,
-): Crew<NoInfer<Output>> {
+export function crew<
+  const Tasks extends readonly Task[],
+  Output = LastOutput<Tasks>,
+  HookName extends keyof Hooks = never,
+>(
+  options: CrewOptions<Tasks, Output> & { hooks?: Partial<Record<HookName, unknown>> },
+): Crew<NoInfer<Output>, 'beforeKickoff' extends HookName ? never : TaskInputs<Tasks>> {
   checkOptions(
     describeDefinition('crew', options),
     options,
@@ -28,15 +38,16 @@ export function crew<const Tasks extends readonly Task[], Output = LastOutput<Ta
     {
       agents: z.array(is.definition('agent')),
       process: z.enum(['sequential', 'hierarchical']),
-      managerLlm: is.llm,
+      managerLlm: llmOptionSchema,
       managerAgent: is.definition('agent'),
       requireDelegation: is.flag,
       maxDelegationDepth: is.count,
       planning: is.flag,
-      planningLlm: is.llm,
+      planningLlm: llmOptionSchema,
       output: is.schema,
       maxRpm: is.count,
       budget: budgetSchema,
+      undoOn: undoOnSchema,
       stream: is.flag,
       untrusted: untrustedInputsSchema,
       taskCallback: is.function,

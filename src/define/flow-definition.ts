@@ -2,13 +2,15 @@
 
 import type { z } from 'zod';
 import type { JsonObject } from '../json/json.js';
-import type { Llm } from '../models/model-types.js';
 import type { StepFunction } from '../protocol/operations.js';
+import type { UndoTrigger } from '../protocol/undo.js';
 import type { Agent } from './agent.js';
 import type { Awaitable } from './call-context.js';
 import type { Crew } from './crew-definition.js';
+import type { Reminders } from './options/approval-options.js';
 import type { FlowBudget } from './options/budget-options.js';
 import type { Duration } from './options/duration.js';
+import type { LlmOption } from './options/llm-option.js';
 import type { StepOptions } from './steps/step-options.js';
 import type { Trigger } from './steps/triggers.js';
 import type { Tool } from './tool.js';
@@ -42,6 +44,10 @@ export interface FlowOptions<Input extends z.ZodType, State extends z.ZodType, L
   migrations?: Readonly<Record<number, (state: JsonObject) => Awaitable<Record<string, unknown>>>>;
   /** Limits for one run of the flow, including its crews and sub-flows. Default: none. */
   budget?: FlowBudget<NoInfer<Label>>;
+  /** The endings after which the flow's finished effects are undone, with those of its children. Default: none. */
+  undoOn?: readonly UndoTrigger[];
+  /** The label to emit when the flow is cancelled. Its steps clean up, and the run then ends as cancelled. */
+  onCancelled?: NoInfer<Label>;
   /** The input fields that hold untrusted content: their names, or `true` for all. Default: none. */
   untrusted?: boolean | readonly (keyof z.output<Input> & string)[];
 }
@@ -62,10 +68,17 @@ interface OptionsByMethod {
   agent: { agent: Agent; thread?: string | true; output?: z.ZodType };
   flow: { flow: { definition: FlowDefinition } };
   action: { tool: Tool; onRejected?: string };
-  humanFeedback: { emit: string[]; llm?: Llm; defaultOutcome?: string };
+  humanFeedback: Reminders & {
+    emit: string[];
+    llm?: LlmOption;
+    defaultOutcome?: string;
+    schema?: z.ZodType;
+    roles?: string[];
+    clears?: string[] | Record<string, string[]>;
+  };
   receive: { schema?: z.ZodType; untrusted?: boolean };
   sleep: object;
-  end: { failed?: boolean; restart?: boolean };
+  end: { failed?: boolean; restart?: boolean; undo?: boolean };
 }
 
 export type StepMethod = keyof OptionsByMethod;

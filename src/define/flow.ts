@@ -4,15 +4,18 @@
 import { z } from 'zod';
 import type { Json } from '../json/json.js';
 import type { CrewResult } from '../protocol/run-types.js';
+import type { FileAccess } from './call-context.js';
 import type { FlowDefinition, FlowOptions, StepMethod } from './flow-definition.js';
 import { flowBudgetSchema } from './options/budget-options.js';
 import {
   checkOptions,
   describeDefinition,
   is,
+  undoOnSchema,
   untrustedInputsSchema,
   type Zod4Schema,
 } from './options/check-options.js';
+import type { RequiredInputs } from './placeholder-types.js';
 import type { RunToEnd } from './run-generator.js';
 import type { AsJson } from './schema/as-json.js';
 import { defineStep } from './steps/define-step.js';
@@ -36,7 +39,7 @@ type KnownTrigger<T extends FlowTypes, Steps> = T extends unknown
   ? Trigger<(keyof Steps & string) | T['label']>
   : never;
 type ContextOfStep<T extends FlowTypes, Steps, On> = T extends unknown
-  ? Step.StepContext<T['input'], T['state'], TriggerPayload<On, Steps>>
+  ? Step.StepContext<T['input'], T['state'], TriggerPayload<On, Steps>> & FileAccess
   : never;
 type Labels<T extends FlowTypes> = [T['label']] extends [never] ? 'a label from flow({ labels })' : T['label'];
 
@@ -52,8 +55,27 @@ export interface AnyFlow<Given = unknown, Output = unknown> {
   readonly types?: { given: Given; output: Output };
 }
 
+// `Outcomes` and `Messages` appear in no property of `Flow`, so they never make one flow unassignable to another. A flow
+// without any known name may have been built in a way that types cannot follow, so it allows every name.
+type KnownOrAny<Names> = [Names] extends [never] ? string : Names & string;
+/** The names of a flow's `.end` steps. */
+export type OutcomeOf<Target> =
+  Target extends Flow<infer _T, infer _Steps, infer _Ends, infer Outcomes, infer _Messages>
+    ? KnownOrAny<Outcomes>
+    : string;
+type KnownMessages<Target> =
+  Target extends Flow<infer _T, infer _Steps, infer _Ends, infer _Outcomes, infer Messages> ? Messages : string;
+/** The names of the `.receive` steps of a flow and its sub-flows. */
+export type MessageOf<Target> = KnownOrAny<KnownMessages<Target>>;
+
 /** A flow and its steps so far. Each method returns a new flow with one more step. */
-export class Flow<T extends FlowTypes, Steps = object, Ends = never> {
+export class Flow<
+  T extends FlowTypes,
+  Steps = object,
+  Ends = never,
+  Outcomes extends string = never,
+  Messages extends string = never,
+> {
   /** Identifies this definition as a flow. */
   readonly kind = 'flow';
   /** The flow's name, which is also its Temporal workflow type. */
@@ -76,7 +98,7 @@ export class Flow<T extends FlowTypes, Steps = object, Ends = never> {
   start<Name extends string, const On extends KnownTrigger<T, Steps> | undefined = undefined, Result = void>(
     name: Name,
     options: Step.CodeStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Result>,
-  ): Flow<T, Steps & Record<Name, Result>, Ends> {
+  ): Flow<T, Steps & Record<Name, Result>, Ends, Outcomes, Messages> {
     return this.#addStep('start', name, options);
   }
 
@@ -84,7 +106,7 @@ export class Flow<T extends FlowTypes, Steps = object, Ends = never> {
   listen<Name extends string, const On extends KnownTrigger<T, Steps> | undefined = undefined, Result = void>(
     name: Name,
     options: Step.CodeStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Result>,
-  ): Flow<T, Steps & Record<Name, Result>, Ends> {
+  ): Flow<T, Steps & Record<Name, Result>, Ends, Outcomes, Messages> {
     return this.#addStep('listen', name, options);
   }
 
@@ -92,15 +114,23 @@ export class Flow<T extends FlowTypes, Steps = object, Ends = never> {
   router<Name extends string, Emit extends Labels<T>, const On extends KnownTrigger<T, Steps> | undefined = undefined>(
     name: Name,
     options: Step.RouterStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Emit>,
-  ): Flow<T, Steps & Record<Name, Emit>, Ends> {
+  ): Flow<T, Steps & Record<Name, Emit>, Ends, Outcomes, Messages> {
     return this.#addStep('router', name, options);
   }
 
   /** Runs a crew as a child workflow. */
-  crew<Name extends string, Output, const On extends KnownTrigger<T, Steps> | undefined = undefined, Item = never>(
+  crew<
+    Name extends string,
+    Output,
+    const On extends KnownTrigger<T, Steps> | undefined = undefined,
+    Item = never,
+    Needed extends string = never,
+    Given extends Record<string, unknown> = Record<string, unknown>,
+  >(
     name: Name,
-    options: Step.CrewStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Item, Output>,
-  ): Flow<T, Steps & Record<Name, Step.WorkStepResult<Item, CrewResult<AsJson<Output>>>>, Ends> {
+    options: Step.CrewStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Item, Output, Needed, Given> &
+      NoInfer<RequiredInputs<Needed, T['input']>>,
+  ): Flow<T, Steps & Record<Name, Step.WorkStepResult<Item, CrewResult<AsJson<Output>>>>, Ends, Outcomes, Messages> {
     return this.#addStep('crew', name, options);
   }
 
@@ -113,7 +143,13 @@ export class Flow<T extends FlowTypes, Steps = object, Ends = never> {
   >(
     name: Name,
     options: Step.AgentStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Item, Output>,
-  ): Flow<T, Steps & Record<Name, Step.WorkStepResult<Item, Step.AgentResult<AsJson<Output>>>>, Ends> {
+  ): Flow<
+    T,
+    Steps & Record<Name, Step.WorkStepResult<Item, Step.AgentResult<AsJson<Output>>>>,
+    Ends,
+    Outcomes,
+    Messages
+  > {
     return this.#addStep('agent', name, options);
   }
 
@@ -124,10 +160,25 @@ export class Flow<T extends FlowTypes, Steps = object, Ends = never> {
     Output,
     const On extends KnownTrigger<T, Steps> | undefined = undefined,
     Item = never,
+    Child = unknown,
   >(
     name: Name,
-    options: Step.FlowStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Item, Given, Output>,
-  ): Flow<T, Steps & Record<Name, Step.WorkStepResult<Item, Step.FlowResult<Output>>>, Ends> {
+    options: Step.FlowStep<
+      On,
+      Labels<T>,
+      ContextOfStep<T, Steps, On>,
+      Item,
+      Given,
+      Output,
+      NoInfer<OutcomeOf<Child>>
+    > & { flow: Child },
+  ): Flow<
+    T,
+    Steps & Record<Name, Step.WorkStepResult<Item, Step.FlowResult<Output, OutcomeOf<Child>>>>,
+    Ends,
+    Outcomes,
+    Messages | KnownMessages<Child>
+  > {
     return this.#addStep('flow', name, options);
   }
 
@@ -141,19 +192,20 @@ export class Flow<T extends FlowTypes, Steps = object, Ends = never> {
   >(
     name: Name,
     options: Step.ActionStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Item, Args, Result> & Step.RequiredArgs<Args>,
-  ): Flow<T, Steps & Record<Name, Step.WorkStepResult<Item, AsJson<RunToEnd<Result>>>>, Ends> {
+  ): Flow<T, Steps & Record<Name, Step.WorkStepResult<Item, AsJson<RunToEnd<Result>>>>, Ends, Outcomes, Messages> {
     return this.#addStep('action', name, options);
   }
 
-  /** Waits for a person to pick a label and comment. The answer routes the flow, and never authorises an action. */
+  /** Waits for a person to pick a label and comment. The answer routes the flow, and never replaces a tool's `approval`. */
   humanFeedback<
     Name extends string,
     Emit extends Labels<T>,
     const On extends KnownTrigger<T, Steps> | undefined = undefined,
+    Data = never,
   >(
     name: Name,
-    options: Step.FeedbackStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Emit>,
-  ): Flow<T, Steps & Record<Name, Step.Feedback<Emit>>, Ends> {
+    options: Step.FeedbackStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Emit, keyof T['state'] & string, Data>,
+  ): Flow<T, Steps & Record<Name, Step.FeedbackResult<Emit, Data>>, Ends, Outcomes, Messages> {
     return this.#addStep('humanFeedback', name, options);
   }
 
@@ -161,7 +213,7 @@ export class Flow<T extends FlowTypes, Steps = object, Ends = never> {
   receive<Name extends string, const On extends KnownTrigger<T, Steps> | undefined = undefined, Data = Json>(
     name: Name,
     options: Step.ReceiveStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Data> = {},
-  ): Flow<T, Steps & Record<Name, AsJson<Data>>, Ends> {
+  ): Flow<T, Steps & Record<Name, AsJson<Data>>, Ends, Outcomes, Messages | Name> {
     return this.#addStep('receive', name, options);
   }
 
@@ -169,19 +221,23 @@ export class Flow<T extends FlowTypes, Steps = object, Ends = never> {
   sleep<Name extends string, const On extends KnownTrigger<T, Steps> | undefined = undefined>(
     name: Name,
     options: Step.SleepStep<On, Labels<T>, ContextOfStep<T, Steps, On>>,
-  ): Flow<T, Steps & Record<Name, undefined>, Ends> {
+  ): Flow<T, Steps & Record<Name, undefined>, Ends, Outcomes, Messages> {
     return this.#addStep('sleep', name, options);
   }
 
   /** Ends the run. No further step starts, open requests are withdrawn, and effects in flight are awaited. */
-  end<const On extends KnownTrigger<T, Steps> | undefined = undefined, Output = null>(
-    name: string,
+  end<const On extends KnownTrigger<T, Steps> | undefined = undefined, Output = null, Name extends string = string>(
+    name: Name,
     options: Step.EndStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Output>,
-  ): Flow<T, Steps, Ends | Output> {
+  ): Flow<T, Steps, Ends | Output, Outcomes | Name, Messages> {
     return this.#addStep('end', name, options);
   }
 
-  #addStep<NewSteps, NewEnds>(method: StepMethod, name: string, options: object): Flow<T, NewSteps, NewEnds> {
+  #addStep<NewSteps, NewEnds, NewOutcomes extends string, NewMessages extends string>(
+    method: StepMethod,
+    name: string,
+    options: object,
+  ): Flow<T, NewSteps, NewEnds, NewOutcomes, NewMessages> {
     const step = defineStep(this.name, method, name, options);
     return new Flow({ ...this.definition, steps: [...this.definition.steps, step] });
   }
@@ -213,6 +269,8 @@ export function flow<
       stateVersion: is.count,
       migrations: z.record(z.string().regex(/^\d+$/), is.function),
       budget: flowBudgetSchema,
+      undoOn: undoOnSchema,
+      onCancelled: z.string(),
       untrusted: untrustedInputsSchema,
     },
   );

@@ -6,6 +6,7 @@ import type { PendingRequest, SignerRule } from '../protocol/requests.js';
 import type { RunEvent } from '../protocol/run-events.js';
 import type { Approver } from '../security/approvals/signing-policy.js';
 import type { Agent } from './agent.js';
+import type { Awaitable, ProjectContext, RunFacts } from './call-context.js';
 import { buildCatalogue, type Catalogue } from './compile/catalogue.js';
 import { approverOptionSchemas, checkApprovers } from './compile/check-approvers.js';
 import type { Crew } from './crew-definition.js';
@@ -15,6 +16,19 @@ import { type Prompts, promptsSchema } from './options/default-prompts.js';
 import { type Gate, gateSchema } from './options/gate-options.js';
 import { type Hooks, hooksSchema } from './options/hook-options.js';
 import { type Embedder, embedderSchema } from './options/memory-options.js';
+import type { TenantLimits } from './options/tenant-limits.js';
+
+/** What `onRequest` receives. Use it to send a notification. */
+export interface RequestAnnouncement {
+  /** The id of the run that waits. */
+  runId: string;
+  /** The run's tenant. */
+  tenant?: string;
+  /** The request, as it stands now. */
+  request: PendingRequest;
+  /** Absent when the request has just been opened. */
+  reason?: 'reminder' | 'escalation';
+}
 
 /** The options of `project()`. */
 export interface ProjectOptions {
@@ -26,8 +40,8 @@ export interface ProjectOptions {
   agents?: readonly Agent[];
   /** Called on a worker with every event, at least once. A listener that throws is called again later. */
   listeners?: readonly ((event: RunEvent) => unknown)[];
-  /** Called on a worker, at least once, when a run opens a request for a person. Use it to send a notification. */
-  onRequest?(announcement: { runId: string; request: PendingRequest }): unknown;
+  /** Called on a worker, at least once, when a request is opened, is due a reminder, or is escalated. */
+  onRequest?(announcement: RequestAnnouncement): unknown;
   /** The people who may decide requests. With this list, every decision must be signed by one of their keys. */
   approvers?: readonly Approver[];
   /** The roles and quorum of tools that set none of their own. */
@@ -50,6 +64,18 @@ export interface ProjectOptions {
    * Actions, but shows less in the Web UI. A run keeps the granularity that it began with. Default: `call`.
    */
   granularity?: 'call' | 'task';
+  /**
+   * What happens when a step or task fails and no label takes the failure. With `hold`, the run stays open and asks a
+   * person to retry or to fail it. A run keeps the setting that it began with. Default: `fail`.
+   */
+  onUnhandledError?: 'fail' | 'hold';
+  /**
+   * Returns the `context` of a run's steps, tools and hooks, such as a database handle or a tenant's token. A worker
+   * calls it before each of them, and stores nothing of it. Default: none.
+   */
+  context?(run: RunFacts): Awaitable<ProjectContext>;
+  /** Returns a tenant's limits. A worker calls it when a run starts and ends, and before each model call. Default: none. */
+  tenantLimits?(tenant: string): Awaitable<TenantLimits | undefined>;
 }
 
 /** What `project()` returns. A config file exports it as its default. */
@@ -88,6 +114,9 @@ export function project(options: ProjectOptions): Project {
       prompts: promptsSchema,
       hooks: hooksSchema,
       granularity: z.enum(['call', 'task']),
+      onUnhandledError: z.enum(['fail', 'hold']),
+      context: is.function,
+      tenantLimits: is.function,
     },
   );
   const { flows = [], crews = [], agents = [] } = options;

@@ -7,6 +7,7 @@ import type { Awaitable, CallContext } from './call-context.js';
 import { slugify } from './definition-names.js';
 import { checkOptions, describeDefinition, is, type Zod4Schema } from './options/check-options.js';
 import type { Duration } from './options/duration.js';
+import type { Placeholders } from './placeholder-types.js';
 import type { AsJson } from './schema/as-json.js';
 import type { Tool } from './tool.js';
 import { type ToolsOption, toolsOptionSchema } from './tools/ai-sdk-tools.js';
@@ -79,8 +80,9 @@ export interface TaskOptions<Output = unknown, Stored = AsJson<Output>> {
   inputFiles?: readonly string[];
 }
 
-/** What `task()` returns. */
-export interface Task<Output = unknown, Stored = AsJson<Output>> extends TaskOptions<Output, Stored> {
+/** What `task()` returns. `_Inputs` holds the names of its and its agent's placeholders, for type inference alone. */
+export interface Task<Output = unknown, Stored = AsJson<Output>, _Inputs extends string = never>
+  extends TaskOptions<Output, Stored> {
   /** Identifies this definition as a task. */
   readonly kind: 'task';
   /** The `name` option, or a name derived from the description. */
@@ -92,7 +94,14 @@ export interface Task<Output = unknown, Stored = AsJson<Output>> extends TaskOpt
 }
 
 /** Defines a piece of work for an agent. */
-export function task<Output = string>(options: TaskOptions<Output>): Task<NoInfer<Output>> {
+export function task<
+  Output = string,
+  Description extends string = string,
+  Expected extends string = string,
+  AgentInputs extends string = never,
+>(
+  options: TaskOptions<Output> & { description: Description; expectedOutput: Expected; agent?: Agent<AgentInputs> },
+): Task<NoInfer<Output>, AsJson<NoInfer<Output>>, Placeholders<Description> | Placeholders<Expected> | AgentInputs> {
   const subject = describeDefinition('task', options);
   checkOptions(
     subject,

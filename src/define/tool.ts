@@ -2,20 +2,16 @@
 
 import { z } from 'zod';
 import { DEFAULT_TIMEOUT_MS, type Effect } from '../protocol/policies.js';
-import type { SignedToolPlan, SignerRule } from '../protocol/requests.js';
-import type { Awaitable, CallContext, RunFacts } from './call-context.js';
+import type { SignedToolPlan } from '../protocol/requests.js';
+import { quoteNames } from '../text.js';
+import type { Awaitable, CallContext, FileAccess } from './call-context.js';
 import { DefinitionError } from './definition-error.js';
+import { type Approval, approvalSchemas, planReminders, planSigners } from './options/approval-options.js';
 import { checkOptions, describeDefinition, is, type Zod4Schema } from './options/check-options.js';
 import { type Duration, toMs } from './options/duration.js';
+import type { RunToEnd } from './run-generator.js';
+import type { AsJson } from './schema/as-json.js';
 import { toJsonSchema } from './schema/zod-schemas.js';
-
-/** Which calls of a tool need approval, who may approve them, and how long a request stays open. */
-export interface Approval<Args = unknown> extends SignerRule {
-  /** Decides whether a call needs approval. Default: every call. */
-  when?(args: Args, context: { run: RunFacts }): Awaitable<boolean>;
-  /** How long the request stays open. Default: for ever. */
-  expiresIn?: Duration;
-}
 
 /** The context that a tool's `run` receives along with its arguments. */
 export interface ToolContext extends CallContext {
@@ -33,8 +29,8 @@ export type Reconciled<Result = unknown> =
     }
   | { happened: false };
 
-/** The options of `tool()`. */
-export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unknown> {
+/** The options of `tool()`. `Stored` is the result as `undo` receives it, after it has been stored as JSON. */
+export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unknown, Stored = unknown> {
   /** The tool's name: up to 64 letters, digits, hyphens and underscores, as providers require. */
   name: string;
   /** Tells the model what the tool does and when to call it. */
@@ -42,7 +38,7 @@ export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unkn
   /** An object schema for the arguments. */
   input: Schema;
   /** Makes the call, on a worker. The result is stored as JSON. A generator is run to completion. */
-  run(args: z.output<Schema>, context: ToolContext): Awaitable<Result>;
+  run(args: z.output<Schema>, context: ToolContext & FileAccess): Awaitable<Result>;
   /**
    * The effect class, which decides what happens after a crash during a call. A `read` call is repeated, an
    * `idempotent` call is repeated with the same idempotency key, and a `once` call is never repeated automatically.
@@ -55,6 +51,11 @@ export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unkn
   key?(args: z.output<Schema>): string;
   /** Asks the service whether an interrupted `once` call took effect. */
   reconcile?(args: z.output<Schema>, context: CallContext): Awaitable<Reconciled<NoInfer<Result>>>;
+  /**
+   * Reverses a finished call when its run is undone. It gets the call's arguments and its stored result, and has a
+   * receipt and an idempotency key of its own. It is never repeated automatically. Default: the call cannot be undone.
+   */
+  undo?(args: z.output<Schema>, result: NoInfer<Stored>, context: CallContext & FileAccess): unknown;
   /**
    * Declares that the service refuses a call that arrives more than this long after the call began. `run` receives that
    * time as `deadline`. Once the deadline has passed, `happened: false` from `reconcile` is trusted and the call is
@@ -87,12 +88,14 @@ export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unkn
 export interface Tool<Schema extends z.ZodType = z.ZodType, Result = unknown> extends ToolOptions<Schema, Result> {
   /** Identifies this definition as a tool. */
   readonly kind: 'tool';
+  /** The `run` option. A test that calls it directly needs to give `readFile` only if the tool uses it. */
+  run(args: z.output<Schema>, context: ToolContext & Partial<FileAccess>): Awaitable<Result>;
 }
 
-export const signerRuleSchemas = { roles: z.array(is.text).min(1), quorum: is.count };
-
 /** Defines a function that an agent or an `.action` step can call. */
-export function tool<Schema extends Zod4Schema, Result>(options: ToolOptions<Schema, Result>): Tool<Schema, Result> {
+export function tool<Schema extends Zod4Schema, Result>(
+  options: ToolOptions<Schema, Result, AsJson<RunToEnd<Result>>>,
+): Tool<Schema, Result> {
   const subject = describeDefinition('tool', options);
   checkOptions(
     subject,
@@ -108,6 +111,7 @@ export function tool<Schema extends Zod4Schema, Result>(options: ToolOptions<Sch
       approval: z.unknown(),
       key: is.function,
       reconcile: is.function,
+      undo: is.function,
       serviceDeadline: is.duration,
       untrusted: is.flag,
       whenTainted: z.enum(['ask', 'allow']),
@@ -121,16 +125,22 @@ export function tool<Schema extends Zod4Schema, Result>(options: ToolOptions<Sch
       kind: z.literal('tool'),
     },
   );
-  if (options.approval !== undefined && typeof options.approval !== 'boolean') {
-    const optional = { when: is.function, expiresIn: is.duration, ...signerRuleSchemas };
-    checkOptions(`${subject}, approval`, options.approval, {}, optional);
-  }
+  if (options.approval !== undefined && typeof options.approval !== 'boolean')
+    checkOptions(`${subject}, approval`, options.approval, {}, approvalSchemas);
   const isRead = options.effect === 'read';
+  const { type, properties } = toJsonSchema(options.input);
+  const { editable } = typeof options.approval === 'object' ? options.approval : {};
+  const fields = Object.keys(properties ?? {});
+  const unknownFields =
+    typeof editable === 'object' && fields.length > 0 ? editable.filter((name) => !fields.includes(name)) : [];
   const problems = [
-    toJsonSchema(options.input).type !== 'object' && 'input must be an object schema, such as z.object({})',
+    type !== 'object' && 'input must be an object schema, such as z.object({})',
+    unknownFields.length > 0 &&
+      `approval.editable names ${quoteNames(unknownFields)}, and the arguments are ${quoteNames(fields)}`,
     !isRead && options.cache && "cache needs effect: 'read'",
     !isRead && options.local && "local needs effect: 'read'",
     isRead && options.key && "key is for effects, not for effect: 'read'",
+    isRead && options.undo && "undo is for effects, not for effect: 'read'",
     options.local && options.taskQueue && 'a local tool cannot have a taskQueue',
     options.serviceDeadline && !options.reconcile && 'serviceDeadline needs reconcile',
   ].filter((problem) => typeof problem === 'string');
@@ -149,8 +159,13 @@ export function planTool(definition: Tool): SignedToolPlan {
   return {
     name,
     effect,
-    approval: approval && { asks: approval.when ? 'sometimes' : 'always', expiresInMs: toMs(approval.expiresIn) },
-    signers: approval && { roles: approval.roles, quorum: approval.quorum },
+    approval: approval && {
+      asks: approval.when ? 'sometimes' : 'always',
+      expiresInMs: toMs(approval.expiresIn),
+      editable: typeof approval.editable === 'object' ? [...approval.editable] : approval.editable || undefined,
+      reminders: planReminders(approval),
+    },
+    signers: approval && planSigners(approval),
     guardsTaint: (definition.whenTainted ?? (effect === 'read' ? 'allow' : 'ask')) === 'ask',
     untrusted,
     timeoutMs: toMs(definition.timeout) ?? DEFAULT_TIMEOUT_MS,

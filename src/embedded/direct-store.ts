@@ -56,6 +56,7 @@ export class DirectStore implements LocalStoreAccess {
       return {
         id: store.id,
         read: (name, request) => callLocalRuntime(({ readStore }) => readStore(store, name, request)),
+        upload: (bytes, details) => callLocalRuntime(() => store.uploads.put(bytes, details)),
         close: () => store.close(),
       };
     } catch (error) {

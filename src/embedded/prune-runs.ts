@@ -5,7 +5,7 @@ import { fetchNamespaceId, findOriginsOfNewForks, isRetained } from '../client/r
 import { EvercrewError } from '../errors.js';
 import { resolveCodecs } from '../security/encryption/payload-codecs.js';
 import type { StoredRun } from '../store/pruning.js';
-import { openStore } from '../store/store.js';
+import { openStore, type Store } from '../store/store.js';
 import { resolveStoreLocation } from '../store/store-location.js';
 
 export interface PruneOptions {
@@ -29,12 +29,21 @@ export interface PruneResult {
   kept: Record<KeepReason, number>;
   /** The ids of the runs that were kept for an unknown outcome. */
   unknownOutcomes: string[];
+  /** How many uploads were removed, or in a dry run would be. Absent if none. */
+  uploads?: number;
+}
+
+/** An upload that no run holds may still be meant for one, such as the next run of a schedule. */
+const MIN_UPLOAD_AGE_MS = 30 * 86_400_000;
+
+/** Opens the store that a worker in the client's folder and environment would use. */
+export function openOwnStore({ options }: ClientContext): Promise<Store> {
+  const { store: location = resolveStoreLocation(options.folder) } = options;
+  return openStore(location, { mustExist: true, codecs: resolveCodecs(options).storeCodecs, onOutage: () => {} });
 }
 
 export async function pruneRuns(context: ClientContext, options: PruneOptions = {}): Promise<PruneResult> {
-  const { store: location = resolveStoreLocation(context.options.folder) } = context.options;
-  const { storeCodecs: codecs } = resolveCodecs(context.options);
-  const store = await openStore(location, { mustExist: true, codecs, onOutage: () => {} });
+  const store = await openOwnStore(context);
   const kept = { elsewhere: 0, recent: 0, retained: 0, undelivered: 0, unknownOutcome: 0, related: 0 };
   const pruned: PruneResult = { removed: [], kept, unknownOutcomes: [] };
   try {
@@ -66,7 +75,8 @@ export async function pruneRuns(context: ClientContext, options: PruneOptions = 
         if (reasons[index] === 'unknownOutcome') pruned.unknownOutcomes.push(id);
       }
     }
-    return pruned;
+    const uploadAgeMs = Math.max(options.olderThanMs ?? 0, MIN_UPLOAD_AGE_MS);
+    return { ...pruned, uploads: (await store.pruning.removeUnusedUploads(uploadAgeMs, options.dryRun)) || undefined };
   } catch (cause) {
     const { code = 'prune_failed' } = cause instanceof EvercrewError ? cause : {};
     const message = `${(cause as Error).message} Pruning stopped, and can be run again.`;

@@ -1,24 +1,9 @@
 // Classifies the files attached to messages, and converts them to a form that the model accepts.
-import { extname } from 'node:path';
 import type { LanguageModelV3 } from '@ai-sdk/provider';
-import { getOwn } from '../json/json.js';
+import { guessMediaType } from '../io/files/media-type.js';
 import type { Attachment, Message, ModelObject, ModelRequest } from './model-types.js';
 
 const TEXT_TYPE = /^text\/|^application\/([\w.-]+\+)?(json|xml|yaml|x-yaml|x-ndjson|javascript|sql|toml)$/i;
-
-const MEDIA_TYPES: Record<string, string> = {
-  '.png': 'image/png',
-  '.jpg': 'image/jpeg',
-  '.jpeg': 'image/jpeg',
-  '.gif': 'image/gif',
-  '.webp': 'image/webp',
-  '.pdf': 'application/pdf',
-  '.mp3': 'audio/mpeg',
-  '.wav': 'audio/wav',
-};
-
-/** Returns the media type of an image, a PDF or audio, from the path's extension. */
-export const guessMediaType = (path: string): string | undefined => getOwn(MEDIA_TYPES, extname(path).toLowerCase());
 
 export const isHttpUrl = (source: string): boolean => /^https?:/i.test(source) && URL.canParse(source);
 

@@ -14,6 +14,9 @@ export type AgentRef =
   | { as: 'step'; flow: string; step: string }
   | { as: 'classifier'; flow: string; step: string; labels: string[] };
 
+/** Who makes a tool call: an agent, or a flow's `.action` step. */
+export type ToolCaller = { seat: AgentRef; agent: string } | { flow: string; step: string };
+
 /** The inputs from which a worker writes the initial prompt of a conversation. */
 export interface PromptInputs {
   /** The values for placeholders. */
@@ -22,6 +25,8 @@ export interface PromptInputs {
   subject?: StoredValue;
   /** The outputs of earlier tasks. */
   context?: { name: string; text: StoredValue }[];
+  /** The references to the uploads that a step gives its agent. */
+  files?: StoredValue;
   /** The planner's answer. */
   plan?: StoredValue;
   /** The transcript that this conversation continues. */

@@ -4,6 +4,7 @@
 import type { AgentAnswer } from './conversation-types.js';
 import type { BudgetPlan } from './policies.js';
 import type { StoredValue } from './stored-value.js';
+import type { UndoTrigger } from './undo.js';
 import type { Usage } from './usage.js';
 
 export interface TaskPlan {
@@ -25,6 +26,7 @@ export interface CrewPlan {
   planning: boolean;
   tasks: TaskPlan[];
   budget?: BudgetPlan;
+  undoOn?: UndoTrigger[];
 }
 
 /** A finished task, in the form that history holds. */

@@ -21,11 +21,17 @@ export interface Failure extends RunError {
   aliases?: string[];
   /** Whether the failed call may have had its effect anyway. Absent in failures that format 1 stored. */
   inDoubt?: boolean;
+  /** The comment of the person who rejected the call. */
+  comment?: string;
+  /** Set once a person has let the failure stand, or its work has been undone. It is then neither held nor retried. */
+  isFinal?: true;
   /** The untrusted sources that the message may quote. */
   taint?: string[];
   /** The budget that ran out. `ledger` is the key of its `SpendCounter`. The name is stored, so it is fixed. */
   budget?: { ledger: string; kind: BudgetKind };
 }
+
+export const CANCELLED_MESSAGE = 'The run was cancelled.';
 
 /** The exception that carries a `Failure`, in both workflows and activities. */
 export class FailureError extends Error {

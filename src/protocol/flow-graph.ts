@@ -38,6 +38,11 @@ export function listRoutes(step: StepPlan): StepRoute[] {
   );
 }
 
+/** Lists the labels that the flow itself emits, and no step: for a spent budget, and for a cancel. */
+export function listFlowLabels({ budget, onCancelled }: Pick<FlowPlan, 'budget' | 'onCancelled'>): string[] {
+  return [...Object.values(budget?.onExceeded ?? {}), ...(onCancelled === undefined ? [] : [onCancelled])];
+}
+
 /** Maps each step name and label to its successors. A step and a label never share a name, so one map holds both. */
 export function buildEdges(plan: Pick<FlowPlan, 'steps'>): Map<string, string[]> {
   const edges = new Map<string, string[]>();
@@ -63,5 +68,6 @@ export function findReachable(
 /** Describes what a deployed step must have in common with the run's plan before its functions may be called. */
 export function describeStepShape(step: StepPlan): string {
   const target = 'crew' in step ? step.crew : 'flow' in step ? step.flow : 'tool' in step ? step.tool.name : undefined;
-  return `${step.kind} step${target === undefined ? '' : ` for "${target}"`}${'each' in step && step.each ? ' with each' : ''}`;
+  const files = step.kind === 'agent' && step.hasFiles ? ' with inputFiles' : '';
+  return `${step.kind} step${files}${target === undefined ? '' : ` for "${target}"`}${'each' in step && step.each ? ' with each' : ''}`;
 }

@@ -1,7 +1,9 @@
 // The plan of a flow: its graph and policies as JSON, without any functions. A run freezes its plan in history, so
 // field names are fixed.
 
-import type { BudgetPlan, RetryPlan, ToolPlan } from './policies.js';
+import type { BudgetPlan, ReminderPlan, RetryPlan, ToolPlan } from './policies.js';
+import type { FeedbackPolicy } from './requests.js';
+import type { UndoTrigger } from './undo.js';
 
 /**
  * When a step runs. A join's `rounds` are the labels that restart a loop around the join. The scheduler counts them to
@@ -39,14 +41,21 @@ export type StepBody =
   | { kind: 'router'; emit: string[] }
   | ({ kind: 'crew'; crew: string } & DelegatingStep)
   | ({ kind: 'flow'; flow: string } & DelegatingStep)
-  | ({ kind: 'agent'; agent: string; thread?: string } & DelegatingStep)
+  | ({ kind: 'agent'; agent: string; thread?: string; hasFiles?: true } & DelegatingStep)
   | ({ kind: 'action'; tool: ToolPlan; onRejected?: string; onExpired?: string } & DelegatingStep)
   /** `classifies` is set if a model maps a free-text reply to one of the labels in `emit`. */
-  | ({ kind: 'humanFeedback'; emit: string[]; classifies: boolean; defaultOutcome?: string } & WaitingStep)
+  | ({
+      kind: 'humanFeedback';
+      emit: string[];
+      classifies: boolean;
+      defaultOutcome?: string;
+      reminders?: ReminderPlan;
+      policy?: FeedbackPolicy;
+    } & WaitingStep)
   | ({ kind: 'receive' } & WaitingStep)
   | { kind: 'sleep' }
   /** `outputs` is set if the step has an `output` function. */
-  | { kind: 'end'; failed: boolean; restart: boolean; outputs: boolean };
+  | { kind: 'end'; failed: boolean; restart: boolean; outputs: boolean; undo?: true };
 
 /** The part of a step's plan that all kinds share. */
 export interface StepRules {
@@ -78,4 +87,7 @@ export interface FlowPlan {
   /** The names that `send` may address, in this flow and its sub-flows. */
   receives: string[];
   budget?: BudgetPlan;
+  undoOn?: UndoTrigger[];
+  /** The label with which the clean-up after a cancel begins. */
+  onCancelled?: string;
 }

@@ -17,6 +17,8 @@ export interface FlowToken {
   payloads: Record<string, StoredValue>;
   /** Whether the token passed an `and`. Then the step's payload is all of `payloads` instead of its single value. */
   joined?: boolean;
+  /** The failure that led to the latest label on the path, as a step's `error`. */
+  error?: StoredValue;
 }
 
 export interface AndJoinState {

@@ -10,6 +10,7 @@ import type {
   AgentRef,
   ParsedReply,
   PromptInputs,
+  ToolCaller,
   TranscriptAddition,
 } from './conversation-types.js';
 import type { CrewCheckpoint, TaskRecord } from './crew-plan.js';
@@ -22,11 +23,13 @@ import type { ForkRequest, Plan, RunInfo, RunReport, UntrustedSources } from './
 import type { SearchAttributeMode } from './search-attributes.js';
 import type { Granularity, SegmentProgress, SegmentRequest } from './segments.js';
 import type { StoredValue } from './stored-value.js';
+import type { UndoRequest, UndoScope, UndoStep } from './undo.js';
 import type { PlanProgress, UpgradeResult } from './upgrade-types.js';
 import type { Spend, Usage } from './usage.js';
 
 /** The step options that hold a user's function. */
-export type StepFunction = 'run' | 'each' | 'inputs' | 'prompt' | 'args' | 'message' | 'for' | 'save' | 'output';
+export type StepFunction =
+  'run' | 'each' | 'inputs' | 'prompt' | 'inputFiles' | 'args' | 'message' | 'for' | 'save' | 'output';
 
 export interface StepFunctionRequest {
   flow: string;
@@ -41,7 +44,7 @@ export interface StepFunctionRequest {
   input: StoredValue;
   state: Omit<FlowState, 'writes'>;
   attempt: number;
-  /** Extra fields for the function's argument: `payload`, `result`, `results`, `errors`, `feedback` or `data`. */
+  /** Extra fields for the function's argument: `payload`, `error`, `result`, `results`, `errors`, `feedback` or `data`. */
   given: Record<string, StoredValue>;
   /** The current item of a fan-out. */
   item?: { items: StoredValue; index: number };
@@ -111,8 +114,7 @@ export type TurnResult =
   | { modelFailure: Failure & { transient: boolean; retryAfterMs?: number } };
 
 export interface ToolCallRequest {
-  /** The caller: an agent, or a flow's `.action` step. */
-  by: { seat: AgentRef; agent: string } | { flow: string; step: string };
+  by: ToolCaller;
   tool: ToolPlan;
   args: StoredValue;
   /** For an agent: the key of its task, or of its step's visit. Identical effects under this key share one receipt. */
@@ -124,7 +126,7 @@ export interface ToolCallRequest {
 }
 
 /** Whether an agent makes a tool call, as opposed to an `.action` step. */
-export function isAgentCaller(caller: ToolCallRequest['by']): caller is { seat: AgentRef; agent: string } {
+export function isAgentCaller(caller: ToolCaller): caller is { seat: AgentRef; agent: string } {
   return 'seat' in caller;
 }
 
@@ -135,7 +137,15 @@ export interface Operations {
   /** Returns the deployed plan, the validated input and the starting point. Every workflow calls this first. */
   load: [
     /** `rows` means that the input is a batch. `root` is false in a child workflow. */
-    { name: string; input: StoredValue; rows?: boolean; fork?: ForkRequest; state?: FlowState; root: boolean },
+    {
+      name: string;
+      input: StoredValue;
+      rows?: boolean;
+      fork?: ForkRequest;
+      undo?: UndoRequest;
+      state?: FlowState;
+      root: boolean;
+    },
     {
       plan: Plan;
       /** The id of the worker's store. */
@@ -146,6 +156,9 @@ export interface Operations {
       unicodePlaceholders?: true;
       joinsOperations?: true;
       savesActions?: true;
+      holdsErrors?: true;
+      /** The run's tenant has a limit on concurrent runs. */
+      isQueued?: true;
       granularity?: Granularity;
       heartbeatTimeoutMs?: number;
       /** The activity types of this flow or crew that the worker has found too slow for a local activity. */
@@ -173,7 +186,27 @@ export interface Operations {
   /** Loads a value from the store for the workflow, such as the snapshot from which it resumes. */
   fetch: [{ stored: StoredValue }, Json];
   /** Writes the run's final event, and returns its result and spend. `crew` means the output is a `CrewResult`. */
-  report: [Pick<RunReport, 'status' | 'outcome' | 'error'> & { output: StoredValue; crew?: boolean }, RunReport];
+  report: [
+    /** `undoOf` is the key of the run that this one has undone. */
+    Pick<RunReport, 'status' | 'outcome' | 'error'> & { output: StoredValue; crew?: boolean; undoOf?: string },
+    RunReport,
+  ];
+  /** Asks a person about a failure that no label takes. Returns whether to try again. */
+  holdError: [{ subject: string; failure: Failure }, boolean];
+
+  // Tenants
+
+  /** Returns the run's place in its tenant's queue, which is 0 once it may begin. `wake` lists other runs that may. */
+  joinQueue: [{ checksRunsAhead: boolean }, { place: number; wake: string[] }];
+  /** Gives up the run's place, and returns the ids of the runs that may begin as a result. */
+  leaveQueue: [Record<string, never>, string[]];
+
+  // Undo
+
+  /** Lists the effects to undo, newest first, a page at a time. The call for the first page fixes the list. */
+  planUndo: [UndoScope & { offset: number }, { steps: UndoStep[]; total: number }];
+  /** Reverses one effect, or has a person see to it. Returns whether it is undone. `of` is the id of its run. */
+  undo: [{ step: UndoStep; of: string }, boolean];
 
   // Segments
 
@@ -205,7 +238,13 @@ export interface Operations {
   // Requests and messages
 
   /** Builds a feedback request, with its digest, from a text. The name is stored, so it is fixed. */
-  question: [{ text: StoredValue; options: string[]; freeText: boolean }, Omit<RequestSpec, 'key' | 'source'>];
+  question: [
+    /** `shows` holds the state fields that are added to the text in full. */
+    { text: StoredValue; options: string[]; freeText: boolean; shows?: StoredValue } & Pick<RequestSpec, 'feedback'>,
+    Omit<RequestSpec, 'key' | 'source'>,
+  ];
+  /** Lets the request's escalation roles decide it too. */
+  escalate: [{ spec: RequestSpec }, null];
   /** Registers a wait for a request or message. A repeated call returns the first id, deadline and any settlement. */
   openWait: [
     { spec: WaitSpec; nonce: string; now: number },
@@ -226,8 +265,13 @@ export interface Operations {
         /** `look` rechecks whether an unknown outcome has become known. The name is stored, so it is fixed. */
         | { look: true };
     },
-    /** `signedBy` means that the decision counts, but the quorum needs more signatures. */
-    { settlement: Settlement } | { ignored: string } | { signedBy: string[] },
+    /** `hasOtherEdit` means that an earlier decision settled the wait, with other arguments than the one offered. */
+    (
+      | { settlement: Settlement; hasOtherEdit?: true }
+      | { ignored: string }
+      /** The decision counts, but the quorum needs more signatures. Formats 1 to 3 returned only `signedBy`. */
+      | ({ signedBy: string[] } & Pick<PendingRequest, 'signatures'>)
+    ),
   ];
 
   // Agents

@@ -8,7 +8,12 @@ export interface ToolPlan {
   name: string;
   effect: Effect;
   /** `sometimes` means that the approval has a `when` function. */
-  approval?: { asks: 'always' | 'sometimes'; expiresInMs?: number };
+  approval?: {
+    asks: 'always' | 'sometimes';
+    expiresInMs?: number;
+    editable?: true | string[];
+    reminders?: ReminderPlan;
+  };
   /** Whether a call that derives from untrusted content needs approval. */
   guardsTaint: boolean;
   untrusted?: boolean;
@@ -17,6 +22,12 @@ export interface ToolPlan {
   local?: boolean;
   resultAsAnswer?: boolean;
   maxUsageCount?: number;
+}
+
+/** When an open request is announced again, counted from when it was opened. */
+export interface ReminderPlan {
+  everyMs?: number;
+  escalate?: { afterMs: number; roles: string[] };
 }
 
 export interface RetryPlan {

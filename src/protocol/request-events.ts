@@ -1,6 +1,6 @@
 // The payloads of the events that open and settle a request. The root's broker or a worker may write either event.
 
-import { matchOption, type RequestSpec, type Settlement } from './requests.js';
+import { formatDeadline, matchOption, type RequestSpec, type Settlement } from './requests.js';
 import type { EventPayloads } from './run-events.js';
 
 export function createOpenedPayload(
@@ -18,9 +18,6 @@ export function createSettledPayload(
 ): EventPayloads['request.settled'] {
   if (settlement.expired) return { request, kind, decision: 'expired', by: [] };
   const decision = matchOption(settlement.decision, options) ?? (freeText ? 'text' : 'moot');
-  return { request, kind, decision, by: settlement.by };
-}
-
-export function formatDeadline(deadline: number | undefined): string | undefined {
-  return deadline === undefined ? undefined : new Date(deadline).toISOString();
+  const { by, claimedBy, args } = settlement;
+  return { request, kind, decision, by, claimedBy, edited: args && Object.keys(args) };
 }

@@ -2,14 +2,30 @@
 // in one settlement, which the store keeps.
 
 import type { Json, JsonObject } from '../json/json.js';
-import type { ToolPlan } from './policies.js';
+import type { ToolCaller } from './conversation-types.js';
+import type { RunError } from './failure.js';
+import type { ReminderPlan, ToolPlan } from './policies.js';
+import type { PreparedArguments } from './prepared-arguments.js';
 import type { StoredValue } from './stored-value.js';
 
 /**
- * What a request asks for. `approval` is permission to make a tool call, `feedback` is a label or a comment, and
- * `outcome_unknown` asks whether an interrupted call took effect.
+ * What a request asks for. `approval` is permission to make a tool call, `feedback` is a label or a comment,
+ * `outcome_unknown` asks whether an interrupted call took effect, and `error` asks what to do about a failure.
  */
-export type RequestKind = 'approval' | 'feedback' | 'outcome_unknown';
+export type RequestKind = (typeof REQUEST_KINDS)[number];
+export const REQUEST_KINDS = ['approval', 'feedback', 'outcome_unknown', 'error'] as const;
+
+/** The signatures that a request needs, and those that it has. */
+export interface Signatures {
+  /** How many approvers must agree. */
+  needed: number;
+  /** The roles that may decide. Empty if any approver may. */
+  roles: string[];
+  /** The approvers who have signed the latest version of the decision. */
+  given: string[];
+  /** The edits that have been signed so far. A further signature counts towards one only if it has the same values. */
+  edits?: { by: string[]; args: JsonObject }[];
+}
 
 /** A question that a run has put to a person. */
 export interface PendingRequest {
@@ -38,15 +54,47 @@ export interface PendingRequest {
   /** Set if `message` or `args` is too long for history and is only a preview. The client loads the rest from here. */
   artifact?: string;
   /** The signatures that are needed and those already given. Set if the project lists approvers. */
-  signatures?: { needed: number; roles: string[]; given: string[] };
+  signatures?: Signatures;
+  /** The arguments that an approver may change. */
+  editable?: string[];
+  /** The JSON Schema of the call's arguments if they can be edited, or of the `data` that feedback takes. */
+  schema?: JsonObject;
+  /** The failure that an `error` request is about. */
+  error?: RunError;
+  /** Set once the request has been escalated: the roles that may now decide it too. */
+  escalatedTo?: string[];
   /** The ISO timestamp after which no decision is accepted. */
   expiresAt?: string;
 }
 
 /** A request before it is opened. `key` is its logical identity: asking again finds the same request. */
-export interface RequestSpec extends Omit<PendingRequest, 'id' | 'expiresAt' | 'signatures'> {
+export interface RequestSpec extends Omit<PendingRequest, 'id' | 'expiresAt' | 'signatures' | 'escalatedTo'> {
   key: string;
   expiresInMs?: number;
+  reminders?: ReminderPlan;
+  /** For a `.humanFeedback` step that restricts its replies. */
+  feedback?: FeedbackPolicy & { flow: string; step: string };
+}
+
+/** Which replies a `.humanFeedback` step accepts, as the run's plan froze it. */
+export interface FeedbackPolicy {
+  /** Whether the step has a schema for its data. */
+  validates?: true;
+  roles?: string[];
+  /** For each label, the state fields whose taint it clears. */
+  clears?: Record<string, string[]>;
+}
+
+/** A request as people are shown it, without what only the engine needs. */
+export function toPendingRequest(
+  { key: _key, expiresInMs: _expiresInMs, reminders: _reminders, feedback: _feedback, ...shown }: RequestSpec,
+  { id, deadline, signatures }: { id: string; deadline?: number; signatures?: Signatures },
+): PendingRequest {
+  return { id, ...shown, signatures, expiresAt: formatDeadline(deadline) };
+}
+
+export function formatDeadline(deadline: number | undefined): string | undefined {
+  return deadline === undefined ? undefined : new Date(deadline).toISOString();
 }
 
 /** Precedes the message of a feedback request that is asked again, because the last reply matched no option. */
@@ -60,7 +108,10 @@ export interface SignerRule {
   quorum?: number;
 }
 
-export type SignedToolPlan = ToolPlan & { signers?: SignerRule };
+/** `rolesVary` means that the roles come from a function, which only the deployed tool can evaluate. */
+export type FrozenSignerRule = SignerRule & { rolesVary?: true };
+
+export type SignedToolPlan = ToolPlan & { signers?: FrozenSignerRule };
 
 /** A request as the operation that needs it stored it. It takes precedence over the spec that a workflow sends. */
 export interface StoredRequest {
@@ -68,6 +119,8 @@ export interface StoredRequest {
   rules: SignerRule[];
   /** For an unknown outcome: the receipt's key, and its start count when the call was interrupted. */
   receipt?: { key: string; starts: number };
+  /** For an approval whose arguments may be edited: the call, and its arguments as they were proposed. */
+  call?: { by: ToolCaller; tool: ToolPlan; args: PreparedArguments };
 }
 
 /** A `.receive` step's wait for its message. */
@@ -82,6 +135,9 @@ export interface MessageSpec {
 
 export type WaitSpec = RequestSpec | MessageSpec;
 
+/** The longest `by` of a decision. */
+export const MAX_NAME_LENGTH = 200;
+
 /** The payload of the `decide` signal. */
 export interface Decision {
   /** The id of an open request. */
@@ -94,6 +150,10 @@ export interface Decision {
   comment?: string;
   /** When an unknown outcome is decided as `done`: the value to use as the tool's result. */
   data?: Json;
+  /** With `approve`: the arguments to change, which must be among the request's `editable`. */
+  args?: Json;
+  /** The name of whoever decides. Nothing verifies it, and a verified signature takes its place. */
+  by?: string;
   /** An approver's signature. Required if the project lists approvers. */
   signature?: string;
   /** Any text. `status` includes it in the verdict, so that a sender can find the verdict on its own signal. */
@@ -121,7 +181,18 @@ export interface RunMessage {
  */
 export type Settlement =
   | { expired: true }
-  | { expired?: false; decision: string; comment?: string; data: StoredValue; at: number; by: string[] };
+  | {
+      expired?: false;
+      decision: string;
+      comment?: string;
+      data: StoredValue;
+      at: number;
+      by: string[];
+      /** The name that an unsigned decision gave. */
+      claimedBy?: string;
+      /** The arguments that the approvers changed, with their new values. */
+      args?: JsonObject;
+    };
 
 /** What became of a signal. */
 export interface Verdict {

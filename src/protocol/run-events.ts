@@ -7,10 +7,14 @@ import type { RequestKind } from './requests.js';
 
 /** Every event type and its payload. Except for what a step publishes, payloads hold only names and counts. */
 export interface EventPayloads {
-  'run.started': { name: string; forkOf?: string };
+  'run.started': { name: string; forkOf?: string; undoOf?: string };
   'run.completed': { outcome?: string };
   'run.failed': RunError;
   'run.cancelled': Record<string, never>;
+  /** The run waits, because its tenant has as many runs as it may. */
+  'run.queued': Record<string, never>;
+  /** `effects` counts the effects that will be undone. */
+  'run.undoing': { effects: number };
   'run.blocked': { reason: string };
   /** `name` is the flow or crew that moved to the deployed plan. `starts` lists what runs next as a result. */
   'run.upgraded': { name: string; starts: string[] };
@@ -20,6 +24,8 @@ export interface EventPayloads {
   'flow.restarted': { flow: string };
   'flow.migrated': { flow: string; from: number; to: number };
   'flow.overBudget': { flow: string; budget: BudgetKind; label: string };
+  /** The flow was cancelled, and begins its clean-up with `label`. */
+  'flow.cancelling': { flow: string; label: string };
   'step.started': { step: string; kind: string; attempt: number };
   /** `label` is the label that a router or a person chose. */
   'step.finished': { step: string; label?: string };
@@ -58,6 +64,7 @@ export interface EventPayloads {
   /** `recorded` means that the result came from a receipt or the cache, and the tool did not run. */
   'tool.finished': { tool: string; agent?: string; recorded?: boolean };
   'tool.failed': { tool: string; agent?: string } & RunError;
+  'tool.undone': { tool: string };
   /** A call finished after it had been treated as lost. */
   'tool.late': { tool: string };
   /** An agent repeated a call of a tool without an `effect`, and got the first result. Once per run and tool. */
@@ -76,8 +83,21 @@ export interface EventPayloads {
   /** `files` lists the first ten skipped files. */
   'knowledge.skipped': { files: string[]; total: number };
   'request.opened': { request: string; kind: RequestKind; tool?: string; expiresAt?: string };
-  /** `decision` is one of the request's options, `text` or `expired`. `by` is empty if no signature was verified. */
-  'request.settled': { request: string; kind: RequestKind; decision: string; by: string[] };
+  /** `count` is the number of reminders that have fallen due. */
+  'request.reminded': { request: string; count: number };
+  'request.escalated': { request: string; roles: string[] };
+  /**
+   * `decision` is one of the request's options, `text` or `expired`. `by` lists the verified signers, and `claimedBy` is
+   * the name that an unsigned decision gave. `edited` names the arguments that were changed.
+   */
+  'request.settled': {
+    request: string;
+    kind: RequestKind;
+    decision: string;
+    by: string[];
+    claimedBy?: string;
+    edited?: string[];
+  };
   'request.withdrawn': { request: string };
   'request.ignored': { request?: string; reason: string };
   'message.received': { name: string; id: string };
@@ -98,6 +118,8 @@ export type RunEvent = {
     id: string;
     /** The id of the whole run. */
     runId: string;
+    /** The run's tenant. */
+    tenant?: string;
     /** The event's number. It counts from 1 without gaps, across child workflows and continue-as-new. */
     sequence: number;
     /** What happened, such as `step.finished`. */

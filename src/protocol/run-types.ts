@@ -6,9 +6,10 @@ import type { CrewPlan } from './crew-plan.js';
 import type { RunError } from './failure.js';
 import type { FlowPlan } from './flow-plan.js';
 import type { BudgetPlan } from './policies.js';
-import type { PendingRequest, Verdict } from './requests.js';
+import { type PendingRequest, REQUEST_KINDS, type Verdict } from './requests.js';
 import type { Granularity } from './segments.js';
 import type { StoredValue } from './stored-value.js';
+import type { UndoReport, UndoRequest } from './undo.js';
 import type { Spend, SpendCounter, Usage } from './usage.js';
 
 export const DEFAULT_TASK_QUEUE = 'evercrew';
@@ -20,6 +21,11 @@ export const STORE_CHECK_ACTIVITY = 'evercrew:store';
 export const WORKFLOW_TASK_TIMEOUT = '10s';
 
 export type Plan = FlowPlan | CrewPlan;
+
+/** The name of the run's root flow or crew, with which every source begins. A name holds no slash or bracket. */
+export function getRootName({ source }: { source: string }): string {
+  return source.split(/[/[]/, 1)[0] ?? '';
+}
 
 /** The facts about a run that its children and every activity share. */
 export interface RunInfo {
@@ -48,6 +54,12 @@ export interface RunInfo {
   joinsOperations?: true;
   /** Whether the run writes its memo and search attributes less often. A run that began without it never gains it. */
   savesActions?: true;
+  /** Whether the project had `onUnhandledError: 'hold'` when the run began. */
+  holdsErrors?: true;
+  /** In a child: the error codes that a workflow above it handles, or `true` for all. The child does not hold those. */
+  handledAbove?: true | string[];
+  /** Whether the run has a place in its tenant's queue, which it must give up when it ends. */
+  isQueued?: true;
   /** The project's granularity when the run began. It too decides a workflow's commands. Absent means `call`. */
   granularity?: Granularity;
   /** The `heartbeatTimeout` of the worker on which the run began. Absent if it had the default. */
@@ -91,6 +103,8 @@ export interface RunArguments {
   /** Whether a person reviews every task. Their comments are saved to memory as advice. */
   train?: boolean;
   fork?: ForkRequest;
+  /** Set for a run that does nothing but undo an earlier one. */
+  undo?: UndoRequest;
   /** The number of history events after which a workflow continues as new. Default: 3,000. */
   historyLimit?: number;
   /** Set for a child workflow: its place in the parent's run. `OperationCall` explains the fields. */
@@ -142,11 +156,13 @@ export interface CrewResult<Output = unknown> {
   usage: Usage;
 }
 
-interface RunSummaryFields extends Spend {
+interface RunSummaryFields<Outcome extends string> extends Spend {
   /** The run's id. */
   id: string;
   /** The name of the `end` step that was reached. */
-  outcome?: string;
+  outcome?: Outcome;
+  /** Set if the run, or a crew or sub-flow in it, was undone. */
+  undo?: UndoReport;
   /** A crew's task outputs. */
   tasks?: TaskOutput[];
   /** A crew's model usage by agent role. */
@@ -154,7 +170,7 @@ interface RunSummaryFields extends Spend {
 }
 
 /** How a run ended. */
-export type RunResult<Output = unknown> = RunSummaryFields &
+export type RunResult<Output = unknown, Outcome extends string = string> = RunSummaryFields<Outcome> &
   (
     | {
         /** How the run ended. Only a completed run is sure to have an output. */
@@ -178,15 +194,15 @@ export type RunState = 'running' | 'waiting' | 'completed' | 'failed' | 'cancell
 
 /** A reason, other than an open request, why a run is not progressing. */
 export interface Notice {
-  /** Whether the run waits for a message, sleeps, needs an operator, or is about to retry. */
-  kind: 'message' | 'sleeping' | 'blocked' | 'retrying';
+  /** Whether the run waits for a message, sleeps, waits for its tenant's other runs, needs an operator, or is about to retry. */
+  kind: 'message' | 'sleeping' | 'queued' | 'blocked' | 'retrying';
   /** Where in the run the wait is. */
   source: string;
   /** An explanation for people. */
   reason: string;
 }
 
-export const WAIT_KINDS = ['approval', 'feedback', 'outcome_unknown', 'message', 'sleeping', 'blocked'] as const;
+export const WAIT_KINDS = [...REQUEST_KINDS, 'message', 'sleeping', 'queued', 'blocked'] as const;
 /** What a waiting run waits for. */
 export type WaitKind = (typeof WAIT_KINDS)[number];
 
@@ -222,6 +238,8 @@ export interface RunStatus extends Spend {
 export type RunMemo = Pick<RunStatus, 'status' | 'usage' | 'cost' | 'outcome' | 'error' | 'tenant'> & {
   /** The id of the run's store. */
   store?: string;
+  /** The digest of a cancelled run's result, if it has more than the memo. A cancelled workflow returns nothing. */
+  report?: string;
   /** `waiting` and `stage` are empty unless the run is waiting. */
   waiting: WaitKind[];
   stage: string[];

@@ -4,11 +4,13 @@
 import type { Json, JsonObject } from '../json/json.js';
 import type { FlowPlan } from './flow-plan.js';
 import type { FlowPosition } from './flow-position.js';
+import type { InboxQuery, OpenRequest } from './inbox.js';
 import type { MemoryEntry, MemoryFilter, MemoryQuery } from './memory-entries.js';
 import type { Effect } from './policies.js';
 import type { PreparedArguments } from './prepared-arguments.js';
 import type { Chunk, RunEvent } from './run-events.js';
 import type { ForkRequest, Plan } from './run-types.js';
+import type { UsageQuery, UsageReport } from './usage.js';
 
 /** One effect of a run, as the store recorded it. */
 export interface Receipt {
@@ -20,18 +22,25 @@ export interface Receipt {
   effect: Effect;
   /** Where in the run the call was made. */
   source: string;
-  /** `unknown` means that the call started, and its end was never recorded. */
-  state: 'running' | 'done' | 'failed' | 'unknown';
+  /** `unknown` means that the call started, and its end was never recorded. `undone` means that it was reversed. */
+  state: 'running' | 'done' | 'failed' | 'unknown' | 'undone';
+  /** Set on the receipt of an undo, whose `tool` ends in `.undo`: the idempotency key of the call that it reverses. */
+  undoes?: string;
   /** How often the call was started. */
   starts: number;
   /** When the call was last started, as an ISO timestamp. */
   startedAt: string;
-  /** The arguments of the call. */
+  /** The arguments with which the call was made. */
   args?: Json;
+  /** Set if an approver edited the call: the arguments as the agent or the step had proposed them. */
+  proposedArgs?: Json;
   /** What the call acts on, from the tool's `key`. */
   resource?: string;
-  /** The call's approval and its signers. If the project lists no approvers, `by` is empty and `verified` false. */
-  approval?: { request: string; verified: boolean; by: string[]; signatures?: string[] };
+  /**
+   * The call's approval and its signers. If the project lists no approvers, `by` is empty, `verified` is false, and
+   * `claimedBy` is the name that the decision gave.
+   */
+  approval?: { request: string; verified: boolean; by: string[]; claimedBy?: string; signatures?: string[] };
   /** Set if the outcome came from the tool's `reconcile` function or from a person, instead of from the call itself. */
   settledBy?: 'reconcile' | 'person';
   /** Why the call failed. */
@@ -86,6 +95,8 @@ export interface StoreReads {
   fork: [{ fork: ForkRequest; name?: string; plan?: FlowPlan }, ForkPreview];
   /** `children` are workflow ids, and `requests` are the ids of open requests. */
   progress: [{ run: string; children: string[]; requests: string[] }, RunProgress];
+  requests: [InboxQuery, { items: OpenRequest[]; next?: string }];
+  usage: [UsageQuery, UsageReport];
   memories: [MemoryQuery, MemoryEntry[]];
   /** Deletes memories and returns their number. It is the only entry that writes, and it is idempotent. */
   forget: [MemoryFilter, number];

@@ -1,7 +1,7 @@
 // The form in which workflows hold user data: inline if small, or as a reference to an artifact in the store, and in
 // either case with its taint. Workflows pass these values along and never load an artifact, so replay needs no store.
 
-import type { Json } from '../json/json.js';
+import { isRecord, type Json } from '../json/json.js';
 
 /** Values up to this size travel in history. Larger values are offloaded to the store as artifacts. */
 export const MAX_INLINE_BYTES = 4096;
@@ -52,4 +52,20 @@ export function previewStored(stored: StoredValue | undefined): Json {
     return Object.fromEntries(present.map(([name, field]) => [name, previewStored(field)]));
   }
   return stored.value ?? null;
+}
+
+/** The inverse of `previewStored`, for a value that was stored whole, such as the arguments on a receipt. */
+export function fromPreview(preview: Json | undefined): StoredValue {
+  const hasShape = isRecord(preview) && Object.keys(preview).sort().join() === 'artifact,bytes,preview';
+  return hasShape && /^[\da-f]{64}$/.test(preview.artifact as string)
+    ? (preview as unknown as ArtifactRef)
+    : { value: preview };
+}
+
+export function removeTaint({ taint: _taint, ...stored }: StoredValue): StoredValue {
+  if (!('fields' in stored)) return stored;
+  return {
+    ...stored,
+    fields: Object.fromEntries(Object.entries(stored.fields).map(([name, field]) => [name, removeTaint(field)])),
+  };
 }

@@ -32,3 +32,24 @@ export function addUsage(a: Usage | undefined, b: Usage): Usage {
     modelCalls: (a?.modelCalls ?? 0) + b.modelCalls,
   };
 }
+
+export const USAGE_DIMENSIONS = ['tenant', 'day', 'name', 'model'] as const;
+/** What usage can be grouped by. A `day` is in UTC, and `name` is that of the run's flow, crew or agent. */
+export type UsageDimension = (typeof USAGE_DIMENSIONS)[number];
+
+/** The usage of one group. It has a field for each dimension that was asked for. */
+export type UsageGroup = Partial<Record<UsageDimension, string>> & Spend;
+
+/** What `client.usage()` returns: the totals, and their parts. */
+export interface UsageReport extends Spend {
+  /** The totals by the dimensions in `by`, sorted by them. Empty without `by`. */
+  groups: UsageGroup[];
+}
+
+/** The times are in epoch milliseconds. */
+export interface UsageQuery {
+  tenant?: string;
+  since?: number;
+  until?: number;
+  by: UsageDimension[];
+}

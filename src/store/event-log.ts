@@ -49,6 +49,7 @@ export class EventLog {
       drafts.map(async ({ id, type, source, time, payload }): Promise<SqlStatement> => {
         const body = await this.cipher.encrypt({
           runId: run.id,
+          tenant: run.tenant,
           type,
           source,
           time: new Date(time).toISOString(),

@@ -2,17 +2,24 @@
 // safely. `activities/receipts/` decides what to do with a receipt. The column `try` holds the digest of an attempt id,
 // and `lasting` marks a receipt under a business key, which outlives its run.
 //
-// The `state` column is `running`, `done` or `failed`. A `running` row is read as `held` while its lease is live, and
-// as `lost` afterwards. Users see those two as `running` and `unknown`. In the SQL, flags are 0 or 1, so `a + b = 2`
-// means that both are set.
+// The `state` column is `running`, `done`, `undone` or `failed`. A `running` row is read as `held` while its lease is
+// live, and as `lost` afterwards. Users see those two as `running` and `unknown`. In the SQL, flags are 0 or 1, so
+// `a + b = 2` means that both are set.
 
 import { EvercrewError, isStoreRejection, STORE_REJECTED } from '../errors.js';
 import { isRecord } from '../json/json.js';
-import { type Failure } from '../protocol/failure.js';
 import type { Receipt } from '../protocol/store-reads.js';
 import { hashKey } from '../security/hash.js';
 import { buildHold } from './artifacts.js';
 import type { Database, SqlStatement } from './database/database.js';
+import {
+  type Claim,
+  type EffectReceipt,
+  type EffectRecord,
+  type ReceiptResult,
+  type ReceiptState,
+  toPublicReceipt,
+} from './receipt-types.js';
 import type { StoreCipher } from './store-cipher.js';
 import { LEASE_MARGIN_MS } from './worker-registry.js';
 
@@ -29,45 +36,8 @@ export interface LeaseHolder {
   hasPausedSince(time: number): boolean;
 }
 
-/** Describes an effect on its receipt from the moment of the claim. It is stored, so its field names are fixed. */
-export type EffectRecord = Omit<
-  Receipt,
-  'idempotencyKey' | 'state' | 'starts' | 'startedAt' | 'settledBy' | 'error'
-> & {
-  key: string;
-  digest?: string;
-};
-
-export interface Claim {
-  key: string;
-  run: string;
-  /** Unique to one claim. It begins with the id of the call, so that a cancel can find the claim. */
-  owner: string;
-  /** A failure is replayed to the attempt that met it. Another attempt may claim the key again. */
-  attemptId: string;
-  /** Running the work twice does no harm, so a lapsed claim may be taken over. */
-  repeatable: boolean;
-  /** Allows taking over a lost `once` call, provided that the start with this number is still the latest. */
-  takeOverStart?: number;
-  effect?: EffectRecord;
-}
-
-export type ReceiptResult<Value> = { state: 'done'; value: Value } | { state: 'failed'; failure: Failure };
-
-/** `held` means that the claim's lease is live. `lost` means that the lease lapsed or was released without a result. */
-export type ReceiptState<Value> = (ReceiptResult<Value> | { state: 'held' } | { state: 'lost' }) & {
-  /** How often work has been started under the key. */
-  starts: number;
-  startedAt: number;
-  repeatable: boolean;
-  /** The call was lost, and a person marked it as failed. */
-  givenUp: boolean;
-  attemptId: string;
-  effect?: EffectRecord;
-};
-
 interface ReceiptRow {
-  state: 'running' | 'done' | 'failed';
+  state: 'running' | 'done' | 'undone' | 'failed';
   repeatable: number;
   lapsed: number;
   starts: number;
@@ -138,11 +108,13 @@ export class Receipts {
     return granted?.starts;
   }
 
-  async find<Value>(key: string): Promise<ReceiptState<Value> | undefined> {
-    const [row] = await this.database.read<ReceiptRow>(
-      `SELECT ${this.#columnsSql()} FROM receipts WHERE key = ?`,
-      this.#toRowKey(key),
-    );
+  find<Value>(key: string): Promise<ReceiptState<Value> | undefined> {
+    return this.findByIdempotencyKey(hashKey(key));
+  }
+
+  async findByIdempotencyKey<Value>(idempotencyKey: string): Promise<ReceiptState<Value> | undefined> {
+    const sql = `SELECT ${this.#columnsSql()} FROM receipts WHERE key = ?`;
+    const [row] = await this.database.read<ReceiptRow>(sql, this.cipher.toRowKey(idempotencyKey));
     return row && this.#toReceiptState(row);
   }
 
@@ -183,8 +155,8 @@ export class Receipts {
     if (claim.effect && result.state === 'failed' && result.failure.code === STORE_REJECTED)
       throw new EvercrewError(STORE_REJECTED, result.failure.message);
     const statement: SqlStatement = [
-      `UPDATE receipts SET state = ?, body = ?, owner = ?, settled_by = NULL
-       WHERE key = ? AND state <> 'done' AND ((owner = ? AND (state = 'running' OR ? = 1)) OR repeatable + ? = 2)
+      `UPDATE receipts SET state = ?, body = ?, owner = ?, settled_by = NULL, finished_at = ${this.database.dialect.now}
+       WHERE key = ? AND state IN ('running', 'failed') AND ((owner = ? AND (state = 'running' OR ? = 1)) OR repeatable + ? = 2)
        RETURNING key`,
       result.state,
       await this.#encryptResult(result),
@@ -220,7 +192,7 @@ export class Receipts {
   ): Promise<void> {
     await this.database.write([
       [
-        `UPDATE receipts SET state = ?, body = ?, settled_by = ?, try = ?
+        `UPDATE receipts SET state = ?, body = ?, settled_by = ?, try = ?, finished_at = ${this.database.dialect.now}
          WHERE key = ? AND starts = ? AND (state = 'running' OR (state = 'failed' AND settled_by IS NOT NULL))`,
         result.state,
         await this.#encryptResult(result),
@@ -240,25 +212,31 @@ export class Receipts {
     await this.database.write([[sql, this.#toRowKey(key), starts]]);
   }
 
-  /** Lists a run's effects, oldest first. */
+  buildMarkUndone(idempotencyKey: string): SqlStatement {
+    return [
+      "UPDATE receipts SET state = 'undone' WHERE key = ? AND state = 'done'",
+      this.cipher.toRowKey(idempotencyKey),
+    ];
+  }
+
+  /** Lists a run's effects as users see them, oldest first. */
   async listEffects(run: string): Promise<Receipt[]> {
+    return (await this.#readEffects(run, 'started_at')).map(toPublicReceipt);
+  }
+
+  /** Lists a run's effects in the order in which they ended, by the database's clock and not by the workers' clocks. */
+  listEffectsByEnd(run: string): Promise<EffectReceipt[]> {
+    return this.#readEffects(run, 'COALESCE(finished_at, started_at), started_at, key');
+  }
+
+  async #readEffects(run: string, order: string): Promise<EffectReceipt[]> {
     // `#hasLapsedSql` treats a new connection like the end of an outage, so a client would see lost calls as running.
     // Nothing is claimed on the strength of this list, so it uses the plain expiry of the lease.
-    const sql = `SELECT ${this.#columnsSql(`lease_until < ${this.database.dialect.now}`)} FROM receipts WHERE run = ? AND effect IS NOT NULL ORDER BY started_at`;
-    const receipts: Receipt[] = [];
-    for (const row of await this.database.read<ReceiptRow>(sql, run)) {
-      const receipt = await this.#toReceiptState(row);
-      const { digest: _digest, key: idempotencyKey, ...effect } = receipt.effect as EffectRecord;
-      receipts.push({
-        idempotencyKey,
-        ...effect,
-        state: receipt.state === 'held' ? 'running' : receipt.state === 'lost' ? 'unknown' : receipt.state,
-        starts: row.starts,
-        startedAt: new Date(row.started_at).toISOString(),
-        settledBy: row.settled_by ?? undefined,
-        error: receipt.state === 'failed' ? receipt.failure.message : undefined,
-      });
-    }
+    const columns = this.#columnsSql(`lease_until < ${this.database.dialect.now}`);
+    const sql = `SELECT ${columns} FROM receipts WHERE run = ? AND effect IS NOT NULL ORDER BY ${order}`;
+    const receipts: EffectReceipt[] = [];
+    for (const row of await this.database.read<ReceiptRow>(sql, run))
+      receipts.push((await this.#toReceiptState(row)) as EffectReceipt);
     return receipts;
   }
 
@@ -314,10 +292,14 @@ export class Receipts {
       startedAt: row.started_at,
       repeatable: row.repeatable === 1,
       givenUp: row.state === 'failed' && row.settled_by !== null,
+      settledBy: row.settled_by ?? undefined,
       attemptId: row.try,
       effect,
     };
-    if (row.state === 'done') return { state: 'done', value: await this.cipher.decrypt(row.body ?? 'null'), ...common };
+    if (row.state === 'done' || row.state === 'undone') {
+      const undone = row.state === 'undone' || undefined;
+      return { state: 'done', value: await this.cipher.decrypt(row.body ?? 'null'), undone, ...common };
+    }
     if (row.state === 'failed')
       return { state: 'failed', failure: await this.cipher.decrypt(row.body ?? '{}'), ...common };
     return { state: row.lapsed ? 'lost' : 'held', ...common };

@@ -11,6 +11,7 @@ import type { PendingRequest, Settlement, StoredRequest } from '../protocol/requ
 import type { Plan, UntrustedSources } from '../protocol/run-types.js';
 import type { SegmentProgress } from '../protocol/segments.js';
 import type { StoredValue } from '../protocol/stored-value.js';
+import type { UndoRecord } from '../protocol/undo.js';
 import type { SigningPolicy, Vote } from '../security/approvals/signing-policy.js';
 import { hashKey } from '../security/hash.js';
 import type { Artifacts } from './artifacts.js';
@@ -34,6 +35,10 @@ export interface RecordKinds {
   defaulted: Json | FlowState;
   /** A flow's position when it launched a step or stopped. Named by run key and step, or `/stopped`. */
   checkpoint: Checkpoint;
+  /** The run that a fork came from. `resumes` means that it goes on where that one stopped. Named by run key. */
+  forkOf: { key: string; resumes: boolean };
+  /** The effects that a workflow has set out to undo. It belongs to the undone run. Named by call key. */
+  undo: UndoRecord;
   /** A crew's finished tasks. Named by run key. */
   crew: CrewCheckpoint;
   /** The result or failure of one item of a fan-out. Named by the item's key. */
@@ -61,6 +66,8 @@ export interface RecordKinds {
   policy: SigningPolicy;
   /** One approver's signed decision. Named by the wait's key, the decision and the approver's public key. */
   vote: Vote;
+  /** The roles to which a request has been escalated. Named by the wait's key. */
+  escalated: string[];
   /** How a wait ended, with the id of its request. Named by the wait's key. */
   settlement: Settlement & { request: string };
   /** The `ticket` of the first message with an id, which detects duplicates. Named by run key, step and message id. */
@@ -90,6 +97,8 @@ export interface RecordKinds {
   written: { tool: string; origin: string; signature: SchemaSignature };
   /** A call's arguments after the hooks and the schema. Named by call key, epoch and raw arguments. */
   arguments: PreparedArguments;
+  /** The arguments that an approver put in place of the proposed ones. Named by call key and the proposal's digest. */
+  edited: { args: PreparedArguments; epoch: string };
   /** A call's business key, from the tool's `key` function. Named by call key and the digest of the arguments. */
   resource: string;
   /** The receipt key of the latest `read` call, in case a deploy makes the tool an effect. Named by visit and call. */

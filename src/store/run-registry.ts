@@ -23,10 +23,15 @@ export class RunRegistry {
   ) {}
 
   /** Builds the statement that records a run's start or end. `namespace` is an id, unique across servers. */
-  async buildUpsert({ key, id, name }: NamedRun, namespace: string | undefined): Promise<SqlStatement> {
-    const sql = `INSERT INTO runs (key, family, body, namespace, seen_at) VALUES (?, ?, ?, ?, ${this.database.dialect.now})
-      ON CONFLICT (key) DO UPDATE SET seen_at = excluded.seen_at, namespace = COALESCE(runs.namespace, excluded.namespace)`;
-    return [sql, key, key, await this.cipher.encrypt({ id, name }), namespace ?? null];
+  async buildUpsert(
+    { key, id, name, tenant }: NamedRun & { tenant?: string },
+    namespace: string | undefined,
+  ): Promise<SqlStatement> {
+    const sql = `INSERT INTO runs (key, family, body, namespace, tenant, seen_at)
+      VALUES (?, ?, ?, ?, ?, ${this.database.dialect.now})
+      ON CONFLICT (key) DO UPDATE SET seen_at = excluded.seen_at, tenant = excluded.tenant,
+        namespace = COALESCE(runs.namespace, excluded.namespace)`;
+    return [sql, key, key, await this.cipher.encrypt({ id, name }), namespace ?? null, this.cipher.toTenantKey(tenant)];
   }
 
   /**

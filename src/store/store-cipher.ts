@@ -4,6 +4,7 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import type { Payload, PayloadCodec } from '@temporalio/common';
 import { EvercrewError } from '../errors.js';
+import { hashKey } from '../security/hash.js';
 import type { Database } from './database/database.js';
 
 /** Marks an encrypted value. No JSON text starts with this character, so a store can hold both kinds. */
@@ -49,6 +50,11 @@ export class StoreCipher {
     return this.#secret === null
       ? digest
       : createHmac('sha256', this.#secret).update(digest).digest('hex').slice(0, 32);
+  }
+
+  /** The value of a `tenant` column. Runs without a tenant share one. */
+  toTenantKey(tenant: string | undefined): string {
+    return this.toRowKey(hashKey('tenant', tenant ?? ''));
   }
 
   async encrypt(value: unknown): Promise<string> {

@@ -17,6 +17,7 @@ import { OutageLog } from './database/store-outage.js';
 import { UnitOfWork } from './database/unit-of-work.js';
 import { DeliveryQueue } from './delivery-queue.js';
 import { EventLog } from './event-log.js';
+import { Inbox } from './inbox.js';
 import { Memories } from './memory/memories.js';
 import { Pruning } from './pruning.js';
 import { RateLimits } from './rate-limits.js';
@@ -27,6 +28,10 @@ import { RunRegistry } from './run-registry.js';
 import { SpendCounters } from './spend-counters.js';
 import { StoreCipher } from './store-cipher.js';
 import { parseStoreLocation, type StoreLocation } from './store-location.js';
+import { TenantData } from './tenant-data.js';
+import { TenantQueue } from './tenant-queue.js';
+import { Uploads } from './uploads.js';
+import { UsageLog } from './usage-log.js';
 
 export interface Store {
   /** A run records this id, so that a worker on another store cannot mistake missing receipts for work not yet done. */
@@ -39,10 +44,15 @@ export interface Store {
   events: EventLog;
   deliveries: DeliveryQueue;
   readPages: ReadPages;
+  inbox: Inbox;
+  uploads: Uploads;
+  usage: UsageLog;
+  tenantQueue: TenantQueue;
   spendCounters: SpendCounters;
   rateLimits: RateLimits;
   memories: Memories;
   pruning: Pruning;
+  tenantData: TenantData;
   write: Database['write'];
   /** Returns why this process cannot use the store at the moment, or `undefined` if it can. */
   getCurrentProblem(): string | undefined;
@@ -119,16 +129,22 @@ function createStore(
 ): Store {
   const cache = createArtifactCache();
   const events = new EventLog(database, cipher);
+  const pruning = new Pruning(database, cipher);
   const shared = {
     id,
     events,
     activities: new ActivityRegistry(database, cipher),
     deliveries: new DeliveryQueue(database, cipher, events),
     readPages: new ReadPages(database, cipher),
+    inbox: new Inbox(database, cipher),
+    uploads: new Uploads(database, cipher),
+    usage: new UsageLog(database, cipher),
+    tenantQueue: new TenantQueue(database, cipher),
     spendCounters: new SpendCounters(database),
     rateLimits: new RateLimits(database),
     memories: new Memories(database, cipher),
-    pruning: new Pruning(database, cipher),
+    pruning,
+    tenantData: new TenantData(database, cipher, pruning),
     createUnitOfWork: () => new UnitOfWork(database),
     getCurrentProblem: () => log.problem,
     close: () => database.close(),

@@ -10,7 +10,7 @@ const WARNING_EVENTS = /\.(failed|blocked|retrying|exhausted|joinTimedOut|overBu
 const DEBUG_EVENTS = /^(agent|tool|item|memory|knowledge)\./;
 /** Other fields, such as an error's message or a step's published data, can quote what a model or a person wrote. */
 const LOGGED_FIELDS = new Set(
-  `name forkOf outcome flow crew step task agent tool kind label attempt code delayMs budget index turn model
+  `name forkOf undoOf effects count outcome flow crew step task agent tool kind label attempt code delayMs budget index turn model
    inputTokens outputTokens recorded request decision by expiresAt without`.split(/\s+/),
 );
 

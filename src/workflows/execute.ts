@@ -2,19 +2,11 @@
 // flow or crew, and reports the result. If history grows long first, the work is drained and the workflow continues as
 // new. When a worker dies, Temporal replays this code on another worker, up to the operation that was in flight.
 
-import {
-  ApplicationFailure,
-  CancellationScope,
-  CancelledFailure,
-  isCancellation,
-  workflowInfo,
-} from '@temporalio/workflow';
-import { type Failure, throwFailure } from '../protocol/failure.js';
+import { throwFailure } from '../protocol/failure.js';
 import type { RunReport } from '../protocol/run-types.js';
 import { runBatch } from './crew/run-batch.js';
 import { runCrew } from './crew/run-crew.js';
 import { runFlow } from './flow/run-flow.js';
-import { callOperation } from './run/call-operation.js';
 import {
   continueAsNew,
   fetchSnapshot,
@@ -22,17 +14,15 @@ import {
   storeSnapshot,
   watchForContinueAsNew,
 } from './run/continue-as-new.js';
-import { Halted } from './run/halt.js';
+import { finishRun } from './run/finish-run.js';
 import { type ChildArguments, sendHandoff } from './run/handoff.js';
 import { loadRun } from './run/load-run.js';
 import { endIfCancelledWithoutStore } from './run/lost-store.js';
-import { type ChildResult, toWorkflowFailure, type WorkResult } from './run/work-result.js';
+import { awaitAdmission } from './run/tenant-queue.js';
+import type { ChildResult, WorkResult } from './run/work-result.js';
 import { parseRunArguments } from './run/workflow-arguments.js';
-import { type FinalStatus, WorkflowRun } from './run/workflow-run.js';
+import { WorkflowRun } from './run/workflow-run.js';
 import { adoptCrewPlan, describeCrewProgress } from './upgrade/crew-upgrade.js';
-
-/** The result of the work, or the error that it threw. */
-type WorkEnding = WorkResult | { error: unknown };
 
 export async function executeWorkflow(input: unknown, runArguments: unknown): Promise<RunReport | ChildResult> {
   const run = new WorkflowRun(parseRunArguments(runArguments));
@@ -72,6 +62,12 @@ async function runPlan(run: WorkflowRun, input: unknown): Promise<WorkResult> {
   const loaded = await loadRun(run, input);
   const { scope, upgrader } = run;
   const args: ChildArguments = run.args;
+  if (args.undo) return { output: {}, outcome: 'undone', undo: true };
+  if (run.info.isQueued) {
+    upgrader.obstacle = "The run waits in its tenant's queue. Upgrade it once it has begun.";
+    await scope.remember('queue', awaitAdmission);
+    upgrader.obstacle = undefined;
+  }
   if (loaded.plan.kind === 'flow') {
     const { name } = loaded.plan;
     if (args.each) throwFailure('bad_input', `"${name}" is a flow. Only a crew runs over rows; a flow has each.`);
@@ -90,60 +86,4 @@ async function runPlan(run: WorkflowRun, input: unknown): Promise<WorkResult> {
   const { parent, handoff } = args;
   const running = runCrew(scope, loaded, loaded.plan);
   return parent && handoff ? sendHandoff(scope, parent.run, handoff, await running) : running;
-}
-
-/**
- * Closes the run and ends the workflow. A root records its result in the store, and a child returns it to its parent.
- */
-function finishRun(run: WorkflowRun, ending: WorkEnding): Promise<RunReport | ChildResult> {
-  return CancellationScope.nonCancellable(async () => {
-    const result: WorkResult = 'error' in ending ? { output: {}, failure: toWorkflowFailure(ending.error) } : ending;
-    const finalStatus = toFinalStatus(result, 'error' in ending && isCancellation(ending.error));
-    await run.close();
-
-    if (run.args.parent) {
-      run.setFinalStatus(finalStatus);
-      if ('error' in ending && ending.error instanceof Halted) return { halted: true };
-      throwUnlessCompleted(finalStatus, result.failure, [result.failure, run.spend]);
-      return { output: result.output, outcome: result.outcome, handoff: result.handoff, spend: run.spend };
-    }
-    const report = await reportResult(run, finalStatus, result);
-    run.updateSpend(report);
-    run.setFinalStatus(finalStatus);
-    throwUnlessCompleted(finalStatus, result.failure, [report]);
-    return report;
-  });
-}
-
-function toFinalStatus({ outcome, failure }: WorkResult, wasCancelled: boolean): FinalStatus {
-  return {
-    status: wasCancelled ? 'cancelled' : failure ? 'failed' : 'completed',
-    outcome,
-    error: failure && { code: failure.code, message: failure.message },
-  };
-}
-
-function reportResult(
-  run: WorkflowRun,
-  { status, outcome, error }: FinalStatus,
-  { output, crew, failure }: WorkResult,
-): Promise<RunReport> {
-  const request = { status, outcome, error: error && { ...error, stack: failure?.stack }, output, crew };
-  const options = { name: `${workflowInfo().workflowType}.result`, urgent: true };
-  return callOperation(run.scope, 'report', request, options).catch((cause: unknown) => {
-    // Only an ApplicationFailure fails the workflow. Any other error would make Temporal retry the task forever.
-    const { code, message } = toWorkflowFailure(cause);
-    run.setFinalStatus({ status: 'failed', error: { code, message } });
-    throw ApplicationFailure.nonRetryable(message, code);
-  });
-}
-
-/** Throws the Temporal failure that marks the workflow as cancelled or failed. */
-function throwUnlessCompleted({ status }: FinalStatus, failure: Failure | undefined, details: unknown[]): void {
-  if (status === 'cancelled') throw new CancelledFailure('The run was cancelled.');
-  if (!failure) return;
-  const error = ApplicationFailure.nonRetryable(failure.message, failure.code, ...details);
-  // The Web UI shows this stack trace, and the failure converter encrypts it together with the message.
-  if (failure.stack !== undefined) error.stack = failure.stack;
-  throw error;
 }

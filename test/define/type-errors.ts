@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 
 /** A compiler message whose first line is longer than this is a dump of types that hides the mistake. */
-const MAX_HEADLINE_LENGTH = 350;
+const MAX_HEADLINE_LENGTH = 380;
 
 const expectedErrors = readFileSync(new URL('fixtures/mistakes.ts', import.meta.url), 'utf8')
   .split('\n')

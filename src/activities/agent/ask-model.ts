@@ -1,6 +1,8 @@
 // One model call under a receipt. The reply and its charge to the run's budgets are committed with the receipt, so a
 // redelivery, a retry or a fork gets the recorded reply and does not pay for it again. A failed call records nothing.
 
+import { is } from '../../define/options/check-options.js';
+import type { LlmOption } from '../../define/options/llm-option.js';
 import { toCanonicalJson } from '../../json/json.js';
 import { callModel } from '../../models/call-model.js';
 import { DEFAULT_MODEL } from '../../models/default-models.js';
@@ -12,14 +14,17 @@ import type { TurnRequest } from '../../protocol/operations.js';
 import { hashKey } from '../../security/hash.js';
 import type { TranscriptNode } from '../../store/transcripts.js';
 import { observeCost, observeModel, observeWarning } from '../../telemetry/observe-calls.js';
-import { type OperationContext, OperationSuspended } from '../operation-context.js';
+import type { OperationContext } from '../operation-context.js';
 import type { ClaimedWork } from '../receipts/claim-runner.js';
 import { type ReceiptOptions, withReceipt } from '../receipts/with-receipt.js';
+import { createCallContext } from '../user-code/create-call-context.js';
 import { findStep } from '../user-code/find-definitions.js';
 import { hasHook, runHooks } from '../user-code/run-hooks.js';
-import { downloadOnce } from './input-files.js';
+import { downloadOnce, loadUploads } from './input-files.js';
+import { listRateLimits, type RateLimit, requireRateSlot } from './rate-limits.js';
 import { estimateInputTokens, RequestMeter, recordWithClaim } from './request-meter.js';
 import { type ResolvedAgent, selectModel } from './resolve-agent.js';
+import { buildCharge } from './spend.js';
 import { openReplyStream } from './stream-reply.js';
 import { type OutageWatch, watchOutages } from './watch-outages.js';
 
@@ -57,7 +62,8 @@ interface ModelCall extends ModelCallSpec {
   key: string;
   resolved: ResolvedAgent;
   turn: TurnRequest;
-  llm: Llm | undefined;
+  llm: LlmOption | undefined;
+  rateLimits: RateLimit[];
   outages: OutageWatch;
 }
 
@@ -79,14 +85,18 @@ export async function askModel(
     what: `The model call of ${turn.agent.role}`,
     timeoutMs: turn.agent.timeoutMs,
     recordFailures: false,
-    commitWith: ({ tokens, cost }) => context.store.spendCounters.buildCharge(context.call.run, tokens, cost),
+    commitWith: ({ model, tokens, cost }) => buildCharge(context, model, tokens, cost),
   };
 
   const llm = selectModel(context, resolved, turn.seat, turn.fallback);
+  const rateLimits = await listRateLimits(context, resolved, typeof llm === 'function');
   // A hook or a rate limit may hold the request back, so with either it is recorded only as it goes out.
-  const isSentAtOnce = !hasHook(resolved.hooks, 'beforeModelCall') && listRateLimits(resolved).length === 0;
+  const isSentAtOnce = !hasHook(resolved.hooks, 'beforeModelCall') && rateLimits.length === 0;
   const wasRecordedWithClaim =
-    llm !== undefined && isSentAtOnce && (await recordWithClaim(context, key, formatModelName(llm)));
+    llm !== undefined &&
+    typeof llm !== 'function' &&
+    isSentAtOnce &&
+    (await recordWithClaim(context, key, formatModelName(llm)));
 
   let meter: RequestMeter | undefined;
   try {
@@ -95,7 +105,9 @@ export async function askModel(
       await meter?.refundEstimate();
       meter = new RequestMeter(claimed.context, key, claimed.startNumber, wasRecordedWithClaim);
       const { clearUnsent } = meter;
-      return makeModelCall({ ...spec, key, resolved, turn, llm, outages }, claimed, meter).finally(clearUnsent);
+      return makeModelCall({ ...spec, key, resolved, turn, llm, rateLimits, outages }, claimed, meter).finally(
+        clearUnsent,
+      );
     });
   } catch (error) {
     const timedOut = error instanceof FailureError && error.failure.code === 'timeout';
@@ -113,17 +125,17 @@ export async function askModel(
 async function makeModelCall(call: ModelCall, claimed: ClaimedWork, meter: RequestMeter): Promise<RecordedReply> {
   const { context } = claimed;
   await meter.chargeEarlierStart(async () => estimateInputTokens(await call.buildPrompt(context)));
-  const llm = requireAvailableModel(call);
+  const llm = await requireAvailableModel(call, claimed);
 
   const prompt = await call.buildPrompt(context);
   const editedMessages = await runBeforeModelCallHook(call, claimed, prompt.messages);
 
-  await requireRateSlot(context, call);
+  await requireRateSlot(context, call.rateLimits, call.turn.agent.role);
   const model = formatModelName(llm);
   await meter.reserve(model);
   const reply = await sendRequest(call, claimed, meter, llm, {
     ...prompt,
-    messages: editedMessages ?? prompt.messages,
+    messages: await loadUploads(context, editedMessages ?? prompt.messages, claimed.signal),
   });
 
   const cost = await calculateCost(model, reply.tokens, context.project.prices ?? {});
@@ -135,14 +147,25 @@ async function makeModelCall(call: ModelCall, claimed: ClaimedWork, meter: Reque
 }
 
 /** Throws if the agent has no model, or if its model is known to be down and a fallback can take over. */
-function requireAvailableModel({ llm, turn, outages }: ModelCall): Llm {
+async function requireAvailableModel(
+  { key, llm, turn, outages }: ModelCall,
+  { context, signal }: ClaimedWork,
+): Promise<Llm> {
   if (llm === undefined) {
     const message = `${turn.agent.role} has no model. Set MODEL (such as ${DEFAULT_MODEL}), or the agent's llm.`;
     throwFailure('model_config', message);
   }
   const knownOutage = outages.findKnownOutage();
   if (knownOutage) throw new ModelCallError(knownOutage);
-  return llm;
+  if (typeof llm !== 'function') return llm;
+  const chosen = is.llm.safeParse(await llm(await createCallContext(context, hashKey(key), signal)));
+  return (
+    chosen.data ??
+    throwFailure(
+      'model_config',
+      `The llm function of ${turn.agent.role} must return a model string or an AI SDK model.`,
+    )
+  );
 }
 
 /** Returns the messages to send instead, if a hook changed them. */
@@ -153,24 +176,11 @@ async function runBeforeModelCallHook(
 ): Promise<Message[] | undefined> {
   if (!hasHook(resolved.hooks, 'beforeModelCall')) return undefined;
   const edited = await runHooks(resolved.hooks, 'beforeModelCall', {
-    ...(await context.createCallContext(hashKey(key), signal)),
+    ...(await createCallContext(context, hashKey(key), signal)),
     agent: turn.agent.role,
     messages: structuredClone(messages),
   });
   return JSON.stringify(edited.messages) === JSON.stringify(messages) ? undefined : edited.messages;
-}
-
-function listRateLimits({ agent, crew }: ResolvedAgent): { bucket: string; perMinute: number }[] {
-  return [
-    { bucket: `agent/${agent.name}`, perMinute: agent.maxRpm ?? 0 },
-    { bucket: `crew/${crew?.name}`, perMinute: crew?.maxRpm ?? 0 },
-  ].filter(({ perMinute }) => perMinute > 0);
-}
-
-/** Takes a slot under the agent's and the crew's `maxRpm`, or suspends the operation until one is free. */
-async function requireRateSlot({ store }: OperationContext, { resolved, turn }: ModelCall): Promise<void> {
-  const pauseMs = await store.rateLimits.acquireSlot(listRateLimits(resolved));
-  if (pauseMs > 0) throw new OperationSuspended({ pauseMs, reason: `${turn.agent.role} waits for room under maxRpm.` });
 }
 
 async function sendRequest(

@@ -1,16 +1,20 @@
-// Loads a task's `inputFiles`: data URLs, files in the project's folder, and links. A link is passed to the provider as
-// it is, and is downloaded only for a model that cannot follow links.
+// Loads `inputFiles`: uploads, data URLs, files in the project's folder, and links. A link is passed to the provider as
+// it is, and is downloaded only for a model that cannot follow links. A transcript holds an upload as an `upload:` link,
+// so that its content is stored once.
 
 import { readFile, stat } from 'node:fs/promises';
 import { basename, posix } from 'node:path';
 import { addTimeout } from '../../io/abort.js';
 import { resolveInside } from '../../io/files/confine-path.js';
 import { decodeText } from '../../io/files/decode-text.js';
-import type { Attachment } from '../../models/model-types.js';
-import { guessMediaType, isHttpUrl, isTextType } from '../../models/prepare-attachments.js';
+import { guessMediaType, guessTextType } from '../../io/files/media-type.js';
+import type { Attachment, Message } from '../../models/model-types.js';
+import { isHttpUrl, isTextType } from '../../models/prepare-attachments.js';
 import { FailureError, throwFailure } from '../../protocol/failure.js';
+import type { FileRef } from '../../protocol/file-refs.js';
 import { truncate } from '../../text.js';
 import type { AddressRules } from '../../tools/address-rules.js';
+import { readAttachment } from '../files/read-file.js';
 import type { OperationContext } from '../operation-context.js';
 
 type LinkedFile = Extract<Attachment, { url: string }>;
@@ -18,12 +22,34 @@ type LinkedFile = Extract<Attachment, { url: string }>;
 const MAX_FILE_BYTES = 20 * 1024 * 1024;
 const DOWNLOAD_TIMEOUT_MS = 60_000;
 const DATA_URL = /^data:([\w.+-]+\/[\w.+-]+)(?:;charset=utf-8)?;base64,([\w+/=\s-]*)$/i;
-const TEXT_EXTENSION = /\.(txt|md|csv|tsv|jsonl?|xml|html?|ya?ml|log)$/i;
+const UPLOAD_LINK = /^upload:(\w+)\/(\d+)$/;
 const BINARY_MEDIA_TYPE = /^(image|audio|video)\/|^application\/pdf$/;
 /** A link whose name gives no media type is assumed to be an image. */
 const UNKNOWN_MEDIA_TYPE = 'image/*';
 
 const describeFile = (name: string): string => JSON.stringify(truncate(name, 200));
+
+export function toUploadLink({ id, name, type, size }: FileRef): Attachment {
+  return { mediaType: type, name, url: `upload:${id}/${size}` };
+}
+
+/** Replaces the links to uploads with their content. */
+export async function loadUploads(
+  context: OperationContext,
+  messages: Message[],
+  signal: AbortSignal,
+): Promise<Message[]> {
+  const load = async (file: Attachment): Promise<Attachment> => {
+    const [, id, size] = ('url' in file && UPLOAD_LINK.exec(file.url)) || [];
+    if (id === undefined) return file;
+    return readAttachment(context, { id, name: file.name ?? '', type: file.mediaType, size: Number(size) }, signal);
+  };
+  const loadFiles = async (message: Message): Promise<Message> =>
+    message.role === 'user' && message.files
+      ? { ...message, files: await Promise.all(message.files.map(load)) }
+      : message;
+  return Promise.all(messages.map(loadFiles));
+}
 
 export async function loadAttachment(folder: string, source: string): Promise<Attachment> {
   const [, mediaType, data] = DATA_URL.exec(source) ?? [];
@@ -72,7 +98,7 @@ export async function downloadAttachment(
     import('../../tools/download.js'),
     import('../../tools/decode-page.js'),
   ]);
-  const hasTextExtension = TEXT_EXTENSION.test(url.pathname);
+  const hasTextExtension = guessTextType(url.pathname) !== undefined;
   const isTypeUnknown = file.mediaType === UNKNOWN_MEDIA_TYPE && !hasTextExtension;
   try {
     const downloadSignal = addTimeout(signal, DOWNLOAD_TIMEOUT_MS);

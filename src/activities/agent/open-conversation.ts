@@ -6,15 +6,17 @@ import { toMs } from '../../define/options/duration.js';
 import { fillPlaceholders, findRequiredPlaceholders } from '../../define/placeholders.js';
 import { planTool } from '../../define/tool.js';
 import { findMissingInputs } from '../../define/validate-run-input.js';
-import { isRecord, type Json, toCanonicalJson } from '../../json/json.js';
+import { getOwn, isRecord, type Json, toCanonicalJson } from '../../json/json.js';
 import type { ToolSpec } from '../../models/model-types.js';
 import { mayLinkToText } from '../../models/prepare-attachments.js';
 import type { AgentPlan, AgentRef, PromptInputs } from '../../protocol/conversation-types.js';
+import { type FileRef, findFileRefs, isFileRef } from '../../protocol/file-refs.js';
 import { DEFAULT_TIMEOUT_MS } from '../../protocol/policies.js';
 import { getTaint, joinTaint, type StoredValue } from '../../protocol/stored-value.js';
 import { hashKey } from '../../security/hash.js';
 import type { TranscriptNode } from '../../store/transcripts.js';
 import { quoteNames, truncate } from '../../text.js';
+import { holdUploads } from '../files/find-uploads.js';
 import { watchFields } from '../flow/watch-fields.js';
 import { recallMemories } from '../memory/recall.js';
 import { type Operation, type OperationContext, refuseOperation } from '../operation-context.js';
@@ -22,7 +24,7 @@ import { type HandoffText, screenHandoffs } from '../taint/handoff-gate.js';
 import { getInputTaint } from '../taint/untrusted-inputs.js';
 import { getDescriptionTaint } from '../tools/mcp-tools.js';
 import { buildSystemPrompt, buildUserPrompt, type PromptData } from './initial-prompt.js';
-import { loadAttachment } from './input-files.js';
+import { loadAttachment, toUploadLink } from './input-files.js';
 import { listOfferedTools, type ResolvedAgent, resolveAgent } from './resolve-agent.js';
 
 /** Prompt data that tracks how `fillInputs` has been used so far. */
@@ -31,6 +33,8 @@ interface TrackedPromptData extends PromptData {
   listMissingInputs(): string[];
   /** The inputs whose values went into a prompt. */
   listUsedInputs(): string[];
+  /** An entry of `inputFiles` that is only a placeholder may stand for uploads. Any other is filled in as text. */
+  resolveInputFile(template: string): (string | FileRef)[];
 }
 
 interface InitialPrompt {
@@ -58,10 +62,16 @@ export const openConversation: Operation<'openConversation'> = async (context, r
   const tools = listOfferedTools(resolved, toolNames, agent.coworkers);
   const system = buildSystemPrompt(resolved, promptData, tools);
   const user = buildUserPrompt(resolved, agentRef, promptData);
-  const fileSources = listInputFiles(resolved, agentRef).map(promptData.fillInputs);
+  const inputFiles = listInputFiles(resolved, agentRef).flatMap(promptData.resolveInputFile);
+  const uploads = findFileRefs([
+    inputFiles,
+    promptInputs.files && (await context.store.artifacts.fetch(promptInputs.files)),
+  ]);
+  const fileSources = inputFiles.filter((source) => typeof source === 'string');
   if (agentRef.as !== 'judge') refuseMissingInputs(agent.role, promptData.listMissingInputs());
 
-  const files = await storeInputFiles(context, fileSources);
+  const uploadTaint = await holdUploads(context, uploads);
+  const files = await storeInputFiles(context, fileSources, uploads);
   const previous = promptInputs.thread && (await context.store.artifacts.fetchText(promptInputs.thread));
   const recalled = await recallMemories(context, resolved, agentRef, promptData);
   const initialPrompt = { system, user: recalled.text + user, tools: agent.textMode ? [] : tools, files, previous };
@@ -73,6 +83,7 @@ export const openConversation: Operation<'openConversation'> = async (context, r
     getInputTaint(context, owner, promptInputs.inputs, promptData.listUsedInputs()),
     handoffTaint,
     fileSources.some(mayLinkToText) ? [`linked file of task ${resolved.task?.name}`] : [],
+    uploadTaint,
     recalled.taint,
     getDescriptionTaint(resolved.mcps),
     ...listStoredTexts(promptInputs).map(getTaint),
@@ -89,10 +100,15 @@ async function loadPromptData(
   // Reads are watched, so that taint follows exactly the values that `fillPlaceholders` puts into a prompt.
   const usedInputs = new Set<string>();
   const watchedInputs = watchFields(isRecord(inputs) ? inputs : {}, (name) => usedInputs.add(name));
+  const fillInputs = (template: string): string => {
+    for (const name of findRequiredPlaceholders([template])) requiredInputs.add(name);
+    return fillPlaceholders(template.trim(), watchedInputs, { asciiOnly: !call.run.unicodePlaceholders });
+  };
   return {
-    fillInputs: (template) => {
-      for (const name of findRequiredPlaceholders([template])) requiredInputs.add(name);
-      return fillPlaceholders(template.trim(), watchedInputs, { asciiOnly: !call.run.unicodePlaceholders });
+    fillInputs,
+    resolveInputFile(template) {
+      const values = [getOwn(watchedInputs, /^\{(.+)\}$/.exec(template.trim())?.[1] ?? '')].flat();
+      return values.every(isFileRef) ? values : [fillInputs(template)];
     },
     listMissingInputs: () => findMissingInputs([...requiredInputs], inputs),
     listUsedInputs: () => [...usedInputs],
@@ -104,8 +120,8 @@ async function loadPromptData(
   };
 }
 
-function listStoredTexts({ subject, plan, thread, context = [] }: PromptInputs): (StoredValue | undefined)[] {
-  return [subject, plan, thread, ...context.map(({ text }) => text)];
+function listStoredTexts({ subject, files, plan, thread, context = [] }: PromptInputs): (StoredValue | undefined)[] {
+  return [subject, files, plan, thread, ...context.map(({ text }) => text)];
 }
 
 /** Lists the texts that other agents wrote for this one. */
@@ -159,10 +175,11 @@ function refuseMissingInputs(role: string, missing: string[]): void {
 async function storeInputFiles(
   { store, worker }: OperationContext,
   sources: string[],
+  uploads: FileRef[],
 ): Promise<StoredValue | undefined> {
-  if (sources.length === 0) return undefined;
+  if (sources.length + uploads.length === 0) return undefined;
   const attachments = await Promise.all(sources.map((source) => loadAttachment(worker.folder, source)));
-  return store.artifacts.offload(attachments as Json, 0);
+  return store.artifacts.offload([...attachments, ...uploads.map(toUploadLink)] as Json, 0);
 }
 
 /**

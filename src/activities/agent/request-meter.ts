@@ -3,45 +3,17 @@
 
 import type { ModelRequest, RequestMeterHooks, TokenCount } from '../../models/model-types.js';
 import { calculateCost } from '../../models/prices.js';
-import { FailureError, throwFailure } from '../../protocol/failure.js';
 import type { SqlStatement } from '../../store/database/database.js';
 import type { RecordKinds } from '../../store/records.js';
 import { observeCost } from '../../telemetry/observe-calls.js';
 import type { OperationContext } from '../operation-context.js';
+import { loadTenantLimits } from '../tenants/load-limits.js';
+import { buildCharge, reserveModelCall } from './spend.js';
 
 type SentRecord = RecordKinds['sent'];
 type SentRequest = Required<NonNullable<SentRecord['request']>>;
 
 const CHARACTERS_PER_TOKEN = 4;
-
-/** Reserves one request in each of the run's budgets. Throws if a budget is spent, or needs a price that is unknown. */
-export async function reserveModelCall(
-  { store, call, project, unitOfWork }: OperationContext,
-  model: string,
-): Promise<void> {
-  const unlimited = store.spendCounters.buildUnlimitedAdmission(call.run);
-  if (unlimited) return unitOfWork.defer({ statements: unlimited, needsFsync: false });
-
-  if (call.run.ledgers.some(({ limits }) => limits.cost !== undefined)) {
-    const sampleCost = await calculateCost(model, { inputTokens: 1, outputTokens: 1 }, project.prices ?? {});
-    if (sampleCost === undefined) {
-      throwFailure(
-        'price_unknown',
-        `The run has a cost budget, and the price of ${model} is unknown. Add it to project({ prices }).`,
-      );
-    }
-  }
-
-  const exceeded = await store.spendCounters.admitRequest(call.run);
-  if (!exceeded) return;
-  const { counter, kind, used } = exceeded;
-  throw new FailureError({
-    code: 'budget_exceeded',
-    message: `The ${kind} budget of ${counter.limits[kind as 'cost']} is spent (${Number(used.toPrecision(12))} used).`,
-    nonRetryable: true,
-    budget: { ledger: counter.key, kind },
-  });
-}
 
 const getRecordName = ({ call }: OperationContext, key: string): string => `${call.run.key}|${key}`;
 
@@ -52,7 +24,7 @@ const getRecordName = ({ call }: OperationContext, key: string): string => `${ca
 export async function recordWithClaim(context: OperationContext, key: string, model: string): Promise<boolean> {
   const { store, call } = context;
   const admission = store.spendCounters.buildUnlimitedAdmission(call.run);
-  if (!admission) return false;
+  if (!admission || (await loadTenantLimits(context)).cost) return false;
   const json = JSON.stringify({ attempt: 1, request: { model } } satisfies SentRecord);
   const record = await store.records.buildPutUnlessClaimed(
     'sent',
@@ -160,20 +132,21 @@ export class RequestMeter implements RequestMeterHooks {
    * was answered after all. The estimate is refunded, so that the request is not counted twice.
    */
   async refundEstimate(): Promise<void> {
-    const { store, call } = this.context;
     const request = this.#answered;
     this.#answered = undefined;
     if (request === undefined || !(await this.#wasTakenOver())) return;
     const cost = await this.#priceTokens(request.model, estimateUsage(request));
     const refund = { inputTokens: -request.inputTokens, outputTokens: 0 };
-    await store.write(store.spendCounters.buildCharge(call.run, refund, -(cost ?? 0), -1), { skipFsync: true });
+    await this.context.store.write(await buildCharge(this.context, request.model, refund, -(cost ?? 0), -1), {
+      skipFsync: true,
+    });
   }
 
   /** Clears the `sent` record and charges `tokens` in one transaction, so that no request is charged twice. */
   async #clearAndCharge(model: string, tokens: TokenCount | undefined): Promise<void> {
-    const { store, call } = this.context;
+    const { store } = this.context;
     const cost = tokens && (await this.#priceTokens(model, tokens));
-    const charges = tokens ? store.spendCounters.buildCharge(call.run, tokens, cost) : [];
+    const charges = tokens ? await buildCharge(this.context, model, tokens, cost) : [];
     await store.write([await this.#buildRecordStatement(undefined), ...charges], { skipFsync: true });
     observeCost(model, cost);
   }

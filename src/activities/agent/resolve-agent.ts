@@ -6,12 +6,13 @@ import { type Agent, agent, DELEGATION_TOOLS } from '../../define/agent.js';
 import { type Crew, listCrewMembers } from '../../define/crew-definition.js';
 import { DEFAULT_PROMPTS, type Prompts } from '../../define/options/default-prompts.js';
 import type { Hooks } from '../../define/options/hook-options.js';
+import type { LlmOption } from '../../define/options/llm-option.js';
 import { toJsonSchema } from '../../define/schema/zod-schemas.js';
 import type { Task } from '../../define/task.js';
 import type { Tool } from '../../define/tool.js';
 import type { McpServer } from '../../define/tools/mcp-server.js';
 import type { JsonObject } from '../../json/json.js';
-import type { Llm, ToolSpec } from '../../models/model-types.js';
+import type { ToolSpec } from '../../models/model-types.js';
 import type { AgentPlan, AgentRef } from '../../protocol/conversation-types.js';
 import { quoteNames, truncate } from '../../text.js';
 import { type OperationContext, refuseOperation } from '../operation-context.js';
@@ -167,7 +168,7 @@ export function selectModel(
   { agent: { llm, fallbackLlm } }: ResolvedAgent,
   agentRef: AgentRef,
   useFallback = false,
-): Llm | undefined {
+): LlmOption | undefined {
   if (agentRef.as === 'scorer' && agentRef.llm) return agentRef.llm;
   return (
     call.run.model ??

@@ -13,6 +13,7 @@ import { hashKey } from '../../security/hash.js';
 import type { TranscriptEntry, TranscriptNode } from '../../store/transcripts.js';
 import { truncate } from '../../text.js';
 import type { Operation, OperationContext } from '../operation-context.js';
+import { createCallContext } from '../user-code/create-call-context.js';
 import { hasHook, runHooks } from '../user-code/run-hooks.js';
 import { withTimeout } from '../user-code/with-timeout.js';
 import {
@@ -171,7 +172,7 @@ async function runAfterModelCallHook(
   const limit = { timeoutMs: DEFAULT_TIMEOUT_MS, what: 'The afterModelCall hook' };
   const { text } = await withTimeout(context.signals.interrupted, limit, async (signal) =>
     runHooks(hooks, 'afterModelCall', {
-      ...(await context.createCallContext(hashKey(transcript), signal)),
+      ...(await createCallContext(context, hashKey(transcript), signal)),
       agent: turn.agent.role,
       text: originalText,
       toolCalls: calls.map(({ name, input }) => ({ name, input })),

@@ -20,8 +20,11 @@ export interface OutageWatch {
 export function watchOutages(context: OperationContext, resolved: ResolvedAgent, turn: TurnRequest): OutageWatch {
   const outages = outagesByWorker.get(context.worker) ?? new OutageTracker();
   outagesByWorker.set(context.worker, outages);
-  const primary = selectModel(context, resolved, turn.seat, false);
-  const fallback = selectModel(context, resolved, turn.seat, true);
+  // A function may give each tenant another model or key, so one tenant's outage says nothing about another's.
+  const [primary, fallback] = [false, true].map((useFallback) => {
+    const llm = selectModel(context, resolved, turn.seat, useFallback);
+    return typeof llm === 'function' ? undefined : llm;
+  });
   const current = turn.fallback ? fallback : primary;
   // The run's plan and the deployed agent must both have a fallback. Under `--model` the two models are the same.
   const fallbackAfterMs = primary === fallback ? undefined : turn.fallbackAfterMs;

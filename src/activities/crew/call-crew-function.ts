@@ -12,6 +12,7 @@ import type { Store } from '../../store/store.js';
 import type { OperationContext } from '../operation-context.js';
 import { withReceipt } from '../receipts/with-receipt.js';
 import { TaintedReads, watchRun } from '../taint/tainted-reads.js';
+import { createCallContext, loadProjectContext } from '../user-code/create-call-context.js';
 
 export interface CrewFunctionCall {
   /** Bound to the receipt's claim, so its artifacts are committed with the receipt. */
@@ -36,8 +37,9 @@ export async function callCrewFunction<Value>(
   const key = subject ? `${context.call.key}/${toCanonicalJson(previewStored(subject))}` : context.call.key;
   const options = { key, what, timeoutMs: DEFAULT_TIMEOUT_MS };
   const { value } = await withReceipt<Value>(context, options, async ({ context, signal }) => {
-    const callContext = await context.createCallContext(hashKey(key), signal);
+    const callContext = await createCallContext(context, hashKey(key), signal);
     const reads = new TaintedReads();
+    reads.add((await loadProjectContext(context)).taint);
     const run = watchRun(context, reads, callContext.run);
     return work({ context, callContext: { ...callContext, run }, reads }).catch((error: unknown) => {
       throw reads.taintError(error);

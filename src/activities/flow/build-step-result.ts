@@ -4,6 +4,7 @@ import { toMs } from '../../define/options/duration.js';
 import { getOwn, type Json, type JsonObject, toCanonicalJson } from '../../json/json.js';
 import { toStrictJson } from '../../json/strict-json.js';
 import { throwFailure } from '../../protocol/failure.js';
+import { isFileRef } from '../../protocol/file-refs.js';
 import type { StepFunctionRequest, StepResult } from '../../protocol/operations.js';
 import { addTaint, getTaint } from '../../protocol/stored-value.js';
 import { hashKey } from '../../security/hash.js';
@@ -62,6 +63,8 @@ function validateResult({ function: name, emit: labels }: StepFunctionRequest, r
       'bad_result',
       `each must return a list of up to ${MAX_ITEMS} items, and returned ${describeReturned()}.`,
     );
+  if (name === 'inputFiles' && ![returned ?? []].flat().every(isFileRef))
+    throwFailure('bad_result', `inputFiles must return uploaded files, and returned ${describeReturned()}.`);
   if ((name === 'prompt' || name === 'message') && typeof returned !== 'string')
     throwFailure('bad_result', `${name} must return text, and returned ${describeReturned()}.`);
   return returned === undefined ? undefined : toStrictJson(returned, `The result of ${name}`);

@@ -11,9 +11,11 @@ import type { EventDraft } from '../../protocol/run-events.js';
 import { getTaint, MAX_INLINE_BYTES } from '../../protocol/stored-value.js';
 import { hashKey } from '../../security/hash.js';
 import { truncate } from '../../text.js';
+import { createFileReader } from '../files/read-file.js';
 import type { OperationContext } from '../operation-context.js';
 import type { ClaimedWork } from '../receipts/claim-runner.js';
 import { type TaintedReads, watchInput, watchRun } from '../taint/tainted-reads.js';
+import { createCallContext, loadProjectContext } from '../user-code/create-call-context.js';
 import { callDeployedFunction, type DeployedStep } from './deploy-mismatch.js';
 import { loadItem } from './fan-out-items.js';
 import { watchFields } from './watch-fields.js';
@@ -98,21 +100,23 @@ async function buildStepContext(
     ),
   );
 
-  const { run, idempotencyKey } = await context.createCallContext(hashKey(call.key), signal);
+  const { run, ...callContext } = await createCallContext(context, hashKey(call.key), signal);
+  const contextTaint = (await loadProjectContext(context)).taint;
   const fields = {
     input,
     state: watchedState.state,
     attempt: request.attempt,
     run: watchRun(context, reads, run),
-    idempotencyKey,
-    signal,
+    ...callContext,
     publish,
+    readFile: createFileReader(context, signal, reads),
     index: request.item?.index,
     ...extras,
   };
   const recordRead = (name: string): void => {
     if (name === 'input') onInputAccess();
     else if (name === 'state') watchedState.onAccess();
+    else if (name === 'context') reads.add(contextTaint);
     else reads.add(getTaint(getOwn(storedExtras, name)));
   };
   const stepContext = watchFields(fields, recordRead, {

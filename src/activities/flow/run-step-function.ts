@@ -5,13 +5,14 @@ import { type Json, type JsonObject, toCanonicalJson } from '../../json/json.js'
 import { type Failure, FailureError } from '../../protocol/failure.js';
 import type { StepFunctionRequest, StepResult } from '../../protocol/operations.js';
 import { hashKey } from '../../security/hash.js';
-import type { EffectRecord, ReceiptState } from '../../store/receipts.js';
+import type { EffectRecord, ReceiptState } from '../../store/receipt-types.js';
 import { type Operation, type OperationContext, refuseOperation } from '../operation-context.js';
 import { mayHaveActed } from '../outcomes/classify-outcome.js';
 import type { ClaimedWork } from '../receipts/claim-runner.js';
 import { type ReceiptOptions, withReceipt } from '../receipts/with-receipt.js';
 import { TaintedReads } from '../taint/tainted-reads.js';
 import { createUnknownOutcomeResolver } from '../tools/unknown-outcome.js';
+import { loadProjectContext } from '../user-code/create-call-context.js';
 import { toFailure } from '../user-code/to-failure.js';
 import { buildStepResult } from './build-step-result.js';
 import { callStepFunction, type StepInvocation } from './call-step-function.js';
@@ -36,6 +37,7 @@ export const runStepFunction: Operation<'step'> = async (context, request) => {
   if (isDone)
     refuseOperation(`Step "${request.step}" has run on a newer state. The run waits for a worker with that version.`);
   const state = await loadCompatibleState(context, request, step);
+  await loadProjectContext(context);
 
   const options = buildReceiptOptions(context, request, key, isOnceEffect(request, step, receipt));
   return toStepResult(context, request, await runUnderReceipt(context, options, request, step, state));
@@ -67,7 +69,13 @@ function buildReceiptOptions(
 ): ReceiptOptions<RecordedStepResult> {
   const options = { key, what: `Its ${request.function} function`, timeoutMs: request.timeoutMs };
   if (!isOnce) return options;
-  const effect: EffectRecord = { key: hashKey(key), tool: request.step, effect: 'once', source: context.call.source };
+  const effect: EffectRecord = {
+    key: hashKey(key),
+    tool: request.step,
+    effect: 'once',
+    source: context.call.source,
+    origin: { call: key },
+  };
   const resolveUnknownOutcome = createUnknownOutcomeResolver<RecordedStepResult>(context, {
     callKey: key,
     effect,

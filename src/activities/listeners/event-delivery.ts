@@ -2,7 +2,8 @@
 // begin in the order of the events and none waits for another, so a slow or failing listener delays neither a run nor
 // another listener. Retries are scheduled in the store and not by a retry library, because they must outlive the worker.
 
-import type { RunEvent } from '../../protocol/run-events.js';
+import type { RequestAnnouncement } from '../../define/project.js';
+import type { EventType, RunEvent } from '../../protocol/run-events.js';
 import { hashKey } from '../../security/hash.js';
 import { StoreUnavailable } from '../../store/database/database.js';
 import type { DeliveryResult, LeasedDelivery } from '../../store/delivery-queue.js';
@@ -28,6 +29,13 @@ const CHANGED_LISTENER_GRACE_MS = 2000;
 const REMOVED_LISTENER_GRACE_MS = 3_600_000;
 /** Format 1 did not route events. Other projects on the same store get this long to claim theirs. */
 const FORMAT_1_GRACE_MS = 10 * 60_000;
+
+/** The events that `onRequest` is called for. */
+const ANNOUNCEMENT_REASONS: Partial<Record<EventType, RequestAnnouncement['reason']>> = {
+  'request.opened': undefined,
+  'request.reminded': 'reminder',
+  'request.escalated': 'escalation',
+};
 
 interface Listener {
   key: string;
@@ -124,7 +132,9 @@ export class EventDelivery {
       this.#adoptedAt = performance.now();
     }
     const selectListeners = ({ type }: RunEvent): string[] =>
-      type === 'request.opened' && project.onRequest ? [...this.#listenerKeys, this.#onRequestKey] : this.#listenerKeys;
+      type in ANNOUNCEMENT_REASONS && project.onRequest
+        ? [...this.#listenerKeys, this.#onRequestKey]
+        : this.#listenerKeys;
     let found = await store.deliveries.enqueueDueEvents(this.#audiences, this.#listenerKeys, selectListeners);
     for (const listener of this.#listeners) {
       const freeSlots = listener.suspended ? 0 : MAX_CALLS_IN_FLIGHT - listener.inFlight;
@@ -169,9 +179,11 @@ export class EventDelivery {
     const { project, store } = this.worker;
     const closed = new ClosedRequests(store.events);
     const prepare: Listener['prepare'] = async ({ event, run, attempt }) => {
-      const request = event.type === 'request.opened' && (await store.records.get('request', event.payload.request));
-      if (!request || (attempt > 1 && (await closed.has(run, request)))) return undefined;
-      return () => project.onRequest?.({ runId: event.runId, request });
+      const { runId, tenant, type, payload } = event;
+      const reason = ANNOUNCEMENT_REASONS[type];
+      const request = 'request' in payload && (await store.records.get('request', payload.request ?? ''));
+      if (!request || ((attempt > 1 || reason) && (await closed.has(run, request)))) return undefined;
+      return () => project.onRequest?.({ runId, tenant, request, reason });
     };
     return { key: this.#onRequestKey, title: 'onRequest', prepare, inFlight: 0 };
   }

@@ -3,6 +3,7 @@
 
 import type { Project } from '../../define/project.js';
 import type { OperationCall } from '../../protocol/operations.js';
+import { getRootName } from '../../protocol/run-types.js';
 import { hashKey } from '../../security/hash.js';
 
 interface RoutingWorker {
@@ -23,8 +24,8 @@ export function getAudienceKey({ namespaceId = '', taskQueue = '' }: RoutingWork
 export function routeEvents(worker: RoutingWorker, call: OperationCall): { audience?: string; listened?: boolean } {
   // A tool on a task queue of its own runs on a worker that does not know the run's task queue.
   if (call.operation === 'tool' && (call as OperationCall<'tool'>).request.tool.taskQueue !== undefined) return {};
-  // A source begins with the name of the root's flow or crew, which holds neither of these characters.
-  const [name = ''] = call.source.split(/[/[]/, 1);
+  if (call.operation === 'undo' && (call as OperationCall<'undo'>).request.step.taskQueue !== undefined) return {};
+  const name = getRootName(call);
   const { project } = worker;
   return {
     audience: getAudienceKey(worker, name),

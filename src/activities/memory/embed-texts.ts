@@ -11,7 +11,7 @@ import { formatModelName } from '../../models/resolve-model.js';
 import { throwFailure } from '../../protocol/failure.js';
 import { toVector, type Vector } from '../../store/memory/quantized-vector.js';
 import { ModelCallError } from '../agent/ask-model.js';
-import { reserveModelCall } from '../agent/request-meter.js';
+import { buildCharge, reserveModelCall } from '../agent/spend.js';
 import type { OperationContext } from '../operation-context.js';
 import { estimateTokens } from './text-chunks.js';
 
@@ -50,12 +50,12 @@ async function embedBatch(
   values: string[],
   signal: AbortSignal,
 ): Promise<Vector[]> {
-  const { store, call, project } = context;
+  const { store, project } = context;
   const model = getEmbedderName(embedder);
   const { embeddings, usage } = await callEmbedder(context, embedder, values, signal);
   const tokens = { inputTokens: usage?.tokens || estimateTokens(values.join('')), outputTokens: 0 };
   const cost = await calculateCost(model, tokens, project.prices ?? {});
-  await store.write(store.spendCounters.buildCharge(call.run, tokens, cost));
+  await store.write(await buildCharge(context, model, tokens, cost));
 
   const dimensions = embeddings?.[0]?.length ?? 0;
   const isValid = (embedding: number[]): boolean => embedding.length === dimensions && embedding.every(Number.isFinite);

@@ -14,6 +14,7 @@ import { truncate } from '../../text.js';
 import { type ResolvedAgent, resolveAgent } from '../agent/resolve-agent.js';
 import type { Operation, OperationContext } from '../operation-context.js';
 import { withReceipt } from '../receipts/with-receipt.js';
+import { createCallContext } from '../user-code/create-call-context.js';
 import { extractFacts, type MemoryContent } from './extract-facts.js';
 import { type MemoryConfig, resolveMemoryConfig } from './memory-config.js';
 import { splitIntoChunks } from './text-chunks.js';
@@ -34,7 +35,7 @@ export const saveMemories: Operation<'remember'> = async (context, request) => {
   const key = `${context.call.key}/${hashKey(text)}`;
   const options = { key, what: 'Writing to memory', timeoutMs: DEFAULT_TIMEOUT_MS };
   await withReceipt(context, options, async ({ context, signal }) => {
-    const callContext = await context.createCallContext(hashKey(key), signal);
+    const callContext = await createCallContext(context, hashKey(key), signal);
     const contents = await buildContents(context, resolved, config, request, text);
     const { taint, isFlagged } = screenText(context, config, request, text);
     const isSharing = !request.advice && config.memory?.shared === true;

@@ -2,7 +2,7 @@
 // but retrying it would charge twice. The evidence is the call's network traffic and the structure of its error.
 
 import { isRecord } from '../../json/json.js';
-import type { ReceiptState } from '../../store/receipts.js';
+import type { ReceiptState } from '../../store/receipt-types.js';
 import { findErrorEvidence } from './error-evidence.js';
 import type { TrafficSummary } from './traffic.js';
 

@@ -10,7 +10,7 @@ import type { Failure } from '../../protocol/failure.js';
 import type { SqlStatement } from '../../store/database/database.js';
 import { retryWhileUnavailable } from '../../store/database/store-outage.js';
 import { type DeferredWrite, notifyCommitted } from '../../store/database/unit-of-work.js';
-import type { Claim, ReceiptResult } from '../../store/receipts.js';
+import type { Claim, ReceiptResult } from '../../store/receipt-types.js';
 import type { OperationContext } from '../operation-context.js';
 import { classifyOutcome, type OutcomeClass } from '../outcomes/classify-outcome.js';
 import { saveErrorDetails } from '../outcomes/error-details.js';
@@ -38,7 +38,7 @@ export interface WorkOptions<Value> {
    */
   runsOperations?: boolean;
   /** Statements to commit with a result. They are committed even if another worker's result was recorded first. */
-  commitWith?: (value: Value) => SqlStatement[];
+  commitWith?: (value: Value) => SqlStatement[] | Promise<SqlStatement[]>;
 }
 
 export interface GrantedClaim {
@@ -194,7 +194,7 @@ export class ClaimRunner<Value> {
   /** Returns false if the receipt holds another result. */
   async #recordResult(value: Value, { late }: { late: boolean }): Promise<boolean> {
     const { effect } = this.#claim;
-    const isRecorded = await this.#commit({ state: 'done', value }, this.options.commitWith?.(value));
+    const isRecorded = await this.#commit({ state: 'done', value }, await this.options.commitWith?.(value));
     if (effect && (late || !isRecorded))
       await this.context.emitEvent('tool.late', { tool: effect.tool }, this.granted.startNumber);
     return isRecorded;

@@ -1,5 +1,6 @@
 import { retryWhileUnavailable } from '../../store/database/store-outage.js';
-import type { Claim, Receipts } from '../../store/receipts.js';
+import type { Claim } from '../../store/receipt-types.js';
+import type { Receipts } from '../../store/receipts.js';
 
 /**
  * A claim's lease, as the work under it sees it. The worker's liveness thread renews it. A process that was frozen gets

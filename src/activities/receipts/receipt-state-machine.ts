@@ -4,7 +4,7 @@
 // `once` effect may have happened, so it is claimed again only if its `reconcile` function or a person allows that.
 
 import type { Failure } from '../../protocol/failure.js';
-import type { ReceiptState } from '../../store/receipts.js';
+import type { ReceiptState } from '../../store/receipt-types.js';
 import { mayHaveActed } from '../outcomes/classify-outcome.js';
 
 export interface ReceiptCaller {

@@ -13,7 +13,8 @@ import { FailureError, throwFailure } from '../../protocol/failure.js';
 import { hashKey } from '../../security/hash.js';
 import { StoreUnavailable } from '../../store/database/database.js';
 import { retryWhileUnavailable } from '../../store/database/store-outage.js';
-import type { Claim, EffectRecord, ReceiptState, Receipts } from '../../store/receipts.js';
+import type { Claim, EffectRecord, ReceiptState } from '../../store/receipt-types.js';
+import type { Receipts } from '../../store/receipts.js';
 import { getCallId } from '../cancellation.js';
 import type { OperationContext } from '../operation-context.js';
 import { mayHaveActed } from '../outcomes/classify-outcome.js';
@@ -32,6 +33,8 @@ export type UnknownOutcomeResolver<Value> = (
 export interface ReceiptOptions<Value> extends WorkOptions<Value> {
   /** The idempotency key. */
   key: string;
+  /** The key of the run that the receipt belongs to. Default: the calling run. */
+  run?: string;
   /** Describes the effect on the receipt. Work that changes nothing outside has none. */
   effect?: EffectRecord;
   /** Present for a `once` effect, and only then. Without it the work is repeatable. */
@@ -105,12 +108,12 @@ export async function withReceipt<Value>(
 
 function createClaim<Value>(
   { call, attemptId }: OperationContext,
-  { key, effect, resolveUnknownOutcome, sharedKey }: ReceiptOptions<Value>,
+  { key, run = call.run.key, effect, resolveUnknownOutcome, sharedKey }: ReceiptOptions<Value>,
   takeOverStart: number | undefined,
 ): Claim {
   return {
     key,
-    run: call.run.key,
+    run,
     owner: `${getCallId(call)}:${randomUUID()}`,
     attemptId: sharedKey ? `${attemptId}@${sharedKey.caller}` : attemptId,
     repeatable: resolveUnknownOutcome === undefined,

@@ -3,8 +3,10 @@
 // calls the operation again. The operation trusts only the settlement in the store and never the workflow, so neither
 // a forged signal nor a reset can approve a call.
 
-import type { Json } from '../../json/json.js';
-import type { RequestSpec, StoredRequest } from '../../protocol/requests.js';
+import type { z } from 'zod';
+import { toJsonSchema } from '../../define/schema/zod-schemas.js';
+import type { Json, JsonObject } from '../../json/json.js';
+import type { RequestSpec, SignerRule, StoredRequest } from '../../protocol/requests.js';
 import { previewStored } from '../../protocol/stored-value.js';
 import { computeRequestDigest } from '../../security/approvals/request-digest.js';
 import { countRequiredSignatures } from '../../security/approvals/signing-policy.js';
@@ -12,7 +14,7 @@ import type { RecordKinds } from '../../store/records.js';
 import type { Store } from '../../store/store.js';
 import { truncate } from '../../text.js';
 import { type OperationContext, OperationSuspended } from '../operation-context.js';
-import { countVotes, getSignatureRequirement } from './votes.js';
+import { getSignatureRequirement, listVotes, selectAgreeing } from './votes.js';
 
 const MAX_INLINE_CHARACTERS = 8000;
 
@@ -24,33 +26,38 @@ interface SettlementOptions extends Partial<Omit<StoredRequest, 'spec'>> {
   key: string;
   /** Called only the first time. */
   createRequest(): Promise<RequestContent>;
+  /** The rule for the call as an approver has changed it. It applies as well as `rules`. */
+  findRuleForEdit?(changes: JsonObject): Promise<SignerRule>;
 }
 
 /** Returns the request's settlement, or suspends the operation until there is one. */
 export async function requireSettlement(
   context: OperationContext,
-  { key: firstKey, createRequest, rules = [], receipt }: SettlementOptions,
+  { key: firstKey, createRequest, findRuleForEdit, rules = [], ...details }: SettlementOptions,
 ): Promise<VerifiedSettlement> {
   const { store, call } = context;
-  const requirement = await getSignatureRequirement(context, rules);
   // A settlement is final. If its signatures no longer suffice, as when a key was revoked, a new round asks again.
   for (let round = 1; ; round++) {
     const key = round === 1 ? firstKey : `${firstKey}~${round}`;
-    const { spec } =
+    const stored =
       (await store.records.get('asked', key)) ??
       (await store.records.putOnce('asked', key, call.run.key, {
         spec: { key, source: call.source, ...(await addDigest(context, await createRequest())) },
         rules,
-        receipt,
+        ...details,
       }));
+    const { spec } = stored;
     const settlement = await store.records.get('settlement', key);
     if (!settlement) throw new OperationSuspended({ ask: spec });
     // Nobody answered a moot request. It was closed when its call seemed to have ended, and that call is in doubt again.
     if (spec.kind === 'outcome_unknown' && !settlement.expired && settlement.decision === 'moot') continue;
-    if (settlement.expired || !requirement) return settlement;
+    if (settlement.expired) return settlement;
+    const requirement = await getSignatureRequirement(context, key, rules);
+    if (!requirement) return settlement;
 
-    const target = { key, request: settlement.request, digest: spec.digest };
-    const votes = await countVotes(context, requirement, target, settlement.decision);
+    if (settlement.args && findRuleForEdit) requirement.rules = [...rules, await findRuleForEdit(settlement.args)];
+    const target = { key, request: settlement.request, digest: spec.digest, proposedArgs: stored.call?.args.normal };
+    const votes = selectAgreeing(await listVotes(context, requirement, target, settlement.decision), settlement.args);
     if (votes.length >= countRequiredSignatures(requirement, settlement.decision))
       return { ...settlement, by: votes.map(({ name }) => name), signatures: votes.map(({ signature }) => signature) };
   }
@@ -69,6 +76,12 @@ export async function formatRequestBody(
     args: preview,
     artifact: await store.artifacts.put({ message, args }),
   };
+}
+
+/** A form can be built from a request's schema. One that is too long for history is left out. */
+export function formatRequestSchema(schema: z.ZodType): JsonObject | undefined {
+  const jsonSchema = toJsonSchema(schema);
+  return JSON.stringify(jsonSchema).length <= MAX_INLINE_CHARACTERS ? jsonSchema : undefined;
 }
 
 /** The digest covers the full message and arguments, not their previews. */

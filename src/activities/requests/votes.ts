@@ -1,7 +1,9 @@
 // Signed decisions. When the project lists approvers, each signed decision is stored as a vote, and a request is settled
 // once enough votes agree. Votes are verified again whenever they are counted.
 
-import type { Decision, PendingRequest, SignerRule } from '../../protocol/requests.js';
+import { type Json, type JsonObject, toCanonicalJson } from '../../json/json.js';
+import type { Decision, FrozenSignerRule, Signatures, SignerRule } from '../../protocol/requests.js';
+import { findChanges } from '../../security/approvals/argument-changes.js';
 import {
   applyRuleDefaults,
   getQuorum,
@@ -17,7 +19,12 @@ export interface VoteTarget {
   key: string;
   request: string;
   digest: string;
+  /** The arguments that the request shows, if they can be edited. */
+  proposedArgs?: Json;
 }
+
+/** `changes` holds the arguments to which the vote gives other values than the proposed ones. */
+export type CountedVote = Vote & { name: string; changes?: JsonObject };
 
 /** A run keeps the first list of approvers that it meets, so a worker that lists none cannot waive the signatures. */
 export async function getFrozenPolicy({ project, store, call }: OperationContext): Promise<SigningPolicy | undefined> {
@@ -29,7 +36,7 @@ export async function getFrozenPolicy({ project, store, call }: OperationContext
 /** A tool's frozen and deployed rules for signers, each with the project's defaults of its time. Both must be met. */
 export async function listSignerRules(
   context: OperationContext,
-  frozen?: SignerRule,
+  frozen?: FrozenSignerRule,
   deployed?: SignerRule,
 ): Promise<SignerRule[]> {
   return [
@@ -41,10 +48,14 @@ export async function listSignerRules(
 /** Returns nothing if no signature is needed. The deployed list says which keys count, so that a key can be revoked. */
 export async function getSignatureRequirement(
   context: OperationContext,
+  key: string,
   rules: SignerRule[],
 ): Promise<SigningRequirement | undefined> {
+  const { project, store, call } = context;
   const frozen = await getFrozenPolicy(context);
-  return frozen && { approvers: context.project.approvers ?? frozen.approvers, rules };
+  if (!frozen) return undefined;
+  const escalatedTo = await store.records.get('escalated', key);
+  return { approvers: project.approvers ?? frozen.approvers, rules, tenant: call.run.tenant, escalatedTo };
 }
 
 const getVoteRecordName = (key: string, decision: string, publicKey: string): string =>
@@ -55,33 +66,53 @@ export async function castVote(
   { store, call }: OperationContext,
   requirement: SigningRequirement,
   { key, request, digest }: VoteTarget,
-  { decision, comment, data, signature }: Decision,
+  { decision, comment, data, args, signature }: Decision,
 ): Promise<string | undefined> {
-  const statement = { run: call.run.id, request, digest, decision, comment, data };
+  const statement = { run: call.run.id, request, digest, decision, comment, data, args };
   const approver = identifyApprover(requirement, statement, signature);
   if (typeof approver === 'string') return approver;
-  const vote = { comment, data, signature: signature as string };
+  const vote = { comment, data, args, signature: signature as string };
   await store.records.put('vote', getVoteRecordName(key, decision, approver.publicKey), call.run.key, vote);
   return undefined;
 }
 
 /** The stored votes for a decision that are valid now. An approver has at most one. */
-export async function countVotes(
+export async function listVotes(
   { store, call }: OperationContext,
   requirement: SigningRequirement,
-  { key, request, digest }: VoteTarget,
+  { key, request, digest, proposedArgs }: VoteTarget,
   decision: string,
-): Promise<(Vote & { name: string })[]> {
-  const counted: (Vote & { name: string })[] = [];
+): Promise<CountedVote[]> {
+  const counted: CountedVote[] = [];
   for (const approver of requirement.approvers) {
     const vote = await store.records.get('vote', getVoteRecordName(key, decision, approver.publicKey));
-    const statement = { run: call.run.id, request, digest, decision, comment: vote?.comment, data: vote?.data };
-    if (vote && identifyApprover(requirement, statement, vote.signature) === approver)
-      counted.push({ ...vote, name: approver.name });
+    if (!vote) continue;
+    const { signature, ...signed } = vote;
+    if (
+      identifyApprover(requirement, { run: call.run.id, request, digest, decision, ...signed }, signature) === approver
+    )
+      counted.push({ ...vote, name: approver.name, changes: findChanges(proposedArgs, vote.args) });
   }
   return counted;
 }
 
-export function describeRequirement({ rules }: SigningRequirement, given: string[]): PendingRequest['signatures'] {
-  return { needed: getQuorum(rules), roles: [...new Set(rules.flatMap(({ roles = [] }) => roles))], given };
+/** Votes count together only if they lead to the same call. */
+export function selectAgreeing(votes: CountedVote[], changes: JsonObject | undefined): CountedVote[] {
+  return votes.filter((vote) => toCanonicalJson(vote.changes) === toCanonicalJson(changes));
+}
+
+/** `changes` is the version of the call whose signers are shown as given. */
+export function describeSignatures(
+  { rules }: SigningRequirement,
+  votes: CountedVote[],
+  changes?: JsonObject,
+): Signatures {
+  const listSigners = (args: JsonObject | undefined): string[] => selectAgreeing(votes, args).map(({ name }) => name);
+  const edits = new Map(votes.flatMap(({ changes: args }) => (args ? [[toCanonicalJson(args), args] as const] : [])));
+  return {
+    needed: getQuorum(rules),
+    roles: [...new Set(rules.flatMap(({ roles = [] }) => roles))],
+    given: listSigners(changes),
+    edits: edits.size > 0 ? [...edits.values()].map((args) => ({ by: listSigners(args), args })) : undefined,
+  };
 }

@@ -10,14 +10,15 @@ import type { OperationContext } from '../operation-context.js';
 export async function loadInput(
   context: OperationContext,
   entry: CatalogueEntry,
-  { input, fork, rows, state }: OperationRequest<'load'>,
+  { input, fork, undo, rows, state }: OperationRequest<'load'>,
   forkPosition: FlowPosition | undefined,
 ): Promise<Json> {
   const { artifacts, records } = context.store;
-  if (fork?.input !== undefined) return artifacts.get(fork.input);
+  const parsedDigest = (fork ?? undo)?.input;
+  if (parsedDigest !== undefined) return artifacts.get(parsedDigest);
   const given = await artifacts.fetch(input);
-  // A restart keeps the input that was parsed when the run began.
-  if (state) return given ?? null;
+  // A restart keeps the input that was parsed when the run began. An undo must not depend on the deployed schema.
+  if (state || undo) return given ?? null;
   if (rows)
     return Array.isArray(given)
       ? given

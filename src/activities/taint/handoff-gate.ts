@@ -12,6 +12,7 @@ import { truncate } from '../../text.js';
 import type { OperationContext } from '../operation-context.js';
 import { withReceipt } from '../receipts/with-receipt.js';
 import { formatRequestBody, requireSettlement } from '../requests/require-settlement.js';
+import { createCallContext } from '../user-code/create-call-context.js';
 
 export interface HandoffText extends Pick<Handoff, 'kind' | 'from'> {
   text: string;
@@ -54,7 +55,7 @@ async function detectInstructions(context: OperationContext, text: string, hando
   const { value } = await withReceipt<string[]>(context, options, async ({ context, signal }) => {
     const found: unknown = await gate.detect?.(text, {
       ...handoff,
-      ...(await context.createCallContext(hashKey(key), signal)),
+      ...(await createCallContext(context, hashKey(key), signal)),
     });
     if (!Array.isArray(found) || !found.every((name) => typeof name === 'string'))
       throwFailure(

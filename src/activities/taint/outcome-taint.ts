@@ -4,9 +4,10 @@
 import { isRecord } from '../../json/json.js';
 import type { Failure } from '../../protocol/failure.js';
 import type { OperationCall, OperationName, OperationRequest } from '../../protocol/operations.js';
+import { getRootName } from '../../protocol/run-types.js';
 import { addTaint, joinTaint, type StoredValue } from '../../protocol/stored-value.js';
 import type { OperationContext } from '../operation-context.js';
-import { getDeclaredTaint, getRootName } from './untrusted-inputs.js';
+import { getDeclaredTaint } from './untrusted-inputs.js';
 
 /** These operations taint each part of their result themselves, by the fields that the part derives from. */
 const SELF_TRACKING_OPERATIONS: OperationName[] = [
@@ -49,7 +50,7 @@ export function taintFailure(context: OperationContext, failure: Failure): Failu
 function listOwnSources(context: OperationContext): string[] {
   const { call } = context;
   if (callsOperation('tool', call)) return call.request.tool.untrusted ? [`tool ${call.request.tool.name}`] : [];
-  const owners = [findInputOwner(call.request), call.operation === 'step' ? getRootName(context) : undefined];
+  const owners = [findInputOwner(call.request), call.operation === 'step' ? getRootName(call) : undefined];
   return owners.flatMap((owner) => (owner === undefined ? [] : getDeclaredTaint(context, owner)));
 }
 

@@ -4,11 +4,12 @@
 import type { RunFacts } from '../../define/call-context.js';
 import { isRecord } from '../../json/json.js';
 import { FailureError } from '../../protocol/failure.js';
+import { getRootName } from '../../protocol/run-types.js';
 import { joinTaint, type StoredValue } from '../../protocol/stored-value.js';
 import { watchFields } from '../flow/watch-fields.js';
 import type { OperationContext } from '../operation-context.js';
 import { isInterruption, toFailure } from '../user-code/to-failure.js';
-import { getInputNamesTaint, getInputTaint, getRootName } from './untrusted-inputs.js';
+import { getInputNamesTaint, getInputTaint } from './untrusted-inputs.js';
 
 /** The untrusted sources that one call of a function has read. They taint all that it returns, writes or throws. */
 export class TaintedReads {
@@ -70,6 +71,6 @@ export function watchInput<Value>(
 
 /** Wraps `run` so that it reports reads of `run.input`. */
 export function watchRun(context: OperationContext, reads: TaintedReads, run: RunFacts): RunFacts {
-  const { input, onAccess } = watchInput(context, reads, run.input, { owner: getRootName(context) });
+  const { input, onAccess } = watchInput(context, reads, run.input, { owner: getRootName(context.call) });
   return Object.freeze(watchFields({ ...run, input }, (name) => name === 'input' && onAccess()));
 }

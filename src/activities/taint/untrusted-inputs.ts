@@ -26,11 +26,6 @@ function getUntrustedFields({ project, call }: OperationContext, owner: string):
   );
 }
 
-/** The name of the run's root flow or crew, whose input is `run.input` even in a child. */
-export function getRootName({ call }: OperationContext): string {
-  return call.source.split(/[/[]/)[0] ?? '';
-}
-
 /** The taint of the named input fields: what the input arrived with, and what its flow or crew declares untrusted. */
 export function getInputTaint(
   context: OperationContext,
@@ -62,12 +57,13 @@ export function getDeclaredTaint(context: OperationContext, owner: string): stri
 
 /**
  * Collects what `entry` and the flows and crews within it declare untrusted, and adds it to what was frozen before. The
- * workflow keeps the result. It is undefined if nothing is untrusted.
+ * fields that hold untrusted uploads count as declared. The workflow keeps the result. It is undefined if nothing is untrusted.
  */
 export function freezeUntrusted(
   { project, call }: OperationContext,
   entry: CatalogueEntry,
   earlier?: UntrustedSources,
+  uploadFields: string[] = [],
 ): UntrustedSources | undefined {
   const inputs = new Map<string, Fields>();
   const messages = new Set<string>();
@@ -79,6 +75,7 @@ export function freezeUntrusted(
     for (const [owner, fields] of Object.entries(frozen?.inputs ?? {})) addInputs(owner, fields);
     for (const message of frozen?.messages ?? []) messages.add(message);
   }
+  addInputs(entry.definition.name, uploadFields);
 
   // The loop also visits the entries that it adds to the set.
   const entries = new Set([entry]);

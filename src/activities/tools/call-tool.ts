@@ -3,25 +3,24 @@
 // and again after each request for a person. Each stage therefore reads what an earlier delivery stored.
 
 import { toMs } from '../../define/options/duration.js';
-import { getApproval } from '../../define/tool.js';
 import { toCanonicalJson } from '../../json/json.js';
 import { toLenientJson } from '../../json/lenient-json.js';
-import { FailureError, taintError, throwFailure } from '../../protocol/failure.js';
+import { FailureError, taintError } from '../../protocol/failure.js';
 import { isAgentCaller, type ToolCallRequest } from '../../protocol/operations.js';
 import type { Effect } from '../../protocol/policies.js';
-import type { Receipt } from '../../protocol/store-reads.js';
 import { addTaint, getTaint, joinTaint, previewStored, type StoredValue } from '../../protocol/stored-value.js';
 import { hashKey } from '../../security/hash.js';
-import type { EffectRecord } from '../../store/receipts.js';
 import { observeTool } from '../../telemetry/observe-calls.js';
 import { truncate } from '../../text.js';
+import { createFileReader } from '../files/read-file.js';
 import type { Operation, OperationContext } from '../operation-context.js';
-import { mayHaveActed } from '../outcomes/classify-outcome.js';
-import { type ReceiptOptions, withReceipt } from '../receipts/with-receipt.js';
+import { withReceipt } from '../receipts/with-receipt.js';
+import { TaintedReads } from '../taint/tainted-reads.js';
+import { createCallContext } from '../user-code/create-call-context.js';
 import { hasHook, runHooks } from '../user-code/run-hooks.js';
 import { toFailure } from '../user-code/to-failure.js';
 import { withTimeout } from '../user-code/with-timeout.js';
-import { locateReceipt, type ReceiptLocation } from './locate-receipt.js';
+import { type AuthorizedToolCall, authorizeCall } from './authorize-call.js';
 import {
   type PreparedToolCall,
   prepareArguments,
@@ -29,9 +28,8 @@ import {
   resolveToolCall,
 } from './prepare-tool-call.js';
 import { openReadCache } from './read-cache.js';
+import { createReceiptOptions } from './receipt-options.js';
 import { reportRepeatedCall } from './repeated-call.js';
-import { requireApproval } from './require-approval.js';
-import { createUnknownOutcomeResolver } from './unknown-outcome.js';
 
 interface ToolResult {
   value: StoredValue;
@@ -77,25 +75,17 @@ async function executeToolCall(
   const resolved = await resolveToolCall(context, request);
   const taint = getResultTaint(resolved);
   try {
-    const toolCall = { ...resolved, args: await prepareArguments(context, resolved) };
-    const location = await locateReceipt(context, toolCall);
-    const { receipt } = location;
-    if (receipt && mayHaveActed(receipt)) assertSameArguments(toolCall, location, receipt.effect);
-
-    // A finished call needs no approval. Any other suspends here until its request is settled.
-    const approval = receipt?.state === 'done' ? undefined : await requireApproval(context, toolCall, location);
+    const toolCall = await authorizeCall(context, { ...resolved, args: await prepareArguments(context, resolved) });
     if (request.authoriseOnly) return {};
-
+    const { receipt } = toolCall.location;
     const result =
-      receipt?.state === 'done'
-        ? { value: receipt.value, recorded: true }
-        : await runUnderReceipt(context, toolCall, location, approval);
+      receipt?.state === 'done' ? { value: receipt.value, recorded: true } : await runUnderReceipt(context, toolCall);
 
     let value = result.value;
-    if (hasHook(toolCall.hooks, 'afterToolCall')) {
-      value = await runAfterToolCallHooks(context, toolCall, value);
-      await saveHookResult?.(addTaint(value, taint));
-    }
+    const hasAfterHook = hasHook(toolCall.hooks, 'afterToolCall');
+    if (hasAfterHook) value = addTaint(await runAfterToolCallHooks(context, toolCall, value), getTaint(value));
+    value = await explainEdit(context, toolCall, value);
+    if (hasAfterHook) await saveHookResult?.(addTaint(value, taint));
     if (result.recorded || !finishesWithReceipt(toolCall)) await deferFinishedEvent(context, toolCall, result.recorded);
     return addTaint(value, taint);
   } catch (error) {
@@ -110,6 +100,21 @@ async function executeToolCall(
     }
     throw taintError(error, taint);
   }
+}
+
+/** An agent would otherwise go on in the belief that its own arguments were used. */
+async function explainEdit(
+  { store: { artifacts } }: OperationContext,
+  { request, args, proposedArgs }: AuthorizedToolCall,
+  result: StoredValue,
+): Promise<StoredValue> {
+  if (!proposedArgs || !isAgentCaller(request.by) || request.tool.resultAsAnswer) return result;
+  const explained = {
+    note: 'A person changed the arguments before approving the call. It was made with the arguments below, and not with yours.',
+    arguments: args.json,
+    result: (await artifacts.fetch(result)) ?? null,
+  };
+  return addTaint(await artifacts.offload(explained), getTaint(result));
 }
 
 /** Whether nothing can fail after the tool has returned, so that `tool.finished` can be committed with the receipt. */
@@ -131,40 +136,25 @@ function getResultTaint({ request, tool }: ResolvedToolCall): string[] {
   return joinTaint(getTaint(request.args), isUntrusted ? [`tool ${request.tool.name}`] : []);
 }
 
-/** A business key stands for one effect. A call with other arguments must not be given that effect's result. */
-function assertSameArguments(
-  { request }: PreparedToolCall,
-  { businessKey, argumentsDigest }: ReceiptLocation,
-  earlierEffect: EffectRecord | undefined,
-): void {
-  if (businessKey === undefined || earlierEffect?.digest === argumentsDigest) return;
-  throwFailure(
-    'key_conflict',
-    `${request.tool.name} has already been called for ${JSON.stringify(businessKey)}, with other arguments. It was not called again.`,
-  );
-}
-
-async function runUnderReceipt(
-  context: OperationContext,
-  toolCall: PreparedToolCall,
-  location: ReceiptLocation,
-  approval: Receipt['approval'],
-): Promise<ToolResult> {
-  const { request, tool, agent, args } = toolCall;
+async function runUnderReceipt(context: OperationContext, toolCall: AuthorizedToolCall): Promise<ToolResult> {
+  const { request, tool, agent, args, location } = toolCall;
   const { name } = request.tool;
   const cache = await openReadCache(context, tool, location);
-  const options = await createReceiptOptions(context, toolCall, location, approval);
+  const options = await createReceiptOptions(context, toolCall);
   // These can fail before the tool has run. They precede the claim, so that such a failure leaves no outcome in doubt.
-  const [parsedArgs, run] = [await args.parse(), await context.loadRunFacts()];
+  const parsedArgs = await args.parse();
+  const callContext = await createCallContext(context, hashKey(location.key), context.signals.interrupted);
   if (!cache?.hit) await context.deferEvents([context.createEvent('tool.started', { tool: name, agent })]);
 
   const result = await withReceipt<StoredValue>(context, options, async (claimed) => {
     if (cache?.hit) return cache.hit;
     const { signal } = claimed;
-    const idempotencyKey = hashKey(location.key);
+    const { idempotencyKey } = callContext;
+    const reads = new TaintedReads();
+    const readFile = createFileReader(context, signal, reads);
     const serviceDeadlineMs = toMs(tool.serviceDeadline);
     const deadline = serviceDeadlineMs === undefined ? undefined : new Date(claimed.startedAt + serviceDeadlineMs);
-    const runTool = (): unknown => tool.run(parsedArgs, { run, idempotencyKey, signal, deadline });
+    const runTool = (): unknown => tool.run(parsedArgs, { ...callContext, signal, deadline, readFile });
     const confirm = (): Promise<void> => claimed.confirmLease().then(() => signal.throwIfAborted());
     const returned = await observeTool(
       claimed.context,
@@ -172,7 +162,7 @@ async function runUnderReceipt(
       // MCP's own errors tell a refusal from a lost call. Its HTTP traffic would mislead, as it refuses with a 200.
       'mcp' in tool ? runTool : () => claimed.runUserFunction(runTool),
     );
-    const value = await storeResult(claimed.context, location.effect, returned);
+    const value = addTaint(await storeResult(claimed.context, location.effect, returned), reads.taint);
     // A call that has timed out or was cancelled is reported by `tool.late` instead.
     if (finishesWithReceipt(toolCall) && !signal.aborted) await deferFinishedEvent(claimed.context, toolCall, false);
     return value;
@@ -181,51 +171,6 @@ async function runUnderReceipt(
   if (cache?.hit) return { value: result.value, recorded: true };
   await cache?.save(result.value);
   return result;
-}
-
-async function createReceiptOptions(
-  context: OperationContext,
-  toolCall: PreparedToolCall,
-  location: ReceiptLocation,
-  approval: Receipt['approval'],
-): Promise<ReceiptOptions<StoredValue>> {
-  const { store, call, signals } = context;
-  const { request, tool, args } = toolCall;
-  const { name, timeoutMs, signers } = request.tool;
-  const options: ReceiptOptions<StoredValue> = { key: location.key, what: name, timeoutMs };
-  // Another run can claim a business key at any moment, and an agent may retry a call that plainly failed.
-  if (location.businessKey !== undefined || request.visit)
-    options.sharedKey = {
-      caller: call.key,
-      assertSameEffect: (effect) => assertSameArguments(toolCall, location, effect),
-    };
-  if (location.effect === 'read') return options;
-
-  const effect: EffectRecord = {
-    key: hashKey(location.key),
-    tool: name,
-    effect: location.effect,
-    source: call.source,
-    args: previewStored(await store.artifacts.offload(args.json)),
-    resource: location.businessKey,
-    approval,
-    digest: location.argumentsDigest,
-  };
-  if (location.effect === 'idempotent') return { ...options, effect };
-
-  const reconcile = (): Promise<unknown> =>
-    withTimeout(signals.interrupted, { timeoutMs, what: 'It' }, async (signal) =>
-      tool.reconcile?.(await args.parse(), await context.createCallContext(effect.key, signal)),
-    );
-  const resolveUnknownOutcome = createUnknownOutcomeResolver<StoredValue>(context, {
-    callKey: location.callKey,
-    effect,
-    toRecordedValue: (result) => store.artifacts.offload(result),
-    reconcile: tool.reconcile && reconcile,
-    serviceDeadlineMs: toMs(tool.serviceDeadline),
-    signers: { frozen: signers, deployed: getApproval(tool) },
-  });
-  return { ...options, effect, resolveUnknownOutcome };
 }
 
 /** An effect that has happened is recorded as done even if its result is too large to store. */
@@ -248,7 +193,7 @@ function runAfterToolCallHooks(
   const limit = { timeoutMs: request.tool.timeoutMs, what: 'The afterToolCall hook' };
   return withTimeout(context.signals.interrupted, limit, async (signal) => {
     const hookArgument = {
-      ...(await context.createCallContext(hashKey(context.call.key), signal)),
+      ...(await createCallContext(context, hashKey(context.call.key), signal)),
       tool: request.tool.name,
       agent,
       args: args.json,

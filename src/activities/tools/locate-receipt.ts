@@ -11,8 +11,9 @@ import { throwFailure } from '../../protocol/failure.js';
 import type { Effect } from '../../protocol/policies.js';
 import type { StoredValue } from '../../protocol/stored-value.js';
 import { hashKey } from '../../security/hash.js';
-import type { ReceiptState } from '../../store/receipts.js';
-import type { OperationContext } from '../operation-context.js';
+import { formatBusinessKey, formatUndoKey } from '../../store/receipt-keys.js';
+import type { ReceiptState } from '../../store/receipt-types.js';
+import { type OperationContext, refuseOperation } from '../operation-context.js';
 import { mayHaveActed } from '../outcomes/classify-outcome.js';
 import { type PreparedToolCall, pickStricterEffect } from './prepare-tool-call.js';
 
@@ -47,10 +48,14 @@ export async function locateReceipt(context: OperationContext, toolCall: Prepare
     const effect = pickStricterEffect(toolCall.effect, startedAs ?? 'read');
     return { key, receipt, effect, callKey: effect === 'read' ? readKey : effectKey, businessKey, argumentsDigest };
   };
-  const findAsEffect = (businessKey: string | undefined): Promise<ReceiptLocation> =>
-    businessKey === undefined
-      ? findAt(effectKey)
-      : findAt(JSON.stringify(['business', call.run.tenant ?? null, name, businessKey]), businessKey);
+  const findAsEffect = async (businessKey: string | undefined): Promise<ReceiptLocation> => {
+    for (let generation = 1; ; generation++) {
+      const key =
+        businessKey === undefined ? effectKey : formatBusinessKey(call.run.tenant, name, businessKey, generation);
+      const location = await findAt(key, businessKey);
+      if (!(await isFreedByUndo(context, location))) return location;
+    }
+  };
   // A read leaves a pointer to its receipt, in case a deploy declares the tool an effect before the next start.
   const lastReadName = request.visit ? `${request.visit}/${agent}/${rawDigest}` : call.key;
   const saveLastRead = async (key: string): Promise<void> => {
@@ -78,6 +83,28 @@ export async function locateReceipt(context: OperationContext, toolCall: Prepare
 
   const businessKey = await pinBusinessKey(context, toolCall, effectKey, argumentsDigest);
   return businessKey === undefined ? asEffect : findAsEffect(businessKey);
+}
+
+/**
+ * An undo frees a business key for other calls. The call that was undone is never made again, although a reset or a
+ * frozen worker may deliver it again.
+ */
+async function isFreedByUndo(
+  { store }: OperationContext,
+  { receipt, businessKey, callKey }: ReceiptLocation,
+): Promise<boolean> {
+  if (receipt?.state !== 'done' || !receipt.effect) return false;
+  const { tool, key, origin } = receipt.effect;
+  if (receipt.undone) {
+    if (businessKey !== undefined && origin?.call !== callKey) return true;
+    throwFailure('undone', `This call of ${tool} was made and then undone, so it is not made again. Start a new run.`);
+  }
+  const undo = businessKey === undefined ? undefined : await store.receipts.find(formatUndoKey(key));
+  if (undo && undo.state !== 'failed')
+    refuseOperation(
+      `An earlier call of ${tool} with the same key is being undone. The run goes on when that has ended.`,
+    );
+  return false;
 }
 
 /**

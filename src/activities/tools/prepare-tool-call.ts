@@ -15,6 +15,7 @@ import { getTaint } from '../../protocol/stored-value.js';
 import { hashKey } from '../../security/hash.js';
 import { resolveAgent } from '../agent/resolve-agent.js';
 import { type OperationContext, refuseOperation } from '../operation-context.js';
+import { createCallContext } from '../user-code/create-call-context.js';
 import { findStep } from '../user-code/find-definitions.js';
 import { hasHook, runHooks } from '../user-code/run-hooks.js';
 import { withTimeout } from '../user-code/with-timeout.js';
@@ -56,6 +57,8 @@ export interface ToolArguments {
   json: JsonObject;
   /** The tool's description when the arguments were stored. An approver is shown both. */
   description?: string;
+  /** What the store holds of them. */
+  prepared: PreparedArguments;
   /** Gives a fresh copy for the tool's functions. The run waits if the deployed schema would parse them differently. */
   parse(): Promise<unknown>;
 }
@@ -95,37 +98,68 @@ export async function resolveToolCall(context: OperationContext, request: ToolCa
  */
 export async function prepareArguments(context: OperationContext, toolCall: ResolvedToolCall): Promise<ToolArguments> {
   const { store, call } = context;
-  const { request, tool, agent, hooks } = toolCall;
+  const { request, tool } = toolCall;
   const { parsedBy } = request.args;
   const written = await store.artifacts.fetch(request.args);
   const recordName = `${call.key}@${call.epoch}/${toCanonicalJson(written)}`;
   const raw = written ?? {};
   const parser = getArgumentParser(tool, context.project.catalogue, parsedBy);
-  const limit = { timeoutMs: DEFAULT_TIMEOUT_MS, what: `Preparing the arguments for ${tool.name}` };
-  const withTimeLimit = <Result>(work: (signal: AbortSignal) => Promise<Result>): Promise<Result> =>
-    withTimeout(context.signals.interrupted, limit, work);
-  const applyHooks = async (signal: AbortSignal): Promise<Json> => {
-    if (!hasHook(hooks, 'beforeToolCall')) return raw;
-    const callContext = await context.createCallContext(hashKey(recordName), signal);
-    const hookArgument = { ...callContext, tool: tool.name, agent, args: structuredClone(raw) as JsonObject };
-    return toStrictJson((await runHooks(hooks, 'beforeToolCall', hookArgument)).args, 'args');
-  };
+  const applyHooks = (signal: AbortSignal): Promise<Json> =>
+    runBeforeToolCallHooks(context, toolCall, raw, recordName, signal);
 
   let prepared: PreparedArguments | undefined = await store.records.get('arguments', recordName);
   if (!prepared) {
-    prepared = await withTimeLimit(async (signal) => parseFirst(context, tool, parser, raw, await applyHooks(signal)));
+    prepared = await withPreparationLimit(context, tool, async (signal) =>
+      parseFirst(context, tool, parser, raw, await applyHooks(signal)),
+    );
     prepared.parsedBy = parsedBy;
     if (!isPlainRead(toolCall)) prepared = await store.records.putOnce('arguments', recordName, call.run.key, prepared);
   }
-
-  const { normal: json, given, original, signature, description } = prepared;
   // Format 1 did not always store the hooks' result, so for its calls the hooks may have to run again.
-  const loadSchemaInput = async (): Promise<Json> => given ?? original ?? (signature ? raw : withTimeLimit(applyHooks));
+  const hookResult = prepared.signature ? undefined : () => withPreparationLimit(context, tool, applyHooks);
+  return toToolArguments(context, tool, prepared, raw, hookResult);
+}
+
+export function withPreparationLimit<Result>(
+  { signals }: OperationContext,
+  { name }: Tool,
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  return withTimeout(
+    signals.interrupted,
+    { timeoutMs: DEFAULT_TIMEOUT_MS, what: `Preparing the arguments for ${name}` },
+    work,
+  );
+}
+
+export async function runBeforeToolCallHooks(
+  context: OperationContext,
+  { tool, agent, hooks }: ResolvedToolCall,
+  args: Json,
+  key: string,
+  signal: AbortSignal,
+): Promise<Json> {
+  if (!hasHook(hooks, 'beforeToolCall')) return args;
+  const callContext = await createCallContext(context, hashKey(key), signal);
+  const hookArgument = { ...callContext, tool: tool.name, agent, args: structuredClone(args) as JsonObject };
+  return toStrictJson((await runHooks(hooks, 'beforeToolCall', hookArgument)).args, 'args');
+}
+
+export function toToolArguments(
+  context: OperationContext,
+  tool: Tool,
+  prepared: PreparedArguments,
+  raw: Json = prepared.normal,
+  loadHookResult = async (): Promise<Json> => raw,
+): ToolArguments {
+  const { normal: json, given, original, signature, description, parsedBy } = prepared;
+  const parser = getArgumentParser(tool, context.project.catalogue, parsedBy);
+  const loadSchemaInput = async (): Promise<Json> => given ?? original ?? loadHookResult();
   let deployedParse: Promise<unknown> | undefined;
   const parse = async (): Promise<unknown> => {
     if (!isOwnSignature(tool.input, signature)) {
       // Another process stored the arguments, perhaps with another version of the schema.
-      deployedParse ??= withTimeLimit(() =>
+      deployedParse ??= withPreparationLimit(context, tool, () =>
         parseWithDeployedSchema(tool, { normal: json, signature }, loadSchemaInput, parser),
       );
       const fresh = await deployedParse;
@@ -135,7 +169,7 @@ export async function prepareArguments(context: OperationContext, toolCall: Reso
     }
     return parseAgain(tool, parser, await loadSchemaInput(), json);
   };
-  return { raw, json: json as JsonObject, description, parse };
+  return { raw, json: json as JsonObject, description, prepared, parse };
 }
 
 /** Whether the call has no effect and cannot need an approval. */
@@ -166,7 +200,10 @@ async function parseFirst(
     const error = deployed.rules === writtenSignature.rules ? undefined : (await parseCopy(parser, given)).error;
     if (error) refuseChangedSchema(tool, `does not accept them (${describeIssues(error)})`);
   }
-  const parsed = await parseArguments(tool, given, parser);
+  return describeParsed(tool, raw, given, await parseArguments(tool, given, parser));
+}
+
+export function describeParsed(tool: Tool, raw: Json, given: Json, parsed: unknown): PreparedArguments {
   const isPlain = isPlainJson(parsed);
   const normal = toArgumentsJson(parsed) ?? {};
   const isUnchanged =

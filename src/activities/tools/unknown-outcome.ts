@@ -5,7 +5,7 @@
 import { isRecord, type Json } from '../../json/json.js';
 import { toLenientJson } from '../../json/lenient-json.js';
 import type { SignerRule } from '../../protocol/requests.js';
-import type { Claim, EffectRecord } from '../../store/receipts.js';
+import type { Claim, EffectRecord } from '../../store/receipt-types.js';
 import { type OperationContext, OperationSuspended } from '../operation-context.js';
 import { readErrorDetails } from '../outcomes/error-details.js';
 import type { UnknownOutcomeResolver } from '../receipts/with-receipt.js';
@@ -23,8 +23,8 @@ export interface UnknownOutcomeOptions<Value> {
   reconcile?(): Promise<unknown>;
   /** How long after a call's start the service refuses it. */
   serviceDeadlineMs?: number;
-  /** Who may answer: the rule in the run's plan, and the rule of the deployed tool. */
-  signers?: { frozen?: SignerRule; deployed?: SignerRule };
+  /** Who may answer. Default: whom the project's `approvalDefaults` name. */
+  listRules?(): Promise<SignerRule[]>;
 }
 
 interface LostCall {
@@ -97,7 +97,7 @@ async function askReconcile<Value>(
 /** Suspends the operation until a person has answered, and then applies the answer to the receipt. */
 async function askPerson<Value>(
   context: OperationContext,
-  { toRecordedValue, signers }: UnknownOutcomeOptions<Value>,
+  { toRecordedValue, listRules = () => listSignerRules(context) }: UnknownOutcomeOptions<Value>,
   { claim, starts, startedAt, effect: { tool, resource, args }, requestKey }: LostCall,
   reconcileDetails: string,
 ): Promise<Resolution> {
@@ -108,7 +108,7 @@ async function askPerson<Value>(
     'Check the service, then answer "done" (it took effect), "retry" (make the call again) or "fail".';
   const settlement = await requireSettlement(context, {
     key: requestKey,
-    rules: await listSignerRules(context, signers?.frozen, signers?.deployed),
+    rules: await listRules(),
     receipt: { key: claim.key, starts },
     createRequest: async () => ({
       kind: 'outcome_unknown',

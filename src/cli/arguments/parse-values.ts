@@ -2,6 +2,7 @@
 // file in error messages.
 import type { z } from 'zod';
 import { describeInexactNumber, findUnrepresentableNumber } from '../../define/schema/json-schema-paths.js';
+import { isZodSchema } from '../../define/schema/zod-internals.js';
 import { toJsonSchema } from '../../define/schema/zod-schemas.js';
 import { readText } from '../../io/files/read-text.js';
 import {
@@ -15,9 +16,14 @@ import { getOwn, isRecord, type Json, type JsonObject } from '../../json/json.js
 import { truncate } from '../../text.js';
 import { createUsageError } from './usage-error.js';
 
+type AnySchema = z.ZodType | JsonObject;
+
+const asJsonSchema = (schema: AnySchema): JsonObject =>
+  isZodSchema(schema) ? toJsonSchema(schema as z.ZodType) : (schema as JsonObject);
+
 /** Throws if a number has more digits than JavaScript can hold, unless the schema accepts that field as a string. */
-export function requireExactNumbers(label: string, inexact: InexactNumber[], schema: z.ZodType | undefined): void {
-  const lossy = inexact.length > 0 && findUnrepresentableNumber({ inexact }, schema && toJsonSchema(schema));
+export function requireExactNumbers(label: string, inexact: InexactNumber[], schema: AnySchema | undefined): void {
+  const lossy = inexact.length > 0 && findUnrepresentableNumber({ inexact }, schema && asJsonSchema(schema));
   if (lossy)
     throw createUsageError(
       `${label}: ${describeInexactNumber(lossy)}. Round it, or make it a z.string() in the schema.`,
@@ -53,18 +59,23 @@ export async function readObjectArgument(
   throw createUsageError(`${label} must be a JSON object, such as '{"topic":"tides"}'.`);
 }
 
+export function splitPair(label: string, pair: string): [name: string, value: string] {
+  const separator = pair.indexOf('=');
+  const name = pair.slice(0, Math.max(separator, 0)).trim();
+  if (name === '') throw createUsageError(`${label} takes name=value, not ${JSON.stringify(truncate(pair, 80))}.`);
+  return [name, pair.slice(separator + 1)];
+}
+
 /** Parses `name=value` pairs. Each value is coerced to the type that the schema gives its name, or stays a string. */
-export function parsePairs(label: string, pairs: string[] | undefined, schema: z.ZodType | undefined): JsonObject {
+export function parsePairs(label: string, pairs: string[] | undefined, schema: AnySchema | undefined): JsonObject {
   const texts = new Map<string, string>();
   for (const pair of pairs ?? []) {
-    const separator = pair.indexOf('=');
-    const name = pair.slice(0, Math.max(separator, 0)).trim();
-    if (name === '') throw createUsageError(`${label} takes name=value, not ${JSON.stringify(truncate(pair, 80))}.`);
+    const [name, text] = splitPair(label, pair);
     if (texts.has(name))
       throw createUsageError(`${label} gives "${name}" twice. For a list, write ${name}='["a","b"]'.`);
-    texts.set(name, pair.slice(separator + 1));
+    texts.set(name, text);
   }
-  const { properties, additionalProperties } = schema ? toJsonSchema(schema) : ({} as JsonObject);
+  const { properties, additionalProperties } = schema ? asJsonSchema(schema) : ({} as JsonObject);
   const fields = isRecord(properties) ? (properties as JsonObject) : {};
   return Object.fromEntries(
     [...texts].map(([name, text]) => {

@@ -11,12 +11,14 @@ import { getOwn, type JsonObject } from '../../json/json.js';
 import { quoteNames } from '../../text.js';
 import { chooseEntry, getLoadedCrewDetails } from '../project/choose-entry.js';
 import type { Session } from '../session.js';
-import { parsePairs, readObjectArgument } from './parse-values.js';
+import { parsePairs, readObjectArgument, splitPair } from './parse-values.js';
 import { createUsageError } from './usage-error.js';
 
 export interface InputOptions {
   input?: string[];
   inputs?: string;
+  file?: string[];
+  tenant?: string;
   /** The file of `--each`. Its rows supply the remaining inputs, so none is prompted for. */
   each?: string;
 }
@@ -49,7 +51,10 @@ export async function resolveStartTarget(
   const matchFieldNames = (values: JsonObject): JsonObject =>
     Object.fromEntries(Object.entries(values).map(([key, value]) => [findEquivalentName(fields, key) ?? key, value]));
   const pairs = matchFieldNames(parsePairs('--input', options.input, schema));
-  const unknownFields = Object.keys(pairs).filter((field) => fields.length > 0 && !fields.includes(field));
+  const fileNames = (options.file ?? []).map((pair) => splitPair('--file', pair)[0]);
+  const unknownFields = [...Object.keys(pairs), ...fileNames].filter(
+    (field) => fields.length > 0 && !fields.includes(field),
+  );
   if (unknownFields.length > 0) {
     session.output.printWarning(
       `"${name}" names no input ${quoteNames(unknownFields)}. It names ${quoteNames(fields)}.`,
@@ -59,6 +64,10 @@ export async function resolveStartTarget(
     ...matchFieldNames({ ...getLoadedCrewDetails(entry).defaults }),
     ...matchFieldNames(await readObjectArgument('--inputs', options.inputs, schema)),
     ...pairs,
+    ...(options.file &&
+      matchFieldNames(
+        await (await import('./upload-files.js')).uploadFiles(session, options.file, options.tenant, schema),
+      )),
   };
   if (!project || !entry || options.each !== undefined) return { name, entry, fields, input };
   const required = await listRequiredInputs(session, project, entry);

@@ -1,5 +1,6 @@
 // Static taint analysis: turns a flow or crew into a `TaintGraph`, and lists the paths from untrusted content to
 // effects. The analysis cannot see into user functions, so it assumes that each one reads everything that it is given.
+
 import type { Agent } from '../../define/agent.js';
 import type { CatalogueEntry } from '../../define/compile/catalogue.js';
 import { listAgentTools } from '../../define/compile/list-known-tools.js';
@@ -7,11 +8,13 @@ import { planCrew } from '../../define/compile/plan-crew.js';
 import { planFlow } from '../../define/compile/plan-flow.js';
 import type { Crew } from '../../define/crew-definition.js';
 import { listCrewMembers } from '../../define/crew-definition.js';
+import { takesFile } from '../../define/file.js';
 import type { FlowDefinition, StepDefinition } from '../../define/flow-definition.js';
 import { mergeKnowledge } from '../../define/options/knowledge-options.js';
 import { mergeMemoryOptions } from '../../define/options/memory-options.js';
 import { findAllPlaceholders } from '../../define/placeholders.js';
 import type { Project } from '../../define/project.js';
+import { getObjectFields } from '../../define/schema/zod-schemas.js';
 import type { Task } from '../../define/task.js';
 import { planTool, type Tool } from '../../define/tool.js';
 import { mayLinkToText } from '../../models/prepare-attachments.js';
@@ -106,7 +109,10 @@ class TaintGraphBuilder {
       }
     }
     const readers = steps.flatMap(({ readers }) => readers);
-    const declared = [...this.#addInputs(flow, readers), ...steps.flatMap((step) => step.declared ?? [])];
+    const declared = [
+      ...this.#addInputs({ untrusted: listUntrustedInputs(flow) }, readers),
+      ...steps.flatMap((step) => step.declared ?? []),
+    ];
     return { readers, outlets: steps.flatMap(({ outlets }) => outlets), declared };
   }
 
@@ -116,7 +122,7 @@ class TaintGraphBuilder {
     if (step.method === 'router' || step.method === 'sleep') return { readers: [], outlets: [] };
     if (step.method === 'agent') this.#addTools(node, listAgentTools(step.agent), { readsResults: true });
     if (step.method === 'action') this.#addTools(node, [step.tool], { readsResults: false });
-    if (step.method === 'receive' && step.untrusted)
+    if (step.method === 'receive' && (step.untrusted || takesFile(step.schema)))
       this.graph.sources.push({ source: `message ${step.name}`, nodes: [node] });
     if ('effect' in step && step.effect === 'once')
       this.graph.effects.push({ node, effect: step.name, guarded: false });
@@ -190,9 +196,19 @@ function listPossibleAgents(crew: Crew, { agent }: Task): Agent[] {
   return agent && !agent.allowDelegation ? [agent] : listCrewMembers(crew);
 }
 
+/** Uploads are untrusted by default, so a field that takes one counts as an untrusted input. */
+function listUntrustedInputs({ untrusted = false, input }: FlowDefinition): true | string[] {
+  const fileFields = Object.entries(getObjectFields(input) ?? {}).flatMap(([name, field]) =>
+    takesFile(field) ? name : [],
+  );
+  return untrusted === true || [...new Set([...(untrusted || []), ...fileFields])];
+}
+
 function hasFunction(step: StepDefinition): boolean {
-  const { run, each, inputs, prompt, args, message, save, output } = step;
-  return [run, each, inputs, prompt, args, message, save, output].some((option) => typeof option === 'function');
+  const { run, each, inputs, prompt, inputFiles, args, message, save, output } = step;
+  return [run, each, inputs, prompt, inputFiles, args, message, save, output].some(
+    (option) => typeof option === 'function',
+  );
 }
 
 function getThreadName(step: StepDefinition): string | undefined {

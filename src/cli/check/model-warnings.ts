@@ -2,6 +2,7 @@ import type { Agent } from '../../define/agent.js';
 import type { Crew } from '../../define/crew-definition.js';
 import { listCrewMembers } from '../../define/crew-definition.js';
 import type { StepDefinition } from '../../define/flow-definition.js';
+import type { LlmOption } from '../../define/options/llm-option.js';
 import type { Project } from '../../define/project.js';
 import type { Llm } from '../../models/model-types.js';
 import { MODEL_PROVIDERS } from '../../models/providers.js';
@@ -30,14 +31,17 @@ function listStepModels(step: StepDefinition): (Llm | undefined)[] {
   return step.method === 'humanFeedback' ? selectModels(step.llm) : [];
 }
 
-/** Keeps the options that name a model, and drops those that are unset or only a flag. */
-const selectModels = (...llms: (Llm | boolean | undefined)[]): Llm[] =>
-  llms.filter((llm) => llm !== undefined && typeof llm !== 'boolean');
+/** Keeps the options that name a model. It drops those that are unset, only a flag, or a function that needs a run. */
+const selectModels = (...llms: (LlmOption | boolean | undefined)[]): Llm[] =>
+  llms.filter((llm) => typeof llm === 'string' || typeof llm === 'object');
 
 const getExtractionModel = ({ memory }: Agent | Crew) => (typeof memory === 'object' ? memory.extract : undefined);
 
 function listAgentModels(agent: Agent): (Llm | undefined)[] {
-  return [agent.llm, ...selectModels(agent.fallbackLlm, getExtractionModel(agent))];
+  return [
+    ...(agent.llm === undefined ? [undefined] : []),
+    ...selectModels(agent.llm, agent.fallbackLlm, getExtractionModel(agent)),
+  ];
 }
 
 function listCrewModels(crew: Crew): (Llm | undefined)[] {

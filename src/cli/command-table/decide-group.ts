@@ -1,13 +1,38 @@
 import { createOption } from 'commander';
+import { REQUEST_KINDS } from '../../protocol/requests.js';
 import type { CommandSpec } from './command-spec.js';
-import { decisionOptions, yesOption } from './shared-options.js';
+import {
+  createIntegerOption,
+  createRepeatableOption,
+  cursorOption,
+  decisionOptions,
+  fileOption,
+  yesOption,
+} from './shared-options.js';
 
 export const DECIDE_COMMANDS: CommandSpec[] = [
   {
+    usage: 'inbox',
+    summary: 'List the open requests of all runs, with the nearest deadline first.',
+    options: [
+      createOption('--tenant <tenant>', "only this tenant's"),
+      createOption('--role <role>', 'only those that this role may decide'),
+      createOption('--kind <kind>', 'only of this kind').choices(REQUEST_KINDS),
+      createIntegerOption('--limit <count>', 'the most to show', 1, 10_000).default(100),
+      cursorOption,
+    ],
+    examples: ['inbox --tenant acme --role finance'],
+    load: () => import('../commands/inbox-command.js'),
+  },
+  {
     usage: 'approve <id>',
     summary: 'Show what a run asks approval for, and approve it.',
-    options: [...decisionOptions, yesOption],
-    examples: ['approve quote-42'],
+    options: [
+      ...decisionOptions,
+      createRepeatableOption('--set <name=value>', 'change an editable argument'),
+      yesOption,
+    ],
+    examples: ['approve quote-42', 'approve invoice-7 --set amount=850'],
     load: () => import('../commands/approve-command.js'),
   },
   {
@@ -20,7 +45,7 @@ export const DECIDE_COMMANDS: CommandSpec[] = [
   {
     usage: 'answer <id> <answer>',
     summary: 'Answer a request with a label, or with text.',
-    detail: 'An unknown outcome takes done, retry or fail.',
+    detail: 'An unknown outcome takes done, retry or fail. A held error takes retry or fail.',
     options: [...decisionOptions, createOption('--data <json|@file>', 'data that goes with the answer')],
     examples: ['answer quote-42 ready --comment "Checked by phone."'],
     load: () => import('../commands/answer-command.js'),
@@ -28,7 +53,7 @@ export const DECIDE_COMMANDS: CommandSpec[] = [
   {
     usage: 'send <id> <name> [json]',
     summary: 'Give data to a .receive step.',
-    options: [createOption('--message-id <id>', 'sending the same id again changes nothing')],
+    options: [createOption('--message-id <id>', 'sending the same id again changes nothing'), fileOption],
     examples: [`send chat-7 message '{"text":"Where is my order?"}'`, 'send chat-7 message @message.json'],
     load: () => import('../commands/send-command.js'),
   },

@@ -1,6 +1,6 @@
 import { createOption } from 'commander';
 import type { CommandSpec } from './command-spec.js';
-import { createIntegerOption, runFilterOptions } from './shared-options.js';
+import { createIntegerOption, createRepeatableOption, cursorOption, runFilterOptions } from './shared-options.js';
 
 export const INSPECT_COMMANDS: CommandSpec[] = [
   {
@@ -16,6 +16,7 @@ export const INSPECT_COMMANDS: CommandSpec[] = [
       ]),
       ...runFilterOptions,
       createIntegerOption('--limit <count>', 'the most to show', 1).default(100),
+      cursorOption,
     ],
     examples: ['list --waiting approval', 'list --status failed --tenant acme'],
     load: () => import('../commands/list-command.js'),
@@ -64,5 +65,17 @@ export const INSPECT_COMMANDS: CommandSpec[] = [
     ],
     examples: ['files research-7 --out reports'],
     load: () => import('../commands/files-command.js'),
+  },
+  {
+    usage: 'usage',
+    summary: 'Add up model calls, tokens and cost.',
+    options: [
+      createOption('--tenant <tenant>', "only this tenant's"),
+      createOption('--since <time>', 'from this date or time on, or for this long before now'),
+      createOption('--until <time>', 'before this date or time'),
+      createRepeatableOption('--by <what>', 'group by tenant, day, name or model'),
+    ],
+    examples: ['usage --since 30d --by tenant', 'usage --tenant acme --since 2026-01-01 --by day --by model'],
+    load: () => import('../commands/usage-command.js'),
   },
 ];

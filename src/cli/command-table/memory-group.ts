@@ -48,4 +48,17 @@ export const MEMORY_COMMANDS: CommandSpec[] = [
     examples: ['prune --dry-run', 'prune --older-than 90d --json'],
     load: () => import('../commands/prune-command.js'),
   },
+  {
+    usage: 'forget',
+    summary: 'Remove from the store all that it holds of a tenant.',
+    detail:
+      "That is its runs, receipts, business keys, uploads, memories and usage. The tenant's runs must have ended.",
+    options: [
+      createOption('--tenant <tenant>', 'the tenant to forget').makeOptionMandatory(),
+      createOption('--dry-run', 'only tell what would go'),
+      yesOption,
+    ],
+    examples: ['forget --tenant acme --dry-run'],
+    load: () => import('../commands/forget-command.js'),
+  },
 ];

@@ -3,11 +3,13 @@ import type { CommandSpec } from './command-spec.js';
 import {
   createIntegerOption,
   createRepeatableOption,
+  fileOption,
   forkOptions,
   inputOptions,
   runFilterOptions,
   startOptions,
   tenantOption,
+  yesOption,
 } from './shared-options.js';
 
 export const RUN_COMMANDS: CommandSpec[] = [
@@ -17,6 +19,7 @@ export const RUN_COMMANDS: CommandSpec[] = [
     detail: 'Progress goes to stderr and the output to stdout. Ctrl-C leaves the run resumable.',
     options: [
       ...inputOptions,
+      fileOption,
       tenantOption,
       ...startOptions,
       createOption('--each <file>', 'run a crew for each row of a CSV or JSON Lines file'),
@@ -59,7 +62,16 @@ export const RUN_COMMANDS: CommandSpec[] = [
   {
     usage: 'cancel <id>',
     summary: 'Stop a run.',
-    examples: ['cancel quote-42'],
+    options: [createOption('--undo', 'also undo its finished effects')],
+    examples: ['cancel quote-42', 'cancel invoice-7 --undo'],
     load: () => import('../commands/cancel-command.js'),
+  },
+  {
+    usage: 'undo <id>',
+    summary: 'Undo the effects of a run that has ended, newest first.',
+    detail: 'The undo is a run of its own. An effect whose tool has no undo is listed, and stands.',
+    options: [createOption('--detach', 'start the undo and return'), yesOption],
+    examples: ['undo invoice-7'],
+    load: () => import('../commands/undo-command.js'),
   },
 ];

@@ -28,6 +28,8 @@ export const inputOptions = [
   createRepeatableOption('--input <name=value>', 'one input'),
   createOption('--inputs <json|@file>', 'all inputs, as a JSON object'),
 ];
+export const cursorOption = createOption('--cursor <cursor>', 'go on from the page before');
+export const fileOption = createRepeatableOption('--file <name=path>', 'upload a file, and give it under this name');
 export const startOptions = [
   createOption('--id <id>', 'the id of the run; the same id again joins that run'),
   modelOption,
@@ -45,6 +47,7 @@ export const decisionOptions = [
   createOption('--request <id>', 'which request, when several are pending'),
   createOption('--digest <digest>', 'refuse unless the request has this digest'),
   createOption('--comment <text>', 'a comment for the run'),
+  createOption('--by <name>', 'who decides; it is recorded as claimed unless the decision is signed'),
   createOption('--key <file>', 'sign with this private key (default: EVERCREW_APPROVER_KEY)'),
   createOption('--signature <signature>', 'a signature that was made elsewhere').conflicts('key'),
 ];

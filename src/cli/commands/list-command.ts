@@ -1,15 +1,16 @@
 import type { ListOptions, RunSummary } from '../../client/list-runs.js';
+import type { Page } from '../../client/page.js';
 import type { Session } from '../session.js';
 import { formatLocalTime, formatNumber, formatRunState, printTable } from '../views/format-values.js';
 
 export default async function handleList(
   session: Session,
   _args: [],
-  { status, name, tenant, waiting, stage, limit }: ListOptions,
+  { status, name, tenant, waiting, stage, limit, cursor }: ListOptions,
 ): Promise<void> {
   const { output } = session;
-  const filter = { status, name, tenant, waiting, stage, limit };
-  const runs = session.hasNoServerData ? [] : await (await session.connect()).client.list(filter);
+  const filter = { status, name, tenant, waiting, stage, limit, cursor };
+  const runs: Page<RunSummary> = session.hasNoServerData ? [] : await (await session.connect()).client.list(filter);
   output.printJson(runs);
   if (runs.length === 0) return output.printNote('No runs.');
   const rows = runs.map((run) => [
@@ -21,7 +22,8 @@ export default async function handleList(
     formatDetail(run),
   ]);
   printTable(output, ['ID', 'NAME', 'STATUS', 'STARTED', 'TOKENS', 'DETAIL'], rows);
-  if (runs.length === limit) output.printNote({ dim: `These are the first ${limit}. --limit shows more.` });
+  if (runs.next)
+    output.printNote({ dim: `These are the first ${limit}. --limit shows more, or add --cursor ${runs.next}` });
 }
 
 /** Says how a run ended, or else what it waits for and where. */

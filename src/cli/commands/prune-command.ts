@@ -2,7 +2,7 @@ import { toMs } from '../../define/options/duration.js';
 import { type KeepReason, type PruneResult, pruneRuns } from '../../embedded/prune-runs.js';
 import { createUsageError } from '../arguments/usage-error.js';
 import type { Session } from '../session.js';
-import { formatIdList } from '../views/format-values.js';
+import { formatCount, formatIdList } from '../views/format-values.js';
 
 const KEEP_REASONS: Record<KeepReason, string> = {
   retained: 'that Temporal still has',
@@ -31,8 +31,14 @@ export default async function handlePrune(
   printPruned(session, pruned, dryRun);
 }
 
-function printPruned({ output }: Session, { removed, kept, unknownOutcomes }: PruneResult, dryRun: boolean): void {
+function printPruned(
+  { output }: Session,
+  { removed, kept, unknownOutcomes, uploads }: PruneResult,
+  dryRun: boolean,
+): void {
   output.print(`${dryRun ? 'Would remove' : 'Removed'} ${formatRunCount(removed.length)}${formatIdsSuffix(removed)}.`);
+  if (uploads)
+    output.print(`${dryRun ? 'Would remove' : 'Removed'} ${formatCount(uploads, 'upload')} that no run uses.`);
   for (const [reason, explanation] of Object.entries(KEEP_REASONS) as [KeepReason, string][]) {
     const ids = reason === 'unknownOutcome' ? unknownOutcomes : [];
     if (kept[reason] > 0)

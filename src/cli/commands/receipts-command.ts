@@ -2,7 +2,7 @@ import type { Receipt } from '../../protocol/store-reads.js';
 import type { Session } from '../session.js';
 import { formatLocalTime, printTable } from '../views/format-values.js';
 
-const STATE_STYLES = { running: 'cyan', done: 'green', failed: 'red', unknown: 'yellow' } as const;
+const STATE_STYLES = { running: 'cyan', done: 'green', failed: 'red', unknown: 'yellow', undone: 'dim' } as const;
 
 export default async function handleReceipts(session: Session, [id]: [string]): Promise<void> {
   const receipts = await (await session.findRun(id)).run.receipts();
@@ -20,9 +20,20 @@ export default async function handleReceipts(session: Session, [id]: [string]): 
   printTable(session.output, ['TOOL', 'EFFECT', 'STATE', 'STARTED', 'WHERE', 'KEY', 'NOTES'], rows);
 }
 
-function formatNotes({ resource, approval, starts, settledBy, error }: Receipt): string {
-  const approved = approval && (approval.verified ? `approved by ${approval.by.join(', ')}` : 'approved (unverified)');
-  return [resource, approved, starts > 1 && `started ${starts} times`, settledBy && `settled by ${settledBy}`, error]
+function formatNotes({ resource, approval, proposedArgs, starts, settledBy, error }: Receipt): string {
+  const approved =
+    approval &&
+    (approval.verified
+      ? `approved by ${approval.by.join(', ')}`
+      : `approved${approval.claimedBy ? ` by ${approval.claimedBy}` : ''} (unverified)`);
+  return [
+    resource,
+    approved,
+    proposedArgs && 'edited',
+    starts > 1 && `started ${starts} times`,
+    settledBy && `settled by ${settledBy}`,
+    error,
+  ]
     .filter(Boolean)
     .join('; ');
 }

@@ -9,7 +9,6 @@ import type { Session } from '../session.js';
 
 interface Options extends InputOptions {
   id?: string;
-  tenant?: string;
   model?: string;
   stream?: boolean;
   detach?: boolean;

@@ -1,16 +1,25 @@
 import type { z } from 'zod';
+import { describeRun } from '../../client/describe-run.js';
+import { isRecord } from '../../json/json.js';
 import { readJsonArgument } from '../arguments/parse-values.js';
+import { uploadFiles } from '../arguments/upload-files.js';
+import { createUsageError } from '../arguments/usage-error.js';
 import { finishAfterSignal } from '../runs/finish-after-signal.js';
 import type { Session } from '../session.js';
 
 export default async function handleSend(
   session: Session,
   [id, name, json]: [string, string, string?],
-  { messageId }: { messageId?: string },
+  { messageId, file }: { messageId?: string; file?: string[] },
 ): Promise<void> {
-  const data =
+  let data =
     json === undefined ? undefined : await readJsonArgument('The data', json, () => findMessageSchema(session, name));
-  const { run } = await session.findRun(id);
+  const { run, context } = await session.findRun(id);
+  if (file) {
+    if (data !== undefined && !isRecord(data)) throw createUsageError('With --file, the data must be a JSON object.');
+    const { memo } = await describeRun(context, id);
+    data = { ...data, ...(await uploadFiles(session, file, memo?.tenant, await findMessageSchema(session, name))) };
+  }
   await session.ensureWorker();
   const { id: sentId, confirmed } = await run.send(name, data, { id: messageId });
   session.output.print(confirmed ? { green: 'Sent.' } : { yellow: 'Delivered, but not yet confirmed.' });

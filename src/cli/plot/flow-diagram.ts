@@ -35,7 +35,7 @@ export function buildFlowDiagram(definition: FlowDefinition, plan: FlowPlan, tra
   const junctions: Junction[] = [{ id: 'kickoff', kind: 'kickoff', passed: trail !== undefined }];
   const arrows: Arrow[] = [];
 
-  // A label has one tail for each step that can emit it, and one for the budget if that routes to it.
+  // A label has one tail for each step that can emit it, and one each for the budget and a cancel if they route to it.
   const findLabelTails = (label: string, listener: StepPlan): ArrowTail[] => {
     const downstream = findReachable(edges, [listener.name]);
     const tails = steps.flatMap((step, index): ArrowTail[] => {
@@ -49,7 +49,10 @@ export function buildFlowDiagram(definition: FlowDefinition, plan: FlowPlan, tra
     });
     const isBudgetLabel = Object.values(budget?.onExceeded ?? {}).includes(label);
     const taken = trail?.overBudget.has(label) ?? false;
-    return isBudgetLabel ? [...tails, { from: 'budget', line: 'detour', label, cause: 'over budget', taken }] : tails;
+    if (isBudgetLabel) tails.push({ from: 'budget', line: 'detour', label, cause: 'over budget', taken });
+    if (label === plan.onCancelled)
+      tails.push({ from: 'cancel', line: 'detour', label, cause: 'on cancel', taken: trail?.wasCancelled ?? false });
+    return tails;
   };
 
   const addJunction = (kind: 'and' | 'or', tails: ArrowTail[]): ArrowTail[] => {
@@ -96,7 +99,12 @@ export function buildFlowDiagram(definition: FlowDefinition, plan: FlowPlan, tra
       badge,
     });
   }
-  const notes = [formatCount(steps.length, 'step'), ...describeBudget(budget)];
+  if (plan.onCancelled !== undefined) {
+    const badge = trail?.wasCancelled ? ({ progress: 'diverted', visits: 1 } as const) : undefined;
+    cards.push({ id: 'cancel', kind: 'budget', caption: 'cancel', name: 'any step', notes: [], badge });
+  }
+  const undoNotes = plan.undoOn?.length ? [`undone if ${plan.undoOn.join(' or ')}`] : [];
+  const notes = [formatCount(steps.length, 'step'), ...describeBudget(budget), ...undoNotes];
   return { kind: 'flow', name: plan.name, notes, cards, junctions, arrows, hasTrail: trail !== undefined };
 }
 

@@ -14,6 +14,8 @@ export interface RunTrail {
   steps: Map<string, StepActivity>;
   /** The labels that were emitted because a budget ran out. */
   overBudget: Set<string>;
+  /** Whether the flow's `onCancelled` label was emitted. */
+  wasCancelled?: boolean;
 }
 
 const WAITING_STEP_KINDS = new Set(['humanFeedback', 'receive', 'sleep']);
@@ -40,6 +42,7 @@ export function buildRunTrail(events: readonly RunEvent[], sources: readonly str
     const [name = '', ...deeper] = event.source.slice(matchedSource.length + 1).split('/');
     if (event.type === 'request.opened') stepsByOpenRequest.set(event.payload.request, name);
     if (event.type === 'flow.overBudget' && name === '') trail.overBudget.add(event.payload.label);
+    if (event.type === 'flow.cancelling' && name === '') trail.wasCancelled = true;
     if (name !== '' && deeper.length === 0) recordEvent(trail, name, event);
   }
   const waitingSteps = new Set(stepsByOpenRequest.values());

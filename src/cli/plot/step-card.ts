@@ -50,6 +50,8 @@ function describeStepBody(step: StepPlan, definition: StepDefinition | undefined
         approval && `${approval.asks === 'always' ? 'needs' : 'may need'} approval${within}`,
       ];
     }
+    case 'end':
+      return [step.undo && 'undoes the effects'];
     case 'sleep':
       return [typeof definition?.for === 'string' && `for ${definition.for}`];
     default:

@@ -3,12 +3,13 @@
 import { describeRun } from '../../client/describe-run.js';
 import { formatChoices, requireOption } from '../../client/send-decision.js';
 import { EvercrewError } from '../../errors.js';
+import { isRecord, type JsonObject } from '../../json/json.js';
 import type { PendingRequest } from '../../protocol/requests.js';
 import { quoteNames } from '../../text.js';
 import { loadApproverKey } from '../arguments/approver-key.js';
-import { readJsonArgument } from '../arguments/parse-values.js';
+import { parsePairs, readJsonArgument } from '../arguments/parse-values.js';
 import type { Session } from '../session.js';
-import { formatRequest } from '../views/request-view.js';
+import { formatArguments, formatRequest } from '../views/request-view.js';
 import { finishAfterSignal } from './finish-after-signal.js';
 
 export interface DecideOptions {
@@ -18,6 +19,8 @@ export interface DecideOptions {
   key?: string;
   signature?: string;
   data?: string;
+  set?: string[];
+  by?: string;
   yes?: boolean;
 }
 
@@ -46,7 +49,10 @@ export async function decideRequest(
     const message = `Request "${request.id}" takes only signed decisions. Give --key FILE, or set EVERCREW_APPROVER_KEY.`;
     throw new EvercrewError('signature_needed', message);
   }
+  const args = options.set && parseEdit(request, options.set);
   for (const line of formatRequest(request)) output.printNote(...line);
+  for (const line of args ? [[{ yellow: 'With your changes:' }], ...formatArguments(args)] : [])
+    output.printNote(...line);
   if (decision === 'approve' && !options.yes && output.interactive) {
     const { promptForConfirmation } = await import('../terminal/interactive-prompts.js');
     if (!(await promptForConfirmation(session, 'Approve this?'))) {
@@ -55,8 +61,8 @@ export async function decideRequest(
     }
   }
 
-  const { comment, signature } = options;
-  const { confirmed } = await run.answer(request, decision, { comment, data, approverKey: key, signature });
+  const { comment, by, signature } = options;
+  const { confirmed } = await run.answer(request, decision, { comment, data, args, by, approverKey: key, signature });
   const successMessage = { approve: 'Approved.', reject: 'Rejected.', answer: 'Answered.' }[choice.verb];
   // A request that needs several signatures is still pending after this one.
   const signatures =
@@ -70,6 +76,14 @@ export async function decideRequest(
   output.printJson({ id, request: request.id, decision, confirmed, signatures });
   await finishAfterSignal(session, id);
   return 0;
+}
+
+/** A request lacks its schema if that is very long. Each value then gets the type of the argument that it replaces. */
+function parseEdit({ id, editable, schema, args }: PendingRequest, pairs: string[]): JsonObject {
+  if (!editable)
+    throw new EvercrewError('bad_decision', `Request "${id}" cannot be edited. Its tool needs approval.editable.`);
+  const types = Object.entries(isRecord(args) ? args : {}).map(([name, value]) => [name, { type: typeof value }]);
+  return parsePairs('--set', pairs, schema ?? { properties: Object.fromEntries(types) });
 }
 
 function requireValidDecision(request: PendingRequest, choice: DecisionVerb): void {

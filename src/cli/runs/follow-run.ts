@@ -117,5 +117,5 @@ function printInterrupted(session: Session, id: string, ownsWorker: boolean): vo
 /** Whether the event may change what the run waits for, in which case the status is polled at once. */
 function mayChangeWaits(event: RunEvent): boolean {
   if (event.type === 'step.started') return WAITING_STEP_KINDS.has(event.payload.kind);
-  return event.type.startsWith('request.') || event.type === 'run.blocked';
+  return event.type.startsWith('request.') || event.type === 'run.blocked' || event.type === 'run.queued';
 }

@@ -55,8 +55,9 @@ export class RequestPrompter {
     const { output } = this.session;
     this.#shownRequestIds.add(request.id);
     for (const line of [[], ...formatRequest(request)]) output.printNote(...line);
-    // A prompt cannot sign a decision.
-    if (!output.interactive || request.signatures) return this.#printDecisionCommands(request);
+    // A prompt can neither sign a decision nor give it data.
+    if (!output.interactive || request.signatures || (request.kind === 'feedback' && request.schema))
+      return this.#printDecisionCommands(request);
 
     const controller = new AbortController();
     const closed = this.#promptAndAnswer(request, controller.signal).finally(() => {

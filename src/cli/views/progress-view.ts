@@ -38,6 +38,10 @@ export function formatProgressLine({ type, payload }: RunEvent): TextPart[] | un
       return [{ yellow: `  ${payload.flow} has spent its ${payload.budget} budget${formatLabel(payload.label)}` }];
     case 'run.upgraded':
       return [{ dim: `  ${payload.name} moved to the deployed plan` }];
+    case 'run.undoing':
+      return [{ cyan: '▸ ' }, { bold: 'undo' }, { dim: ` (${formatCount(payload.effects, 'effect')})` }];
+    case 'flow.cancelling':
+      return [{ yellow: `  ${payload.flow} was cancelled${formatLabel(payload.label)}` }];
     case 'flow.restarted':
       return [{ dim: `  ${payload.flow} starts again` }];
     case 'flow.migrated':
@@ -87,6 +91,8 @@ export function formatProgressLine({ type, payload }: RunEvent): TextPart[] | un
       return payload.recorded ? [{ dim: `    tool ${abbreviate(payload.tool)}: recorded result` }] : undefined;
     case 'tool.failed':
       return [{ red: `    tool ${abbreviate(payload.tool)} failed: ` }, abbreviate(payload.message)];
+    case 'tool.undone':
+      return [`    tool ${abbreviate(payload.tool)} undone`];
     case 'tool.late':
       return [{ yellow: `    tool ${abbreviate(payload.tool)} finished after it was given up for lost` }];
     case 'tool.repeated':
@@ -114,10 +120,18 @@ export function formatProgressLine({ type, payload }: RunEvent): TextPart[] | un
       return [{ dim: `    embedded ${formatNumber(payload.done)} of ${formatCount(payload.total, 'passage')}` }];
     case 'knowledge.skipped':
       return [{ yellow: `    ${formatCount(payload.total, 'file')} not read: ` }, abbreviate(payload.files.join(', '))];
-    case 'request.settled':
+    case 'request.escalated':
+      return [{ yellow: `  the request was escalated to ${abbreviate(payload.roles.join(', '))}` }];
+    case 'request.settled': {
+      const { decision, by, claimedBy, edited } = payload;
+      const names = claimedBy === undefined ? by.join(', ') : `${claimedBy} (unverified)`;
       return [
-        `  decision: ${abbreviate(payload.decision)}${payload.by.length > 0 ? ` by ${abbreviate(payload.by.join(', '))}` : ''}`,
+        '  ',
+        abbreviate(
+          `decision: ${decision}${names && ` by ${names}`}${edited ? `, with ${edited.join(', ')} changed` : ''}`,
+        ),
       ];
+    }
     case 'request.ignored':
     case 'message.ignored':
       return [

@@ -5,11 +5,17 @@ import { escapeHidden, toSingleLine } from '../terminal/safe-text.js';
 import type { TextPart } from '../terminal/terminal-output.js';
 import { formatLocalTime, formatQuotedBlock } from './format-values.js';
 
-const TITLES = { approval: 'Approval needed', feedback: 'Feedback needed', outcome_unknown: 'Outcome unknown' };
+const TITLES = {
+  approval: 'Approval needed',
+  feedback: 'Feedback needed',
+  outcome_unknown: 'Outcome unknown',
+  error: 'Held after an error',
+};
 
 /** Formats everything that a person needs in order to decide a request. */
 export function formatRequest(request: PendingRequest): TextPart[][] {
-  const { kind, tool, source, message, args, resource, taint, signatures, expiresAt } = request;
+  const { kind, tool, source, message, args, resource, taint, signatures, editable, schema, escalatedTo, expiresAt } =
+    request;
   const formatField = (name: string, value: string | undefined): TextPart[][] =>
     value ? [[{ dim: `  ${name.padEnd(10)}` }, toSingleLine(value)]] : [];
   return [
@@ -22,14 +28,21 @@ export function formatRequest(request: PendingRequest): TextPart[][] {
       'signed',
       signatures && `${signatures.given.length} of ${signatures.needed} ${signatures.given.join(', ')}`,
     ),
+    ...(signatures?.edits ?? []).flatMap(({ by, args: edit }) => [
+      [{ yellow: `  Signed by ${toSingleLine(by.join(', '))} with these changes. To agree, make the same:` }],
+      ...formatArguments(edit),
+    ]),
     ...formatField('roles', signatures?.roles.join(', ')),
+    ...formatField('escalated', escalatedTo && `to ${escalatedTo.join(', ')}`),
+    ...formatField('editable', editable?.join(', ')),
+    ...formatField('data', kind === 'feedback' && schema ? JSON.stringify(schema) : undefined),
     ...formatField('expires', expiresAt && formatLocalTime(expiresAt)),
     ...formatField('request', request.id),
   ];
 }
 
 /** The person must see exactly what they approve, so hidden characters are escaped and nothing is truncated. */
-function formatArguments(args: Json): TextPart[][] {
+export function formatArguments(args: Json): TextPart[][] {
   return Object.entries(isRecord(args) ? args : { arguments: args }).flatMap(([name, value]): TextPart[][] => {
     const label = { cyan: `  ${escapeHidden(JSON.stringify(name).slice(1, -1))}:` };
     const text = escapeHidden(
@@ -50,7 +63,8 @@ export function formatDecisionCommands(session: Session, runId: string, request:
         ]
       : answers.map((answer) => ['answer', runId, answer]);
   const keyFlag = request.signatures && !process.env.EVERCREW_APPROVER_KEY ? ['--key', 'approver.key'] : [];
+  const dataFlag = request.kind === 'feedback' && request.schema ? ['--data', '@data.json'] : [];
   return commands.map((words) => [
-    { cyan: `  ${session.formatCommand(...words, '--request', request.id, ...keyFlag)}` },
+    { cyan: `  ${session.formatCommand(...words, '--request', request.id, ...dataFlag, ...keyFlag)}` },
   ]);
 }

@@ -1,7 +1,9 @@
 import { isRecord } from '../../json/json.js';
+import { CANCELLED_MESSAGE } from '../../protocol/failure.js';
 import type { RunResult } from '../../protocol/run-types.js';
 import type { Output } from '../terminal/terminal-output.js';
 import { formatCount, formatRunState, formatSpend } from './format-values.js';
+import { formatUndoReport } from './undo-view.js';
 
 /** Prints how a run ended, and returns the exit code. `extraJson` is merged into the `--json` output. */
 export function printRunResult(output: Output, result: RunResult, extraJson: object = {}): number {
@@ -10,8 +12,9 @@ export function printRunResult(output: Output, result: RunResult, extraJson: obj
   output.printNote('Run ', formatRunState(status), outcome ? { bold: `: ${outcome}` } : '', {
     dim: ` (${formatSpend(result)})`,
   });
-  if (error && error.code !== 'cancelled') output.printNote({ red: `${error.code}: ` }, error.message);
+  if (error && error.message !== CANCELLED_MESSAGE) output.printNote({ red: `${error.code}: ` }, error.message);
   if (error?.stack) output.printNote({ dim: error.stack });
+  for (const line of formatUndoReport(result.undo)) output.printNote(...line);
   // A run of `--each` completes even if some of its rows fail.
   const failedRows = Array.isArray(value)
     ? value.filter((row) => isRecord(row) && 'index' in row && row.status === 'failed')

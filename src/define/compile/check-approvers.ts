@@ -1,14 +1,15 @@
 // Checks a project's approvers against the roles and quorums that its tools require.
 
 import { z } from 'zod';
-import type { SignerRule } from '../../protocol/requests.js';
+import type { FrozenSignerRule, SignerRule } from '../../protocol/requests.js';
 import { parsePublicKey } from '../../security/approvals/signing-keys.js';
 import { type Approver, applyRuleDefaults, satisfiesRule } from '../../security/approvals/signing-policy.js';
 import { quoteNames } from '../../text.js';
 import { DefinitionError } from '../definition-error.js';
 import { findDuplicates } from '../definition-names.js';
+import { planSigners, signerRuleSchemas } from '../options/approval-options.js';
 import { is } from '../options/check-options.js';
-import { getApproval, signerRuleSchemas } from '../tool.js';
+import { getApproval } from '../tool.js';
 import type { Catalogue } from './catalogue.js';
 import { listProjectTools } from './list-known-tools.js';
 
@@ -19,7 +20,14 @@ const publicKeySchema = z.custom(
 
 export const approverOptionSchemas = {
   approvers: z
-    .array(z.strictObject({ name: is.text, publicKey: publicKeySchema, roles: z.array(is.text).optional() }))
+    .array(
+      z.strictObject({
+        name: is.text,
+        publicKey: publicKeySchema,
+        roles: z.array(is.text).optional(),
+        tenants: z.array(is.text).min(1).optional(),
+      }),
+    )
     .min(1, 'expected at least one approver; leave the option out to take unsigned decisions'),
   approvalDefaults: z.strictObject(signerRuleSchemas).partial(),
 };
@@ -32,8 +40,8 @@ export function checkApprovers(
   { approvers = [], approvalDefaults }: { approvers?: readonly Approver[]; approvalDefaults?: SignerRule },
   catalogue: Catalogue,
 ): void {
-  const checkQuorum = (subject: string, signerRule: SignerRule | undefined): string[] => {
-    if (signerRule?.roles === undefined && signerRule?.quorum === undefined) return [];
+  const checkQuorum = (subject: string, signerRule: FrozenSignerRule | undefined): string[] => {
+    if ((signerRule?.roles ?? signerRule?.rolesVary ?? signerRule?.quorum) === undefined) return [];
     if (approvers.length === 0)
       return [`${subject}: roles and quorum need project({ approvers }), which lists the keys.`];
     const rule = applyRuleDefaults(signerRule, approvalDefaults);
@@ -50,7 +58,19 @@ export function checkApprovers(
       (key) => `project: two approvers have the key ${key}. Each needs a key of their own.`,
     ),
     ...checkQuorum('project, approvalDefaults', approvalDefaults),
-    ...listProjectTools(catalogue).flatMap((tool) => checkQuorum(`tool "${tool.name}", approval`, getApproval(tool))),
+    ...listProjectTools(catalogue).flatMap((tool) =>
+      checkQuorum(`tool "${tool.name}", approval`, planSigners(getApproval(tool) ?? {})),
+    ),
+    ...[...catalogue.values()].flatMap(({ plan }) =>
+      (plan.kind === 'flow' ? plan.steps : []).flatMap((step) =>
+        step.kind === 'humanFeedback' && step.policy?.roles
+          ? checkQuorum(`flow "${plan.name}", step "${step.name}"`, {
+              roles: step.policy.roles,
+              quorum: step.policy.clears ? undefined : 1,
+            })
+          : [],
+      ),
+    ),
   ];
   if (problems.length > 0) throw new DefinitionError(problems);
 }

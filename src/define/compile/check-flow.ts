@@ -4,7 +4,7 @@
 import type { z } from 'zod';
 import { EvercrewError } from '../../errors.js';
 import { toStrictJson } from '../../json/strict-json.js';
-import { listRoutes, listTriggers } from '../../protocol/flow-graph.js';
+import { listFlowLabels, listRoutes, listTriggers } from '../../protocol/flow-graph.js';
 import type { FlowPlan, StepPlan, TriggerCondition } from '../../protocol/flow-plan.js';
 import { quoteNames } from '../../text.js';
 import { findDuplicates, slugify } from '../definition-names.js';
@@ -19,7 +19,7 @@ export function* findFlowProblems(flow: FlowDefinition, plan: FlowPlan): Generat
   yield* findStateProblems(flow);
   yield* findMemoryCollisions(flow);
   for (const step of flow.steps)
-    for (const problem of findStepOptionProblems(step)) yield `step "${step.name}" ${problem}`;
+    for (const problem of findStepOptionProblems(flow, step)) yield `step "${step.name}" ${problem}`;
   const namingProblems = [...findNameProblems(flow, plan)];
   yield* namingProblems;
   // A wrong name also breaks the graph, so graph problems would only repeat the naming problems.
@@ -80,7 +80,7 @@ const OPTION_DEPENDENCIES = [
   ['onItemError', 'each'],
 ] as const;
 
-function* findStepOptionProblems(step: StepDefinition): Generator<string> {
+function* findStepOptionProblems(flow: FlowDefinition, step: StepDefinition): Generator<string> {
   for (const [option, needed] of OPTION_DEPENDENCIES) {
     if (step[option] !== undefined && step[needed] === undefined) yield `has ${option} but no ${needed}.`;
   }
@@ -95,6 +95,20 @@ function* findStepOptionProblems(step: StepDefinition): Generator<string> {
   if (step.method === 'end' && step.restart && (step.failed || step.output)) {
     yield 'restarts the run, so it can neither fail it nor give its output.';
   }
+  if (step.method === 'end' && step.restart && step.undo) yield 'restarts the run, so it cannot undo it.';
+  if (step.method === 'humanFeedback' && step.clears) yield* findClearsProblems(flow, step.clears, step.emit);
+}
+
+function* findClearsProblems(
+  { state }: FlowDefinition,
+  clears: string[] | Record<string, string[]>,
+  emit: string[],
+): Generator<string> {
+  for (const label of Array.isArray(clears) ? [] : Object.keys(clears))
+    if (!emit.includes(label)) yield `clears fields for "${label}", which is not in its emit.`;
+  const fields = getObjectFields(state);
+  for (const name of Object.values(clears).flat())
+    if (fields && !Object.hasOwn(fields, name)) yield `clears "${name}", which is not a state field.`;
 }
 
 function* findNameProblems({ labels = [] }: FlowDefinition, plan: FlowPlan): Generator<string> {
@@ -107,6 +121,8 @@ function* findNameProblems({ labels = [] }: FlowDefinition, plan: FlowPlan): Gen
   for (const label of new Set(Object.values(plan.budget?.onExceeded ?? {}))) {
     if (!labels.includes(label)) yield `budget.onExceeded names ${describeUnknownLabel(label)}`;
   }
+  if (plan.onCancelled !== undefined && !labels.includes(plan.onCancelled))
+    yield `onCancelled names ${describeUnknownLabel(plan.onCancelled)}`;
   for (const [index, step] of plan.steps.entries()) {
     for (const { label, option } of [
       ...listRoutes(step),
@@ -150,9 +166,9 @@ function* findGraphProblems({ labels = [] }: FlowDefinition, plan: FlowPlan): Ge
   }
 }
 
-/** Finds the steps and labels that a run can reach, by iterating to a fixed point. Budget labels always count. */
+/** Finds the steps and labels that a run can reach, by iterating to a fixed point. The flow's own labels always count. */
 function findReachableNodes(plan: FlowPlan): Set<string> {
-  const reached = new Set(Object.values(plan.budget?.onExceeded ?? {}));
+  const reached = new Set(listFlowLabels(plan));
   const isMet = (condition: TriggerCondition): boolean => {
     if ('or' in condition) return condition.or.some(isMet);
     if ('and' in condition) return condition.and.every(isMet);

@@ -18,6 +18,7 @@ export function planCrew(crew: Crew): CrewPlan {
     planning: crew.planning ?? false,
     tasks: crew.tasks.map((task, index) => planTask(task, crew.tasks.slice(0, index))),
     budget: planBudget(crew.budget),
+    undoOn: crew.undoOn && [...crew.undoOn],
   };
 }
 

@@ -3,8 +3,10 @@
 
 import type { FanOutPlan, FlowPlan, StepBody, StepPlan, TriggerCondition } from '../../protocol/flow-plan.js';
 import { DEFAULT_CONCURRENCY, type RetryPlan } from '../../protocol/policies.js';
+import type { FeedbackPolicy } from '../../protocol/requests.js';
 import { DefinitionError } from '../definition-error.js';
 import type { FlowDefinition, StepDefinition } from '../flow-definition.js';
+import { planReminders } from '../options/approval-options.js';
 import { planBudget } from '../options/budget-options.js';
 import { toMs } from '../options/duration.js';
 import type { Trigger } from '../steps/triggers.js';
@@ -41,6 +43,8 @@ export function planFlow(flow: FlowDefinition): FlowPlan {
     merges: Object.keys(flow.merge ?? {}),
     receives: [...new Set(listReceiveSteps(flow))],
     budget: planBudget(flow.budget),
+    undoOn: flow.undoOn && [...flow.undoOn],
+    onCancelled: flow.onCancelled,
   };
   const problems = [...findFlowProblems(flow, plan)];
   if (problems.length > 0) throw new DefinitionError(problems.map((problem) => `flow "${flow.name}": ${problem}`));
@@ -86,6 +90,17 @@ function planFanOut({
   };
 }
 
+function planFeedbackPolicy({
+  schema,
+  roles,
+  clears,
+  emit,
+}: Extract<StepDefinition, { method: 'humanFeedback' }>): FeedbackPolicy | undefined {
+  if (!schema && !roles && !clears) return undefined;
+  const clearsByLabel = Array.isArray(clears) ? Object.fromEntries(emit.map((label) => [label, clears])) : clears;
+  return { validates: schema && true, roles, clears: clearsByLabel };
+}
+
 /** Compiles the part of a step that depends on its kind. */
 function planBody(step: StepDefinition): StepBody {
   const saves = step.save !== undefined;
@@ -106,6 +121,7 @@ function planBody(step: StepDefinition): StepBody {
         kind: 'agent',
         agent: step.agent.role.trim(),
         thread: step.thread === true ? step.name : step.thread,
+        hasFiles: step.inputFiles ? true : undefined,
         ...work,
       };
     case 'action': {
@@ -115,7 +131,15 @@ function planBody(step: StepDefinition): StepBody {
     }
     case 'humanFeedback': {
       const { emit, llm, defaultOutcome } = step;
-      return { kind: 'humanFeedback', emit: [...emit], classifies: llm !== undefined, defaultOutcome, ...expiring };
+      return {
+        kind: 'humanFeedback',
+        emit: [...emit],
+        classifies: llm !== undefined,
+        defaultOutcome,
+        reminders: planReminders(step),
+        policy: planFeedbackPolicy(step),
+        ...expiring,
+      };
     }
     case 'receive':
       return { kind: 'receive', ...expiring };
@@ -127,6 +151,7 @@ function planBody(step: StepDefinition): StepBody {
         failed: step.failed ?? false,
         restart: step.restart ?? false,
         outputs: step.output !== undefined,
+        undo: step.undo || undefined,
       };
   }
 }

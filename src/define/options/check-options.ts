@@ -59,6 +59,9 @@ export const is = {
 /** The `untrusted` option of a crew or flow: a flag for all inputs, or the names of some. */
 export const untrustedInputsSchema = z.union([is.flag, z.array(is.text)]);
 
+/** The `undoOn` option of a crew or flow. */
+export const undoOnSchema = z.array(z.enum(['failed', 'cancelled']));
+
 export type OptionSchemas = Record<string, z.ZodType>;
 
 /** Throws one `DefinitionError` that lists every missing, unknown or invalid option. `subject` begins each message. */

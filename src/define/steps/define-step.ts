@@ -5,7 +5,9 @@ import { z } from 'zod';
 import { isRecord } from '../../json/json.js';
 import { MAX_CONCURRENCY } from '../../protocol/policies.js';
 import type { StepDefinition, StepMethod } from '../flow-definition.js';
+import { reminderSchemas, signerRuleSchemas } from '../options/approval-options.js';
 import { checkOptions, is, type OptionSchemas } from '../options/check-options.js';
+import { llmOptionSchema } from '../options/llm-option.js';
 
 const MAX_TRIGGER_DEPTH = 20;
 
@@ -18,6 +20,7 @@ function isTrigger(value: unknown, depth = 0): boolean {
 
 const label = z.string();
 const labels = z.array(label).min(1);
+const fields = z.array(z.string()).min(1);
 const textOrFunction = z.union([z.string(), is.function], 'expected text or a function');
 
 const commonSchemas: OptionSchemas = {
@@ -61,17 +64,25 @@ const SCHEMAS_BY_METHOD: Record<StepMethod, [OptionSchemas, OptionSchemas]> = {
   crew: [{ crew: is.definition('crew') }, { inputs: is.function, ...workSchemas }],
   agent: [
     { agent: is.definition('agent'), prompt: textOrFunction },
-    { thread: z.union([is.name, z.literal(true)]), output: is.schema, ...workSchemas },
+    { thread: z.union([is.name, z.literal(true)]), output: is.schema, inputFiles: is.function, ...workSchemas },
   ],
   flow: [{ flow: is.definition('flow') }, { inputs: is.function, ...workSchemas }],
   action: [{ tool: is.definition('tool') }, { args: is.function, onRejected: label, onExpired: label, ...workSchemas }],
   humanFeedback: [
     { message: textOrFunction, emit: labels },
-    { llm: is.llm, defaultOutcome: label, ...waitSchemas },
+    {
+      llm: llmOptionSchema,
+      defaultOutcome: label,
+      schema: is.schema,
+      roles: signerRuleSchemas.roles,
+      clears: z.union([fields, z.record(label, fields)], 'expected state fields, or state fields by label'),
+      ...reminderSchemas,
+      ...waitSchemas,
+    },
   ],
   receive: [{}, { schema: is.schema, untrusted: is.flag, ...waitSchemas }],
   sleep: [{ for: z.union([is.duration, is.function], "expected a duration such as '30s', or a function") }, {}],
-  end: [{}, { output: is.function, failed: is.flag, restart: is.flag }],
+  end: [{}, { output: is.function, failed: is.flag, restart: is.flag, undo: is.flag }],
 };
 
 export function defineStep(flow: string, method: StepMethod, name: string, options: object): StepDefinition {

@@ -3,16 +3,31 @@
 
 import type { z } from 'zod';
 import type { Json } from '../../json/json.js';
-import type { Llm } from '../../models/model-types.js';
+import type { FileRef } from '../../protocol/file-refs.js';
 import type { CrewResult } from '../../protocol/run-types.js';
 import type { Agent } from '../agent.js';
 import type { Awaitable, CallContext } from '../call-context.js';
 import type { Crew } from '../crew-definition.js';
+import type { Reminders } from '../options/approval-options.js';
 import type { Zod4Schema } from '../options/check-options.js';
 import type { Duration } from '../options/duration.js';
+import type { LlmOption } from '../options/llm-option.js';
+import type { WithNeededInputs } from '../placeholder-types.js';
 import type { RunToEnd } from '../run-generator.js';
 import type { AsJson } from '../schema/as-json.js';
 import type { Tool } from '../tool.js';
+
+/** The failure that led a flow to a label. */
+export interface StepError {
+  /** The name of the step that failed. */
+  step: string;
+  /** The error's stable code, such as `rejected` or `expired`. */
+  code: string;
+  /** The error's message. */
+  message: string;
+  /** The comment of the person who rejected the call. */
+  comment?: string;
+}
 
 /** The context that every function of a step receives. */
 export interface StepContext<Input = unknown, State = unknown, Payload = unknown> extends CallContext {
@@ -22,6 +37,8 @@ export interface StepContext<Input = unknown, State = unknown, Payload = unknown
   state: State;
   /** The result of the step that triggered this one. After `and(...)`, it holds the results by step name. */
   payload: Payload;
+  /** Set on the path from a label that a failure led to, as with `onError`, `onRejected` or `onExpired`, up to the next label. */
+  error?: StepError;
   /** The number of this visit to the step, from 1. `maxAttempts` limits this number. */
   attempt: number;
   /** Emits a `step.published` event with up to 4 KB of data. */
@@ -122,12 +139,12 @@ export interface WorkStep<On, Label extends string, Context, Item, Result> exten
   save?(context: Context & IfEach<Item, { results: Result[]; errors: ItemError<Item>[] }, { result: Result }>): unknown;
 }
 
-export interface CrewStep<On, Label extends string, Context, Item, Output>
+export interface CrewStep<On, Label extends string, Context, Item, Output, Needed extends string, Given>
   extends WorkStep<On, Label, Context, Item, CrewResult<AsJson<Output>>> {
   /** The crew to run. */
-  crew: Crew<Output>;
+  crew: Crew<Output, Needed>;
   /** Values for the crew's placeholders. Default: the flow's input. */
-  inputs?(context: WithItem<Context, Item>): Awaitable<Record<string, unknown>>;
+  inputs?(context: WithItem<Context, Item>): Awaitable<WithNeededInputs<Needed, Given>>;
 }
 
 /** The result of an `.agent` step. */
@@ -144,6 +161,8 @@ export interface AgentStep<On, Label extends string, Context, Item, Output>
   agent: Agent;
   /** The prompt for the agent. */
   prompt: string | ((context: WithItem<Context, Item>) => Awaitable<string>);
+  /** Returns the uploads that the model gets with the prompt. Default: none. */
+  inputFiles?(context: WithItem<Context, Item>): Awaitable<FileRef | readonly FileRef[] | undefined>;
   /**
    * Steps with the same thread name continue one conversation. `true` uses the step's name. Default: each visit begins
    * a new one.
@@ -154,15 +173,15 @@ export interface AgentStep<On, Label extends string, Context, Item, Output>
 }
 
 /** The result of a `.flow` step. */
-export interface FlowResult<Output = unknown> {
+export interface FlowResult<Output = unknown, Outcome extends string = string> {
   /** The name of the `end` step that was reached. */
-  outcome?: string;
+  outcome?: Outcome;
   /** The sub-flow's output. */
   output: Output;
 }
 
-export interface FlowStep<On, Label extends string, Context, Item, Given, Output>
-  extends WorkStep<On, Label, Context, Item, FlowResult<Output>> {
+export interface FlowStep<On, Label extends string, Context, Item, Given, Output, Outcome extends string>
+  extends WorkStep<On, Label, Context, Item, FlowResult<Output, Outcome>> {
   /** The flow to run. */
   flow: { readonly kind: 'flow'; readonly types?: { given: Given; output: Output } };
   /** The sub-flow's input. Default: this flow's parsed input, to which no transform is applied a second time. */
@@ -185,14 +204,19 @@ export interface ActionStep<On, Label extends string, Context, Item, Schema exte
 export type RequiredArgs<Schema> = Record<string, never> extends z.input<Schema> ? unknown : { args: unknown };
 
 /** The result of a `.humanFeedback` step. */
-export interface Feedback<Label extends string = string> {
+export interface Feedback<Label extends string = string, Data = Json> {
   /** The label from `emit` that was chosen. */
   label: Label;
   /** The person's comment, or their whole reply when it was not a label. */
   comment?: string;
   /** What the person sent as `data`. */
-  data?: Json;
+  data?: Data;
 }
+
+/** With a schema, the data is sure to be there, unless the schema makes it optional. */
+export type FeedbackResult<Label extends string, Data> = [Data] extends [never]
+  ? Feedback<Label>
+  : Feedback<Label, AsJson<Data>> & { data: AsJson<Data> };
 
 interface WaitingStep<On, Label extends string> extends StepOptions<On, Label> {
   /** How long the step waits. Default: for ever. */
@@ -201,17 +225,28 @@ interface WaitingStep<On, Label extends string> extends StepOptions<On, Label> {
   onExpired?: Label;
 }
 
-export interface FeedbackStep<On, Label extends string, Context, Emit extends Label> extends WaitingStep<On, Label> {
+export interface FeedbackStep<On, Label extends string, Context, Emit extends Label, Field, Data>
+  extends WaitingStep<On, Label>,
+    Reminders {
   /** The message that the person is shown. */
   message: string | ((context: Context) => Awaitable<string>);
   /** The labels that the person may pick. */
   emit: readonly Emit[];
   /** The model that classifies a free-text reply as one of the labels in `emit`. */
-  llm?: Llm;
+  llm?: LlmOption;
   /** The label for a reply that is blank or matches no label. Default: the person is asked again. */
   defaultOutcome?: NoInfer<Emit>;
+  /** The schema of the reply's `data`. A reply that does not fit is refused, and the request stays open. */
+  schema?: Zod4Schema<Data>;
+  /** Only approvers with one of these roles may answer. Default: any approver. */
+  roles?: readonly string[];
+  /**
+   * State fields that are shown in full below the message, and whose taint the answer clears. List them by label, so
+   * that only a label such as `approved` clears them. Default: none.
+   */
+  clears?: readonly Field[] | Partial<Record<NoInfer<Emit>, readonly Field[]>>;
   /** Writes the feedback to the state. */
-  save?(context: Context & { feedback: Feedback<NoInfer<Emit>> }): unknown;
+  save?(context: Context & { feedback: FeedbackResult<NoInfer<Emit>, NoInfer<Data>> }): unknown;
 }
 
 export interface ReceiveStep<On, Label extends string, Context, Data> extends WaitingStep<On, Label> {
@@ -235,4 +270,6 @@ export interface EndStep<On, Label extends string, Context, Output> extends Step
   failed?: boolean;
   /** Restarts the run on the newest definition, and keeps its state. Default: false. */
   restart?: boolean;
+  /** Undoes the flow's finished effects, with those of its children, before it ends. Default: false. */
+  undo?: boolean;
 }

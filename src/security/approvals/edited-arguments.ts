@@ -1,5 +1,5 @@
-// Detects an approval whose `data` tries to edit the call's arguments. A tool always runs with the arguments that were
-// shown, so such an approval must be refused: the approver would believe in an edit that never happens.
+// Detects an approval whose `data` tries to edit the call's arguments. Only a decision's `args` can change a call, so
+// such an approval must be refused: the approver would believe in an edit that never happens.
 // The search is deliberately broad, because a wrong refusal costs less than a wrong payment.
 import { isRecord, type Json, type JsonObject, toCanonicalJson } from '../../json/json.js';
 

@@ -5,11 +5,16 @@ import type { Decision } from '../../protocol/requests.js';
 import { formatPublicKey, parsePublicKey } from './signing-keys.js';
 
 /** Everything that a signature covers. `run` is the run's id. */
-export type SignedStatement = { run: string } & Pick<Decision, 'request' | 'digest' | 'decision' | 'comment' | 'data'>;
+export type SignedStatement = { run: string } & Pick<
+  Decision,
+  'request' | 'digest' | 'decision' | 'comment' | 'data' | 'args'
+>;
 
 /** Signatures are stored, and made by other programs too, so this encoding must not change. */
-function encodeStatement({ run, request, digest, decision, comment, data }: SignedStatement): Buffer {
-  return Buffer.from(`evercrew-decision-v1\n${toCanonicalJson({ run, request, digest, decision, comment, data })}`);
+function encodeStatement({ run, request, digest, decision, comment, data, args }: SignedStatement): Buffer {
+  return Buffer.from(
+    `evercrew-decision-v1\n${toCanonicalJson({ run, request, digest, decision, comment, data, args })}`,
+  );
 }
 
 /** Returns the signer's public key, a dot, and the signature in base64url. */

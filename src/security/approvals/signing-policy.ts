@@ -1,10 +1,10 @@
 // Decides whose signatures count for a request, and how many a decision needs.
-import type { Decision, SignerRule } from '../../protocol/requests.js';
+import type { Decision, FrozenSignerRule, SignerRule } from '../../protocol/requests.js';
 import { quoteNames } from '../../text.js';
 import { type SignedStatement, verifyStatement } from './signatures.js';
 
 /** One approver's signed decision, which counts towards a quorum. */
-export type Vote = Pick<Decision, 'comment' | 'data'> & { signature: string };
+export type Vote = Pick<Decision, 'comment' | 'data' | 'args'> & { signature: string };
 
 /** Someone whose signature can decide a request. */
 export interface Approver {
@@ -14,6 +14,8 @@ export interface Approver {
   publicKey: string;
   /** The approver's roles, which are matched against the `roles` of a tool's approval. Default: none. */
   roles?: readonly string[];
+  /** The tenants whose requests the approver may decide. Default: those of all runs. */
+  tenants?: readonly string[];
 }
 
 /** A project's approvers, and the rule for requests that set none of their own. */
@@ -26,6 +28,12 @@ export interface SigningPolicy {
 export interface SigningRequirement {
   approvers: readonly Approver[];
   rules: SignerRule[];
+  /** The run's tenant. */
+  tenant?: string;
+  /** The roles that satisfy every rule, because the request has been escalated to them. */
+  escalatedTo?: readonly string[];
+  /** The feedback labels that clear taint. Like an approval, they let effects happen. */
+  clearingLabels?: readonly string[];
 }
 
 const EFFECT_STARTING_DECISIONS = ['approve', 'retry'];
@@ -39,31 +47,44 @@ export function getQuorum(rules: SignerRule[]): number {
 }
 
 /** Only a decision that lets an effect happen needs the quorum. One approver is enough to stop an effect. */
-export function countRequiredSignatures({ rules }: SigningRequirement, decision: string): number {
-  return startsEffect(decision) ? getQuorum(rules) : 1;
+export function countRequiredSignatures({ rules, clearingLabels }: SigningRequirement, decision: string): number {
+  return startsEffect(decision) || clearingLabels?.includes(decision) ? getQuorum(rules) : 1;
 }
 
-export function applyRuleDefaults(rule: SignerRule | undefined, defaults: SignerRule | undefined): SignerRule {
-  return { roles: rule?.roles ?? defaults?.roles, quorum: rule?.quorum ?? defaults?.quorum };
+export function applyRuleDefaults(rule: FrozenSignerRule | undefined, defaults: SignerRule | undefined): SignerRule {
+  return {
+    roles: rule?.rolesVary ? undefined : (rule?.roles ?? defaults?.roles),
+    quorum: rule?.quorum ?? defaults?.quorum,
+  };
 }
 
 export function satisfiesRule({ roles: approverRoles = [] }: Approver, { roles }: SignerRule): boolean {
   return roles === undefined || roles.some((role) => approverRoles.includes(role));
 }
 
+/** Returns a sentence that says why the approver may not decide, or nothing if they may. */
+export function explainIneligible(
+  approver: Approver,
+  { rules, tenant, escalatedTo = [] }: SigningRequirement,
+): string | undefined {
+  if (approver.tenants && (tenant === undefined || !approver.tenants.includes(tenant)))
+    return `${approver.name} may decide only for other tenants.`;
+  if (satisfiesRule(approver, { roles: escalatedTo })) return undefined;
+  const unmet = rules.find((rule) => !satisfiesRule(approver, rule));
+  return unmet && `${approver.name} has none of the roles that may decide this: ${quoteNames(unmet.roles ?? [])}.`;
+}
+
 /** Returns the approver who made the signature, or a sentence that says why the signature does not count. */
 export function identifyApprover(
-  { approvers, rules }: SigningRequirement,
+  requirement: SigningRequirement,
   statement: SignedStatement,
   signature: string | undefined,
 ): Approver | string {
   if (signature === undefined) return 'The project lists approvers, so a decision must be signed. Give it your key.';
   const publicKey = verifyStatement(statement, signature);
-  if (publicKey === undefined) return 'The signature is not valid for this run, request, decision, comment and data.';
-  const approver = approvers.find((candidate) => candidate.publicKey === publicKey);
+  if (publicKey === undefined)
+    return 'The signature is not valid for this run, request, decision, comment, data and args.';
+  const approver = requirement.approvers.find((candidate) => candidate.publicKey === publicKey);
   if (!approver) return `The key ${publicKey} is not that of any of the project's approvers.`;
-  const unmet = rules.find((rule) => !satisfiesRule(approver, rule));
-  return unmet
-    ? `${approver.name} has none of the roles that may decide this: ${quoteNames(unmet.roles ?? [])}.`
-    : approver;
+  return explainIneligible(approver, requirement) ?? approver;
 }

@@ -10,10 +10,13 @@ export type Migration = (dialect: Dialect) => string[];
 /** Keys need only equality. Bytewise collation is the fastest, and a change of locale cannot corrupt its indexes. */
 const getKeyType = ({ name }: Dialect): string => (name === 'sqlite' ? 'TEXT' : 'TEXT COLLATE "C"');
 
+/** A serial id is never reused, even after the newest row was deleted. */
+const getSerialType = ({ name }: Dialect): string =>
+  name === 'sqlite' ? 'INTEGER PRIMARY KEY AUTOINCREMENT' : 'BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY';
+
 function migrateToFormat1(dialect: Dialect): string[] {
   const isSqlite = dialect.name === 'sqlite';
-  // A serial id is never reused, even after the newest row was deleted.
-  const serial = isSqlite ? 'INTEGER PRIMARY KEY AUTOINCREMENT' : 'BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY';
+  const serial = getSerialType(dialect);
   const key = `${getKeyType(dialect)} NOT NULL`;
   const clustered = isSqlite ? 'WITHOUT ROWID' : '';
   const terms = isSqlite
@@ -117,5 +120,33 @@ function migrateToFormat3(dialect: Dialect): string[] {
   ];
 }
 
+/** Adds the inbox, usage, uploads and the tenants' queues. It rewrites no row. Each `tenant` column holds a digest. */
+function migrateToFormat4(dialect: Dialect): string[] {
+  const key = `${getKeyType(dialect)} NOT NULL`;
+  return [
+    `ALTER TABLE runs ADD COLUMN tenant ${getKeyType(dialect)}`,
+    'ALTER TABLE receipts ADD COLUMN finished_at BIGINT',
+    `CREATE TABLE inbox (
+      id ${key} PRIMARY KEY, run ${key}, queue ${key}, tenant ${key}, kind TEXT NOT NULL, roles TEXT NOT NULL,
+      is_open INTEGER NOT NULL, deadline BIGINT NOT NULL, opened_at BIGINT NOT NULL, changed_at BIGINT NOT NULL,
+      body TEXT NOT NULL)`,
+    'CREATE INDEX inbox_by_queue ON inbox (queue, deadline, opened_at, id)',
+    'CREATE INDEX inbox_by_run ON inbox (run)',
+    // Only a worker can decrypt the requests that are open now, so their runs are noted for one to add to the inbox.
+    `CREATE TABLE inbox_backfill (run ${key} PRIMARY KEY)`,
+    "INSERT INTO inbox_backfill SELECT DISTINCT run FROM records WHERE kind = 'request'",
+    // `series` is the digest of a flow's or crew's name and a model.
+    `CREATE TABLE model_usage (
+      tenant ${key}, minute BIGINT NOT NULL, series ${key}, calls INTEGER NOT NULL, input_tokens BIGINT NOT NULL,
+      output_tokens BIGINT NOT NULL, cost DOUBLE PRECISION NOT NULL, unpriced INTEGER NOT NULL, body TEXT NOT NULL,
+      PRIMARY KEY (tenant, minute, series)) ${dialect.name === 'sqlite' ? 'WITHOUT ROWID' : ''}`,
+    `CREATE TABLE uploads (key ${key} PRIMARY KEY, tenant ${key}, uploaded_at BIGINT NOT NULL, body TEXT NOT NULL)`,
+    `CREATE TABLE tenant_queue (
+      position ${getSerialType(dialect)}, run ${key} UNIQUE, tenant ${key}, admitted INTEGER NOT NULL,
+      checked_at BIGINT NOT NULL, body TEXT NOT NULL)`,
+    'CREATE INDEX tenant_queue_by_tenant ON tenant_queue (tenant, position)',
+  ];
+}
+
 /** A store's format is the number of these migrations that it has had. A released migration is never edited. */
-export const MIGRATIONS: Migration[] = [migrateToFormat1, migrateToFormat2, migrateToFormat3];
+export const MIGRATIONS: Migration[] = [migrateToFormat1, migrateToFormat2, migrateToFormat3, migrateToFormat4];

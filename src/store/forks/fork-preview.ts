@@ -27,11 +27,40 @@ export async function previewFork(store: Store, fork: ForkRequest, deployed?: Fl
     plan.kind === 'flow'
       ? await findFlowExtent(store, fork, deployed ?? (await findLatestPlan(store, fork.key)) ?? plan)
       : await findCrewExtent(store, fork, plan);
-  const effects = await Promise.all(ancestors.toReversed().map((run) => store.receipts.listEffects(run)));
-  // An effect with a business key (`resource`) is never repeated, because its receipt is shared by all runs.
-  const mayRepeat = ({ source, state, resource }: Receipt): boolean =>
-    state !== 'failed' && resource === undefined && rerun.has(getTopLevelName(source));
-  return { from: [...new Set(from)], repeats: effects.flat().filter(mayRepeat) };
+  const effects = (await Promise.all(ancestors.toReversed().map((run) => store.receipts.listEffects(run)))).flat();
+  await rejectUndoneEffects(store, fork, effects, { from, rerun, ancestors });
+  // A business key (`resource`) keeps an effect from being repeated, unless an undo has freed it.
+  const mayRepeat = ({ source, state, resource, undoes }: Receipt): boolean =>
+    state !== 'failed' &&
+    (resource === undefined || state === 'undone') &&
+    !undoes &&
+    rerun.has(getTopLevelName(source));
+  return { from: [...new Set(from)], repeats: effects.filter(mayRepeat) };
+}
+
+/**
+ * A fork would take the effects before its starting point for done. Those that a finished crew or sub-flow undid itself
+ * do no harm, because the run went on in that knowledge.
+ */
+async function rejectUndoneEffects(
+  store: Store,
+  fork: ForkRequest,
+  effects: Receipt[],
+  { from, rerun, ancestors }: ForkExtent,
+): Promise<void> {
+  const records = (await Promise.all(ancestors.map((run) => store.records.list('undo', run)))).flat();
+  const byChildren = new Set(
+    records.flatMap((record) => (record.isChild ? record.effects : [])).map(({ idempotencyKey }) => idempotencyKey),
+  );
+  const assumed = effects.find(({ state, source, idempotencyKey }) => {
+    const step = getTopLevelName(source);
+    return state === 'undone' && !rerun.has(step) && (from.includes(step) || !byChildren.has(idempotencyKey));
+  });
+  if (!assumed) return;
+  const step = getTopLevelName(assumed.source);
+  rejectFork(
+    `The call of ${assumed.tool} in "${step}" of run "${fork.of}" was undone, and this fork would take it for done. Start from "${step}" or earlier.`,
+  );
 }
 
 async function findFlowExtent(store: Store, fork: ForkRequest, plan: FlowPlan): Promise<ForkExtent> {

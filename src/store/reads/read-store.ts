@@ -1,3 +1,4 @@
+import type { OpenRequest } from '../../protocol/inbox.js';
 import type { StoreReadName, StoreReads } from '../../protocol/store-reads.js';
 import { previewFork } from '../forks/fork-preview.js';
 import { queryMemories } from '../memory/query-memories.js';
@@ -14,6 +15,14 @@ const READERS: {
   receipts: (store, { run }) => store.receipts.listEffects(run),
   fork: (store, { fork, plan }) => previewFork(store, fork, plan),
   progress: readRunProgress,
+  requests: async ({ inbox, artifacts }, query) => {
+    const { items, next } = await inbox.list(query);
+    // A long request holds only a preview, and a person must see all that they decide on.
+    const loadBody = async ({ artifact, ...request }: OpenRequest): Promise<OpenRequest> =>
+      artifact === undefined ? request : { ...request, ...(await artifacts.get<Partial<OpenRequest>>(artifact)) };
+    return { items: await Promise.all(items.map(loadBody)), next };
+  },
+  usage: (store, query) => store.usage.report(query),
   memories: (store, query) => queryMemories(store.memories, query),
   forget: (store, filter) => store.memories.forget(filter),
   transcripts: async ({ records, artifacts }, { run }) =>

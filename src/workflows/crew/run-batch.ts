@@ -22,7 +22,7 @@ export function runBatch(
       count,
       concurrency,
       stopsOnError: false,
-      work: async (rowScope, row) => (await runChild(rowScope, plan.name, row)).output,
+      work: async (rowScope, row) => (await runChild(rowScope, plan.name, row, { handles: true })).output,
     });
     const { results } = await callOperation(scope.within('collect'), 'collect', { key: scope.key, items, rows: true });
     return { output: results };

@@ -9,6 +9,7 @@ import { createTeam } from '../agent/conversation-state.js';
 import { resolveTimeBudget } from '../run/budget.js';
 import { callOperation } from '../run/call-operation.js';
 import { awaitAllSettled, Halted, HaltFlag } from '../run/halt.js';
+import { withErrorHold } from '../run/hold-errors.js';
 import type { LoadedRun } from '../run/load-run.js';
 import type { Scope } from '../run/scope.js';
 import { withTimeLimit } from '../run/timers.js';
@@ -98,7 +99,8 @@ class TaskSequence {
     const scopeName = `task-${task.name}`;
     try {
       const scope = this.scope.within(scopeName, { source: `${this.scope.source}/${task.name}`, halt: this.#halt });
-      const record = await this.#runOrSkip(scope, task, previous);
+      const run = (taskScope: Scope) => this.#runOrSkip(taskScope, task, previous);
+      const record = await (scope.run.info.holdsErrors ? withErrorHold(scope, `Task "${task.name}"`, run) : run(scope));
       this.scope.clearWithin(scopeName);
       progress.tasks.push(record);
       this.#saveCheckpoint();

@@ -5,7 +5,7 @@
 import { CancellationScope, isCancellation } from '@temporalio/workflow';
 import { FailureError } from '../../protocol/failure.js';
 import type { FlowPlan } from '../../protocol/flow-plan.js';
-import type { FlowPosition, Visit } from '../../protocol/flow-position.js';
+import type { FlowPosition, FlowToken, Visit } from '../../protocol/flow-position.js';
 import { minLimit } from '../../protocol/policies.js';
 import { previewStored } from '../../protocol/stored-value.js';
 import { quoteNames } from '../../text.js';
@@ -16,9 +16,9 @@ import { waitUntil } from '../run/timers.js';
 import { toWorkflowFailure } from '../run/work-result.js';
 import { BudgetRouter, type BudgetState } from './budget-router.js';
 import { type ChainNotes, canBeginChain } from './chain.js';
-import type { VisitOutcome } from './run-step.js';
 import { getVisitScopeName, runVisit } from './run-visit.js';
 import { createFreshToken, expireJoins, listMissingBranches, scheduleKickoff } from './scheduler.js';
+import type { VisitOutcome } from './visit-context.js';
 import { type EngineProgress, type FlowEnd, VisitRouter } from './visit-router.js';
 
 export class FlowEngine {
@@ -34,6 +34,8 @@ export class FlowEngine {
     private readonly plan: FlowPlan,
     private readonly position: FlowPosition,
     private readonly budget: BudgetState,
+    /** Set for the clean-up after a cancel, which begins with this label and leaves the checkpoints as they were. */
+    private readonly cleanupLabel?: string,
   ) {
     this.#progress = scope.note<EngineProgress>('progress', () => ({ begun: false, running: [], overBudget: {} }));
     this.#budgetRouter = new BudgetRouter(scope, plan, budget, this.#progress.overBudget);
@@ -41,13 +43,14 @@ export class FlowEngine {
       plan,
       position,
       progress: this.#progress,
-      isRoot: this.#isRoot,
+      isRoot: this.#savesCheckpoints,
       budgetRouter: this.#budgetRouter,
       mayStart: () => !this.#isStopping,
       start: (visit) => this.#startVisit(visit),
     });
     scope.workflow.progressView = {
       plan,
+      key: scope.key,
       stage: () => position.active.map(({ step }) => step),
       state: () => previewStored({ fields: position.state.fields }),
     };
@@ -91,7 +94,9 @@ export class FlowEngine {
    */
   #launchFirstVisits(): void {
     const { plan, position } = this;
-    if (!this.#progress.begun) {
+    if (this.cleanupLabel !== undefined) {
+      this.#startOverAt(this.cleanupLabel, createFreshToken(position.state));
+    } else if (!this.#progress.begun) {
       this.#progress.begun = true;
       const isFork = position.active.length > 0;
       this.#router.applyActions(
@@ -132,7 +137,7 @@ export class FlowEngine {
   /** Has a worker run the chain that begins with this visit, and goes on from where the chain ended. */
   async #runChain(first: Visit): Promise<void> {
     const { scope, plan } = this;
-    const work = { kind: 'chain', plan, isRoot: this.#isRoot } as const;
+    const work = { kind: 'chain', plan, isRoot: this.#savesCheckpoints } as const;
     const chainScope = scope.with({ key: `${first.key}/chain`, halt: this.#router.halt });
     // A `once` step is never run by a local activity, which history may lose.
     const local = !plan.steps.some((step) => step.kind === 'code' && step.once);
@@ -171,6 +176,10 @@ export class FlowEngine {
     return !this.scope.workflow.args.parent;
   }
 
+  get #savesCheckpoints(): boolean {
+    return this.#isRoot && this.cleanupLabel === undefined;
+  }
+
   #handleDeadlines(): void {
     if (Date.now() >= (this.budget.deadline ?? Number.POSITIVE_INFINITY)) {
       this.#progress.timeIsUp = true;
@@ -181,18 +190,22 @@ export class FlowEngine {
     }
   }
 
-  /** Once the cancelled visits have wound down, the flow drops them and its partial joins, and emits the time label. */
+  /** Emits the time label, once the cancelled visits have wound down. */
   #routeSpentTimeBudget(): void {
-    const { schedule, active, state } = this.position;
     const label = this.plan.budget?.onExceeded.time;
     this.#progress.timeIsUp = false;
     this.#visitCancellation = new CancellationScope({ parent: this.#outerCancellation, cancellable: true });
     if (this.#progress.stop) return;
     if (label === undefined) return this.#router.failFlow(this.budget.failure);
-    active.length = 0;
-    Object.assign(schedule, { ands: {}, joinDeadlines: {} });
-    const token = createFreshToken(state);
+    const token = createFreshToken(this.position.state);
     this.#budgetRouter.recordLabel('time', label, token);
+    this.#startOverAt(label, token);
+  }
+
+  /** Drops the active visits and the partial joins, and goes on from a label. */
+  #startOverAt(label: string, token: FlowToken): void {
+    this.position.active.length = 0;
+    Object.assign(this.position.schedule, { ands: {}, joinDeadlines: {} });
     this.#router.deliverArrivals([{ label }], token);
   }
 

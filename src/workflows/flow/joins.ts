@@ -102,7 +102,13 @@ function mergeTokens(tokens: FlowToken[]): FlowToken {
   const mergeMaxCounts = (pick: (token: FlowToken) => Record<string, number>): Record<string, number> =>
     Object.fromEntries(tokens.flatMap((token) => Object.entries(pick(token))).sort(([, a], [, b]) => a - b));
   const payloads = Object.fromEntries(tokens.flatMap((token) => Object.entries(token.payloads)));
-  return { labels: mergeMaxCounts(({ labels }) => labels), seen: mergeMaxCounts(({ seen }) => seen), payloads };
+  const error = tokens.find((token) => token.error)?.error;
+  return {
+    labels: mergeMaxCounts(({ labels }) => labels),
+    seen: mergeMaxCounts(({ seen }) => seen),
+    payloads,
+    ...(error && { error }),
+  };
 }
 
 /** Finds the outermost `and`s that hold an arrival, except those inside an `or` that another branch has satisfied. */

@@ -202,7 +202,7 @@ class Rebase {
     }
     // The token has already counted the label, and `scheduleArrival` is about to count it again.
     const labels = { ...token.labels, [name]: (getOwn(token.labels, name) ?? 1) - 1 };
-    return scheduleArrival({ steps }, schedule, { label: name }, { ...cause, labels }, now);
+    return scheduleArrival({ steps }, schedule, { label: name, error: token.error }, { ...cause, labels }, now);
   }
 
   /** Whether the step listens for this arrival on the new plan, and did not on the old one. */

@@ -1,16 +1,17 @@
 // Runs a flow to its end. An `end` step with `restart` begins another iteration of the graph, on the plan that is
 // deployed by then. The new iteration keeps the state and the threads, and has new idempotency keys.
 
-import { workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, isCancellation, workflowInfo } from '@temporalio/workflow';
 import { FailureError, throwFailure } from '../../protocol/failure.js';
 import type { FlowPlan } from '../../protocol/flow-plan.js';
 import type { FlowPosition, FlowState } from '../../protocol/flow-position.js';
 import type { StoredValue } from '../../protocol/stored-value.js';
 import { resolveTimeBudget } from '../run/budget.js';
 import { callOperation } from '../run/call-operation.js';
+import { HaltFlag } from '../run/halt.js';
 import type { LoadedRun } from '../run/load-run.js';
 import type { Scope } from '../run/scope.js';
-import type { WorkResult } from '../run/work-result.js';
+import { CancelledAfterCleanup, toWorkflowFailure, type WorkResult } from '../run/work-result.js';
 import { adoptFlowPlan, describeFlowProgress } from '../upgrade/flow-upgrade.js';
 import type { Upgrader } from '../upgrade/upgrader.js';
 import type { BudgetState } from './budget-router.js';
@@ -44,8 +45,7 @@ export async function runFlow(
 
   try {
     for (;;) {
-      const scopeName = `life-${iteration.number}`;
-      const iterationScope = scope.within(scopeName, iteration.number === 1 ? { key: scope.key } : {});
+      const iterationScope = getIterationScope(scope, iteration);
       // `remember('end')` below keeps the engine's notes in this same nested scope.
       const engineScope = iterationScope.within('end', { key: iterationScope.key });
       const describeProgress = () => describeFlowProgress(engineScope, iteration);
@@ -62,24 +62,55 @@ export async function runFlow(
 
       scope.throwIfHalted();
       const reloaded = await reloadPlan(iterationScope, flow, iteration.position);
+      const scopeName = `life-${iteration.number}`;
       Object.assign(iteration, beginNextIteration(iterationScope, flow, iteration, reloaded));
       scope.clearWithin(scopeName);
     }
   } catch (error) {
     if (error instanceof FailureError)
       scope.emit('flow.failed', { flow, code: error.failure.code, message: error.failure.message });
-    throw error;
+    const label = iteration.plan.onCancelled;
+    if (label === undefined || !isCancellation(error)) throw error;
+    const cleanUp = () => runCleanup(getIterationScope(scope, iteration), iteration, budget, label);
+    throw new CancelledAfterCleanup(await CancellationScope.nonCancellable(cleanUp));
+  }
+}
+
+function getIterationScope(scope: Scope, { number }: FlowIteration): Scope {
+  return scope.within(`life-${number}`, number === 1 ? { key: scope.key } : {});
+}
+
+/** Runs the `onCancelled` path. Neither the time budget nor a halt applies to it, and it cannot restart the flow. */
+async function runCleanup(
+  scope: Scope,
+  { plan, position }: FlowIteration,
+  budget: BudgetState,
+  label: string,
+): Promise<WorkResult> {
+  scope.emit('flow.cancelling', { flow: plan.name, label });
+  const cleanupScope = scope.within('cleanup', { key: scope.key, halt: new HaltFlag() });
+  try {
+    const { end, output } = await new FlowEngine(
+      cleanupScope,
+      plan,
+      position,
+      { ...budget, deadline: undefined },
+      label,
+    ).run();
+    return { output: end ? output : {}, outcome: end?.name, undo: end?.undo };
+  } catch (error) {
+    return { output: {}, failure: toWorkflowFailure(error) };
   }
 }
 
 function finishFlow(scope: Scope, flow: string, { end, output }: FlowEnd): WorkResult {
   if (!end?.failed) {
     scope.emit('flow.finished', { flow, outcome: end?.name });
-    return { output, outcome: end?.name };
+    return { output, outcome: end?.name, undo: end?.undo };
   }
   const failure = { code: end.name, message: `The flow "${flow}" ended at "${end.name}", which is marked as failed.` };
   scope.emit('flow.failed', { flow, ...failure });
-  return { output, outcome: end.name, failure: { ...failure, nonRetryable: true } };
+  return { output, outcome: end.name, undo: end.undo, failure: { ...failure, nonRetryable: true } };
 }
 
 function reloadPlan(scope: Scope, flow: string, { input, state }: FlowPosition): Promise<LoadedRun> {

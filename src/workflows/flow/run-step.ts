@@ -1,34 +1,22 @@
 // What each kind of step does in one attempt. A step's own functions (`run`, `prompt`, `save` and so on) are user code,
 // so they run on a worker, through the StepFunctionCaller.
 
-import { isRecord } from '../../json/json.js';
-import { type Failure, FailureError } from '../../protocol/failure.js';
-import type { FanOutPlan, FlowPlan, StepPlan } from '../../protocol/flow-plan.js';
-import type { FlowPosition } from '../../protocol/flow-position.js';
+import type { PromptInputs } from '../../protocol/conversation-types.js';
+import type { FanOutPlan, StepPlan } from '../../protocol/flow-plan.js';
 import type { FollowUp, StepFunctionRequest } from '../../protocol/operations.js';
-import { matchOption, type Settlement, UNCLEAR_REPLY_PREFIX } from '../../protocol/requests.js';
 import { addTaint, type StoredValue } from '../../protocol/stored-value.js';
-import { Conversation, consultAgent, fetchAnswerValue } from '../agent/conversation.js';
+import { Conversation } from '../agent/conversation.js';
 import { requestToolCall } from '../agent/tool-calls.js';
 import { callOperation } from '../run/call-operation.js';
 import { runChild } from '../run/child-workflow.js';
 import { runFanOut } from '../run/fan-out.js';
 import type { Scope } from '../run/scope.js';
-import { formatTimeLimit, sleepWithNotice } from '../run/timers.js';
+import { sleepWithNotice } from '../run/timers.js';
 import { createHandoffCall, listApprovalFollowUps, listSaveFollowUps } from './step-follow-ups.js';
-import type { StepFunctionCaller, StepVisit } from './step-function-caller.js';
 import { withStepRetries } from './step-retries.js';
 import { commitThread, readThread, type Thread } from './threads.js';
-
-/** One visit of a step, and the flow that it is part of. */
-export interface VisitContext<Step extends StepPlan = StepPlan> extends StepVisit<Step> {
-  plan: FlowPlan;
-  position: FlowPosition;
-  functions: StepFunctionCaller;
-}
-
-/** A visit either finishes, and may choose a label, or fails, and may route the failure to a label. */
-export type VisitOutcome = { result: StoredValue; label?: string } | { failure: Failure; label?: string };
+import { callSaveFunction, type VisitContext, type VisitOutcome } from './visit-context.js';
+import { runFeedbackStep, runReceiveStep } from './waiting-steps.js';
 
 /** The steps that hand their work to a crew, a flow, an agent or a tool. Only these can fan out with `each`. */
 type WorkStep = StepPlan<'crew' | 'flow' | 'agent' | 'action'>;
@@ -125,9 +113,12 @@ async function runWork(
   }
   if (step.kind === 'agent') {
     const { result: prompt } = await functions.call(scope, step, visit, 'prompt', { item });
+    const files = step.hasFiles && (await functions.call(scope, step, visit, 'inputFiles', { item })).result;
     // The finding is not kept in a note, as it would be out of date after continue-as-new.
     const gate = { isOff: false };
-    const answer = await scope.remember('answer', () => runAgent(scope, context, prompt, thread, gate));
+    const answer = await scope.remember('answer', () =>
+      runAgent(scope, context, { subject: prompt, files }, thread, gate),
+    );
     return gate.isOff ? answer : screenOutput(scope, step, answer, listFollowUps);
   }
   const { result: input, digest } = await functions.call(scope, step, visit, 'inputs', { item });
@@ -135,7 +126,10 @@ async function runWork(
   const handoff = joinsGate ? createHandoffCall(scope, step.name, listFollowUps()) : undefined;
   // The input's digest is part of the key, so that a fork with a different input does not reuse these receipts.
   const { output, outcome } = await scope.remember('child', () =>
-    runChild(scope.within(`with-${digest}`), step.kind === 'crew' ? step.crew : step.flow, input, handoff),
+    runChild(scope.within(`with-${digest}`), step.kind === 'crew' ? step.crew : step.flow, input, {
+      handoff,
+      handles: listHandledErrors(step),
+    }),
   );
   return step.kind === 'crew'
     ? screenOutput(scope, step, output, listFollowUps)
@@ -145,12 +139,12 @@ async function runWork(
 async function runAgent(
   scope: Scope,
   { step, plan, position }: VisitContext,
-  prompt: StoredValue,
+  prompt: Pick<PromptInputs, 'subject' | 'files'>,
   thread: Thread | undefined,
   gate: { isOff: boolean },
 ): Promise<StoredValue> {
   const agentRef = { as: 'step', flow: plan.name, step: step.name } as const;
-  const promptInputs = { inputs: position.input, subject: prompt, thread: thread?.before };
+  const promptInputs = { inputs: position.input, ...prompt, thread: thread?.before };
   const conversation = await Conversation.open(scope, agentRef, promptInputs);
   const { raw, value } = await conversation.answerWithoutReview();
   gate.isOff = conversation.canSkip('screen');
@@ -169,80 +163,12 @@ async function screenOutput(
   return addTaint(value, await callOperation(scope.within('gate'), 'screen', { from, value }, { name, listFollowUps }));
 }
 
-/** Asks a person until a reply chooses a label: by naming it, through the classifier, or by the step's default. */
-async function runFeedbackStep(scope: Scope, context: VisitContext<StepPlan<'humanFeedback'>>): Promise<VisitOutcome> {
-  const { step, visit, functions, plan } = context;
-  const { emit: labels, classifies, defaultOutcome, expiresInMs } = step;
-  const { result: text } = await functions.call(scope, step, visit, 'message');
-  const freeText = classifies || defaultOutcome !== undefined;
-  const question = await scope.remember('question', (inner) =>
-    callOperation(inner, 'question', { text, options: labels, freeText }),
-  );
-  const asking = scope.note('asking', () => ({ round: 1, since: Date.now() }));
-
-  for (; ; asking.round++) {
-    const scopeName = `round-${asking.round}`;
-    const roundScope = scope.within(scopeName);
-    const spec = {
-      ...question,
-      message: (asking.round > 1 ? UNCLEAR_REPLY_PREFIX : '') + question.message,
-      key: `${roundScope.key}/${question.digest}@${scope.location.epoch}`,
-      source: scope.source,
-      // All rounds share one deadline.
-      expiresInMs: expiresInMs && asking.since + expiresInMs - Date.now(),
-    };
-    const settlement = await roundScope.remember('reply', () =>
-      scope.workflow.awaitSettlement(spec, scope.location.halt),
-    );
-    const { decision, comment, data } = requireNotExpired(settlement, 'No feedback', expiresInMs);
-
-    let label = matchOption(decision, labels);
-    const replyText = label === undefined ? [decision.trim(), comment].filter(Boolean).join('\n') : comment;
-    if (label === undefined && classifies && replyText) {
-      const classifier = { as: 'classifier', flow: plan.name, step: step.name, labels } as const;
-      const answer = await consultAgent(roundScope, 'classify', classifier, { subject: { value: replyText } });
-      const classification = await fetchAnswerValue(roundScope.within('classify-fetch'), answer);
-      label = labels.find((option) => isRecord(classification) && classification.label === option);
-    }
-    label ??= defaultOutcome;
-    if (label !== undefined) {
-      const feedback = { fields: { label: { value: label }, comment: { value: replyText || undefined }, data } };
-      await callSaveFunction(scope, context, { feedback });
-      return { result: feedback, label };
-    }
-    scope.clearWithin(scopeName);
-  }
-}
-
-async function runReceiveStep(scope: Scope, context: VisitContext<StepPlan<'receive'>>): Promise<VisitOutcome> {
-  const { name, expiresInMs } = context.step;
-  const { key, source, epoch, halt } = scope.location;
-  const flow = context.plan.name;
-  const spec = { kind: 'message', key: `${key}/message@${epoch}`, source, flow, name, expiresInMs } as const;
-  const settlement = await scope.remember('message', () => scope.workflow.awaitSettlement(spec, halt));
-  const message = requireNotExpired(settlement, `No message named "${name}"`, expiresInMs);
-  // The worker has tainted the data if the deployed step is untrusted. A step that was untrusted when the run began
-  // stays so, even if a deploy has since changed that.
-  const wasUntrusted = scope.run.info.untrusted?.messages.includes(`${flow}/${name}`);
-  const data = addTaint(message.data, wasUntrusted ? [`message ${name}`] : []);
-  await callSaveFunction(scope, context, { data });
-  return { result: data };
-}
-
-async function callSaveFunction(
-  scope: Scope,
-  { step, visit, functions }: VisitContext,
-  given: Record<string, StoredValue>,
-): Promise<void> {
-  if ('saves' in step && step.saves) await functions.call(scope, step, visit, 'save', { given });
-}
-
-function requireNotExpired(
-  settlement: Settlement,
-  messageStart: string,
-  expiresInMs = 0,
-): Exclude<Settlement, { expired: true }> {
-  if (!settlement.expired) return settlement;
-  const message = `${messageStart} came within ${formatTimeLimit(expiresInMs)}.`;
-  throw new FailureError({ code: 'expired', message, nonRetryable: true });
+/** The error codes for which a child's failure does not end this flow, or `true` for all. */
+function listHandledErrors({ retry, onError, each, maxRepeatedErrors }: WorkStep): true | string[] {
+  const handlesAll =
+    retry.attempts > 1 ||
+    'default' in onError ||
+    maxRepeatedErrors !== undefined ||
+    (each && each.onItemError !== 'fail');
+  return handlesAll || Object.keys(onError);
 }

@@ -7,16 +7,35 @@ import { type Failure, FailureError, listFailureNames } from '../../protocol/fai
 import type { StepPlan } from '../../protocol/flow-plan.js';
 import type { Visit } from '../../protocol/flow-position.js';
 import { isOutOfBudget } from '../run/budget.js';
+import { withErrorHold } from '../run/hold-errors.js';
 import type { Scope } from '../run/scope.js';
-import { runStep, type VisitContext, type VisitOutcome } from './run-step.js';
+import { runStep } from './run-step.js';
 import { withStepRetries } from './step-retries.js';
+import type { VisitContext, VisitOutcome } from './visit-context.js';
 
 /** The name of the nested scope in which the engine keeps a visit's notes. */
 export function getVisitScopeName({ step, number }: Visit): string {
   return `${step}#${number}`;
 }
 
-export async function runVisit(scope: Scope, context: VisitContext): Promise<VisitOutcome> {
+export function runVisit(scope: Scope, context: VisitContext): Promise<VisitOutcome> {
+  return scope.run.info.holdsErrors ? runWithHold(scope, context) : runAttempts(scope, context);
+}
+
+async function runWithHold(scope: Scope, context: VisitContext): Promise<VisitOutcome> {
+  try {
+    return await withErrorHold(scope, `Step "${context.step.name}"`, async (roundScope) => {
+      const outcome = await runAttempts(roundScope, context);
+      if ('failure' in outcome && outcome.label === undefined) throw new FailureError(outcome.failure);
+      return outcome;
+    });
+  } catch (error) {
+    if (!(error instanceof FailureError)) throw error;
+    return { failure: error.failure };
+  }
+}
+
+async function runAttempts(scope: Scope, context: VisitContext): Promise<VisitOutcome> {
   const { step, position } = context;
   // In a fan-out, the retries and the timeout apply to each item, not to the step as a whole.
   const fansOut = 'each' in step && step.each !== undefined;

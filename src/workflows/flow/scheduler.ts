@@ -17,7 +17,7 @@ export type SchedulerAction =
   | { timedOut: StepPlan; missing: string[] };
 
 /** A visit has finished, or a label has been emitted. */
-export type Arrival = { step: string; number: number; result: StoredValue } | { label: string };
+export type Arrival = { step: string; number: number; result: StoredValue } | { label: string; error?: StoredValue };
 
 type Steps = Pick<FlowPlan, 'steps'>;
 
@@ -85,10 +85,14 @@ export function listMissingBranches(step: StepPlan, schedule: SchedulerState): s
   return step.on === undefined ? [] : listMissingTriggers(step.on, step.name, schedule);
 }
 
-/** A label adds one to its count in the token, and a finished visit puts its result there as the payload. */
-function createArrivalToken(arrival: Arrival, { labels, seen }: FlowToken): FlowToken {
-  if ('step' in arrival) return { labels, seen, payloads: { [arrival.step]: arrival.result } };
-  return { labels: { ...labels, [arrival.label]: (getOwn(labels, arrival.label) ?? 0) + 1 }, seen, payloads: {} };
+/**
+ * A label adds one to its count in the token, and a finished visit puts its result there as the payload. An error stays
+ * in the token until the next label.
+ */
+function createArrivalToken(arrival: Arrival, { labels, seen, error }: FlowToken): FlowToken {
+  if ('step' in arrival) return { labels, seen, payloads: { [arrival.step]: arrival.result }, ...(error && { error }) };
+  const counted = { ...labels, [arrival.label]: (getOwn(labels, arrival.label) ?? 0) + 1 };
+  return { labels: counted, seen, payloads: {}, ...(arrival.error && { error: arrival.error }) };
 }
 
 /** A join's timeout starts with its first arrival, and is cleared when the join fires. */

@@ -17,7 +17,7 @@ import type {
 } from '../../protocol/operations.js';
 import { DEFAULT_TIMEOUT_MS } from '../../protocol/policies.js';
 import { findTrigger } from '../../protocol/step-trigger.js';
-import { getTaint, type StoredValue } from '../../protocol/stored-value.js';
+import { getTaint, isRemoved, removeTaint, type StoredValue } from '../../protocol/stored-value.js';
 import { callOperation, type OperationOptions } from '../run/call-operation.js';
 import type { Scope } from '../run/scope.js';
 
@@ -85,7 +85,7 @@ export class StepFunctionCaller {
     extras: RequestExtras = {},
   ): StepFunctionRequest {
     const { state, input } = this.position;
-    const { payloads, joined } = visit.token;
+    const { payloads, joined, error } = visit.token;
     return {
       flow: this.plan.name,
       step: step.name,
@@ -98,8 +98,28 @@ export class StepFunctionCaller {
       attempt: visit.attempt,
       timeoutMs: step.timeoutMs ?? DEFAULT_TIMEOUT_MS,
       ...extras,
-      given: { payload: joined ? { fields: payloads } : (Object.values(payloads)[0] ?? {}), ...extras.given },
+      given: {
+        payload: joined ? { fields: payloads } : (Object.values(payloads)[0] ?? {}),
+        ...(error && { error }),
+        ...extras.given,
+      },
     };
+  }
+
+  pickStateFields(names: string[]): FlowState['fields'] {
+    return Object.fromEntries(Object.entries(this.position.state.fields).filter(([name]) => names.includes(name)));
+  }
+
+  /** Clears the taint of the named fields, if each still has the value that a person was shown. That is not a write. */
+  clearTaint(scope: Scope, shown: FlowState['fields'], names: string[]): void {
+    const { state } = this.position;
+    const isReviewed = ([name, field]: [string, StoredValue]): boolean =>
+      names.includes(name) && !isRemoved(field) && toCanonicalJson(field) === toCanonicalJson(getOwn(shown, name));
+    const cleared = Object.entries(state.fields)
+      .filter(isReviewed)
+      .map(([name, field]) => [name, removeTaint(field)]);
+    this.position.state = { ...state, fields: { ...state.fields, ...Object.fromEntries(cleared) } };
+    scope.run.markStatusChanged();
   }
 
   async #commitWrites(scope: Scope, visit: Visit, response: StepResult, stateAtCall: FlowState): Promise<void> {

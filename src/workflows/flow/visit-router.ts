@@ -11,15 +11,15 @@ import {
   getVisitKeys,
   type Visit,
 } from '../../protocol/flow-position.js';
-import type { StoredValue } from '../../protocol/stored-value.js';
+import { addTaint, type StoredValue } from '../../protocol/stored-value.js';
 import { quoteNames } from '../../text.js';
 import { HaltFlag } from '../run/halt.js';
 import type { Scope } from '../run/scope.js';
 import type { BudgetRouter } from './budget-router.js';
-import type { VisitContext, VisitOutcome } from './run-step.js';
 import { getVisitScopeName } from './run-visit.js';
 import { type Arrival, type SchedulerAction, scheduleArrival } from './scheduler.js';
 import { StepFunctionCaller } from './step-function-caller.js';
+import type { VisitContext, VisitOutcome } from './visit-context.js';
 
 /** How a flow ended. `end` is absent if the work ran out without reaching an `end` step. */
 export interface FlowEnd {
@@ -137,7 +137,7 @@ export class VisitRouter {
   }
 
   #routeFailure(scope: Scope, visit: Visit, failure: Failure, errorLabel?: string): void {
-    const { code, message } = failure;
+    const { code, message, comment, taint = [] } = failure;
     const budgetRoute = this.flow.budgetRouter?.findRoute(failure, visit.token);
     const label = budgetRoute?.label ?? errorLabel;
     scope.emit('step.failed', { step: visit.step, label, code, message });
@@ -145,7 +145,8 @@ export class VisitRouter {
     if (label === undefined) return this.failFlow({ ...failure, message: `Step "${visit.step}" failed: ${message}` });
     if (budgetRoute?.isAlreadyEmitted) return this.#completeVisit(visit, []);
     if (budgetRoute) this.flow.budgetRouter?.recordLabel(budgetRoute.kind, label, visit.token);
-    return this.#completeVisit(visit, [{ label }]);
+    const error = addTaint({ value: { step: visit.step, code, message, ...(comment && { comment }) } }, taint);
+    return this.#completeVisit(visit, [{ label, error }]);
   }
 
   #completeVisit(visit: Visit, arrivals: Arrival[]): void {

@@ -15,7 +15,7 @@ import {
 import { isRecord } from '../../json/json.js';
 import { type Failure, FailureError } from '../../protocol/failure.js';
 import type { HandoffCall } from '../../protocol/operations.js';
-import { WORKFLOW_TASK_TIMEOUT } from '../../protocol/run-types.js';
+import { type RunInfo, WORKFLOW_TASK_TIMEOUT } from '../../protocol/run-types.js';
 import { previewStored, type StoredValue } from '../../protocol/stored-value.js';
 import type { Spend } from '../../protocol/usage.js';
 import { type ParentMessage, signalWorkflow } from '../signals/child-signals.js';
@@ -28,13 +28,19 @@ import type { ChildResult, WorkResult } from './work-result.js';
 /** With the run's id and a hash, this keeps a child's id within the 255 bytes that self-hosted servers often allow. */
 const MAX_ID_PATH_BYTES = 40;
 
-type ChildExtras = Pick<ChildArguments, 'resume' | 'handoff'>;
+interface ChildOptions {
+  handoff?: HandoffCall;
+  /** The error codes that the caller handles, or `true` for all. */
+  handles: true | string[];
+}
+
+type ChildExtras = Pick<ChildArguments, 'resume'> & ChildOptions;
 
 export async function runChild(
   scope: Scope,
   name: string,
   input: StoredValue,
-  handoff?: HandoffCall,
+  { handoff, handles }: ChildOptions,
 ): Promise<WorkResult> {
   const run = scope.workflow;
   // `parked` is the stored name for a suspended child's snapshot.
@@ -45,7 +51,7 @@ export async function runChild(
       // A suspended child is resumed even when halted, because it may have an effect to account for.
       if (!progress.parked) scope.throwIfHalted();
       result = await run.drainGate.runWhenOpen(() =>
-        startAndAwaitChild(scope, name, input, { resume: progress.parked, handoff }),
+        startAndAwaitChild(scope, name, input, { resume: progress.parked, handoff, handles }),
       );
     } catch (error) {
       run.withdrawUnder(scope.key);
@@ -95,12 +101,20 @@ function startChildWorkflow(
   scope: Scope,
   name: string,
   input: StoredValue,
-  extras: ChildExtras,
+  { handles, ...extras }: ChildExtras,
 ): Promise<ChildWorkflowHandle<Workflow>> {
   const { each, historyLimit, score } = scope.workflow.args;
   const { key, epoch, attempt, source } = scope.location;
   // `row` makes the tools of a batch see their own row as the run's input.
-  const parent = { run: scope.run.info, key, epoch, attempt, source, input, row: each !== undefined };
+  const parent = {
+    run: createChildInfo(scope.run.info, handles),
+    key,
+    epoch,
+    attempt,
+    source,
+    input,
+    row: each !== undefined,
+  };
   return startChild(name, {
     workflowId: createChildId(scope),
     args: [previewStored(input), { version: 1, parent, ...extras, historyLimit, score } satisfies ChildArguments],
@@ -110,6 +124,12 @@ function startChildWorkflow(
     cancellationType: 'WAIT_CANCELLATION_COMPLETED',
     staticSummary: toTimelineSummary(`${source.slice(source.indexOf('/') + 1)}: ${name}`),
   });
+}
+
+function createChildInfo(info: RunInfo, handles: ChildOptions['handles']): RunInfo {
+  if (!info.holdsErrors) return info;
+  const { handledAbove = [] } = info;
+  return { ...info, handledAbove: handledAbove === true || handles === true || [...handledAbove, ...handles] };
 }
 
 /** The id is readable, and the same whenever the same work is started again. The hash makes it unique. */

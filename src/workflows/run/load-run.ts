@@ -18,15 +18,15 @@ export type LoadedRun = OperationResult<'load'>;
 const UNKNOWN_NAME_TIMEOUT_MS = 10_000;
 
 export async function loadRun(run: WorkflowRun, firstArgument: unknown): Promise<LoadedRun> {
-  const { parent, fork, each } = run.args;
+  const { parent, fork, undo, each } = run.args;
   const { workflowType: name, workflowId } = workflowInfo();
   const loaded = await run.scope.remember('load', async (scope) => {
     const input = parent?.input ?? { value: parseRunInput(firstArgument) };
     // The run may continue as new while it waits for a worker. The next execution then loads from this same argument.
     run.inputPreview = previewStored(input);
-    if (!parent) scope.emit('run.started', { name, forkOf: fork?.of });
+    if (!parent) scope.emit('run.started', { name, forkOf: fork?.of, undoOf: undo?.of });
 
-    const request = { name, input, fork, rows: each !== undefined, root: !parent };
+    const request = { name, input, fork, undo, rows: each !== undefined, root: !parent };
     const failIfRefused = parent ? undefined : { afterMs: UNKNOWN_NAME_TIMEOUT_MS, code: 'unknown_name' };
     const result = await callOperation(scope, 'load', request, { name: `${name}.plan`, failIfRefused });
     if (parent) run.outbox.addRecord('plan', workflowId, result.plan);
@@ -52,6 +52,8 @@ function completeRunInfo({ info, args }: WorkflowRun, loaded: LoadedRun): RunInf
     unicodePlaceholders: parent ? info.unicodePlaceholders : loaded.unicodePlaceholders,
     joinsOperations: parent ? info.joinsOperations : loaded.joinsOperations,
     savesActions: parent ? info.savesActions : loaded.savesActions,
+    holdsErrors: parent ? info.holdsErrors : loaded.holdsErrors,
+    isQueued: loaded.isQueued,
     granularity: parent ? info.granularity : loaded.granularity,
     heartbeatTimeoutMs: parent ? info.heartbeatTimeoutMs : loaded.heartbeatTimeoutMs,
     stream: info.stream || loaded.stream,

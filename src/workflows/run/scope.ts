@@ -75,8 +75,8 @@ export interface WorkflowContext extends SharedContext {
     /** Says that the current stage will last, so that it need not be written after a delay. */
     expectLongStage(): void;
   };
-  /** The running flow or crew sets this, so that `status` can show its plan, active steps or tasks, and state. */
-  progressView: { plan?: Plan; stage: () => string[]; state?: () => Json };
+  /** The running flow or crew sets this, so that `status` can show its plan, active steps or tasks, and state. `key` is that of a flow's work since its latest restart. */
+  progressView: { plan?: Plan; key?: string; stage: () => string[]; state?: () => Json };
   /** Has the root open a wait for a decision or a message. Without `halt`, only a cancellation interrupts the wait. */
   awaitSettlement(spec: WaitSpec, halt?: HaltFlag): Promise<Settlement>;
   /** Whether this workflow is waiting for a decision or a message whose key is under `key`. */

@@ -1,6 +1,7 @@
 // The values and failures that a workflow's flow or crew ends with.
 
-import { type Failure, FailureError } from '../../protocol/failure.js';
+import { CancelledFailure } from '@temporalio/workflow';
+import { CANCELLED_MESSAGE, type Failure, FailureError } from '../../protocol/failure.js';
 import type { ActivityOutcome } from '../../protocol/follow-ups.js';
 import type { StoredValue } from '../../protocol/stored-value.js';
 import type { Spend } from '../../protocol/usage.js';
@@ -14,8 +15,17 @@ export interface WorkResult {
   failure?: Failure;
   /** True when `output` is a crew's whole result. */
   crew?: boolean;
+  /** The `end` step asks for the effects to be undone. */
+  undo?: true;
   /** The outcome of the gate that a crew has called for its parent. */
   handoff?: ActivityOutcome;
+}
+
+/** The cancel of a flow that has run its `onCancelled` path. `cleanup` is how that path ended. */
+export class CancelledAfterCleanup extends CancelledFailure {
+  constructor(readonly cleanup: WorkResult) {
+    super(CANCELLED_MESSAGE);
+  }
 }
 
 /** What a child workflow returns to its parent. The field names are stored in history. */
@@ -30,7 +40,7 @@ export type ChildResult =
  */
 export function toWorkflowFailure(error: unknown): Failure {
   if (error instanceof FailureError) return error.failure;
-  if (isHaltOrCancellation(error)) return { code: 'cancelled', message: 'The run was cancelled.', nonRetryable: true };
+  if (isHaltOrCancellation(error)) return { code: 'cancelled', message: CANCELLED_MESSAGE, nonRetryable: true };
   const cause = error instanceof Error && error.cause instanceof Error ? `: ${error.cause.message}` : '';
   return { code: 'internal', message: `${String(error)}${cause}`, nonRetryable: true };
 }

@@ -47,6 +47,7 @@ const OPTION_VALIDATORS: Partial<Record<keyof RunArguments, [Validator, string]>
     hasFields({ of: isShortString, key: isShortString, from: optional(isShortString), state: optional(isRecord) }),
     'left to the client',
   ],
+  undo: [hasFields({ of: isShortString, key: isShortString, input: optional(isShortString) }), 'left to the client'],
   historyLimit: [isIntegerBetween(10, 40_000), 'a whole number from 10 to 40,000'],
   parent: [
     hasFields({

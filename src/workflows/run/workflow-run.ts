@@ -186,9 +186,10 @@ export class WorkflowRun implements WorkflowContext {
     if (!this.rootSignals) await condition(() => this.isDrained);
   }
 
-  setFinalStatus(finalStatus: FinalStatus): void {
+  /** `report` is the digest of a cancelled run's stored result. */
+  setFinalStatus(finalStatus: FinalStatus, report?: string): void {
     this.finalStatus = finalStatus;
-    this.#publisher.publish();
+    this.#publisher.publish(report);
   }
 
   #repeatWhenever(isDue: () => boolean, action: () => unknown): void {

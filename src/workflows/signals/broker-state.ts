@@ -34,6 +34,9 @@ export interface OpenWait {
   decisions: Decision[];
   /** The approvers who have signed so far, when the request needs several. */
   signedBy?: string[];
+  /** How many reminders have fallen due. */
+  reminded?: number;
+  escalated?: true;
 }
 
 /** A message that no `.receive` step has taken yet. */

@@ -6,12 +6,15 @@
 
 import { CancellationScope, uuid4 } from '@temporalio/workflow';
 import type { FollowUp, OperationRequest, OperationResult } from '../../protocol/operations.js';
-import { createOpenedPayload, createSettledPayload, formatDeadline } from '../../protocol/request-events.js';
+import { minLimit } from '../../protocol/policies.js';
+import { createOpenedPayload, createSettledPayload } from '../../protocol/request-events.js';
 import {
   type Decision,
   matchOption,
   type PendingRequest,
+  type RequestSpec,
   type Settlement,
+  toPendingRequest,
   type WaitSpec,
 } from '../../protocol/requests.js';
 import type { SignalState } from '../../protocol/signal-verdicts.js';
@@ -20,6 +23,7 @@ import type { Scope } from '../run/scope.js';
 import { waitUntil } from '../run/timers.js';
 import type { BrokerState, BufferedMessage, OpenWait } from './broker-state.js';
 import type { Mailbox } from './mailbox.js';
+import { countDueReminders, getEscalationTime, getNextReminderTime } from './reminders.js';
 import { explainDecisionMismatch, parseDecisionSignal } from './signal-payloads.js';
 import type { VerdictLog } from './verdict-log.js';
 
@@ -74,11 +78,11 @@ export class RequestBroker {
   }
 
   get pendingRequests(): PendingRequest[] {
-    return this.state.waits.flatMap(({ spec, opened, signedBy }) => {
+    return this.state.waits.flatMap(({ spec, opened, signedBy, escalated }) => {
       if (spec.kind === 'message' || !opened) return [];
-      const { key: _key, expiresInMs: _expiresInMs, ...request } = spec;
       const signatures = opened.signatures && { ...opened.signatures, given: signedBy ?? opened.signatures.given };
-      return [{ id: opened.id, ...request, signatures, expiresAt: formatDeadline(opened.deadline) }];
+      const escalatedTo = escalated && spec.reminders?.escalate?.roles;
+      return [{ ...toPendingRequest(spec, { ...opened, signatures }), escalatedTo }];
     });
   }
 
@@ -109,7 +113,10 @@ export class RequestBroker {
 
       const message = this.mailbox.reserveNext(wait.spec);
       const offer = chooseOffer(wait, message, pollAt !== undefined);
-      if (!offer) continue;
+      if (!offer) {
+        if (wait.spec.kind !== 'message' && wait.spec.reminders) await this.#remindIfDue(wait, wait.spec);
+        continue;
+      }
       const result = await this.#submitOffer(wait, offer);
       if (!this.#isOpen(wait)) return;
 
@@ -117,6 +124,7 @@ export class RequestBroker {
         this.verdicts.recordDecision(wait.decisions.shift(), explainIgnored(offer.decision, result));
       if (message && 'ignored' in result) this.mailbox.drop(message, result.ignored);
       if ('signedBy' in result) wait.signedBy = result.signedBy;
+      if ('signedBy' in result && wait.opened) wait.opened.signatures = result.signatures ?? wait.opened.signatures;
       if ('settlement' in result) return this.#settle(wait, result.settlement);
     }
   }
@@ -144,9 +152,28 @@ export class RequestBroker {
 
   #waitForOffer(wait: OpenWait, pollAt: number | undefined): Promise<void> {
     const isReady = () => !this.#isOpen(wait) || wait.decisions.length > 0 || this.mailbox.hasNext(wait.spec);
-    return pollAt === undefined
-      ? waitUntil(isReady, wait.opened?.deadline, `${getTimelineName(wait)} expires`)
-      : waitUntil(isReady, pollAt, 'look for a late finish');
+    if (pollAt !== undefined) return waitUntil(isReady, pollAt, 'look for a late finish');
+    const [deadline, escalation] = [wait.opened?.deadline, getEscalationTime(wait)];
+    const wakeAt = minLimit(deadline, escalation, getNextReminderTime(wait));
+    const reason = wakeAt === deadline ? 'expires' : wakeAt === escalation ? 'escalates' : 'reminder';
+    return waitUntil(isReady, wakeAt, `${getTimelineName(wait)} ${reason}`);
+  }
+
+  /** An escalation is itself an announcement, so it stands in for a reminder that is due at the same time. */
+  async #remindIfDue(wait: OpenWait, spec: RequestSpec): Promise<void> {
+    const scope = this.#getScope(wait);
+    const request = wait.opened?.id ?? '';
+    const count = countDueReminders(wait, Date.now());
+    if (Date.now() >= (getEscalationTime(wait) ?? Number.POSITIVE_INFINITY)) {
+      await callOperation(scope, 'escalate', { spec }, { name: `${spec.kind}.escalate`, urgent: true });
+      wait.escalated = true;
+      if (this.#isOpen(wait))
+        scope.emit('request.escalated', { request, roles: spec.reminders?.escalate?.roles ?? [] });
+      scope.run.markStatusChanged();
+    } else if (count > (wait.reminded ?? 0)) {
+      scope.emit('request.reminded', { request, count }, count);
+    }
+    wait.reminded = count;
   }
 
   #submitOffer(wait: OpenWait, offer: Offer): Promise<OfferResult> {
@@ -233,7 +260,9 @@ function explainIgnored({ decision }: Decision, result: OfferResult): string | u
   if (!('settlement' in result)) return undefined;
   // After a reset, the store may already hold a different settlement for a request that history shows as open.
   if (result.settlement.expired) return 'The request has expired.';
-  return result.settlement.decision === decision ? undefined : 'The request has already been decided.';
+  return result.settlement.decision === decision && !result.hasOtherEdit
+    ? undefined
+    : 'The request has already been decided.';
 }
 
 /** The name under which the wait's activities and timers appear in the Web UI. */

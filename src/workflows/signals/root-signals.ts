@@ -4,6 +4,7 @@
 
 import { defineQuery, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
 import { VERDICTS_QUERY, type VerdictsQueryResult } from '../../protocol/signal-verdicts.js';
+import { UNDO_ON_CANCEL_SIGNAL } from '../../protocol/undo.js';
 import type { Scope } from '../run/scope.js';
 import { type BrokerState, createBrokerState } from './broker-state.js';
 import { Mailbox } from './mailbox.js';
@@ -45,6 +46,9 @@ export function listenForRootSignals(
   });
   setHandler(defineSignal<[unknown]>('send'), (payload) => mailbox.receiveMessage(payload), {
     description: 'Gives data to a .receive step.',
+  });
+  setHandler(defineSignal(UNDO_ON_CANCEL_SIGNAL), () => void scope.note('undoOnCancel', () => true), {
+    description: 'Makes a cancel of this run undo its effects too.',
   });
   return { state, broker, mailbox };
 }

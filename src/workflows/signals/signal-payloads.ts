@@ -4,6 +4,7 @@
 import { isRecord } from '../../json/json.js';
 import {
   type Decision,
+  MAX_NAME_LENGTH,
   matchOption,
   type PendingRequest,
   type ReceivedDecision,
@@ -28,18 +29,23 @@ export function readShortField(payload: unknown, field: string): string | undefi
 /** Returns the decision in a `decide` signal, or the reason why the payload is invalid. */
 export function parseDecisionSignal(payload: unknown): ReceivedDecision | string {
   if (!isRecord(payload)) return 'The payload must be an object: {"request": ..., "digest": ..., "decision": ...}.';
-  const { request, digest, decision, comment, data, signature, nonce, ...others } = payload;
+  const { request, digest, decision, comment, data, args, by, signature, nonce, ...others } = payload;
   if (!isString(request) || !isString(digest) || !isString(decision)) {
     return `The payload needs ${quoteNames(['request', 'digest', 'decision'].filter((field) => !isString(payload[field])))} as text.`;
   }
   if (![comment, signature, nonce].every(isOptionalString)) return '"comment", "signature" and "nonce" must be text.';
   if (JSON.stringify(payload).length > MAX_DECISION_LENGTH) return 'The payload is over the limit of 128 KB.';
+  // Only a short text is a name. Anything else under `by` is checked like a field that Evercrew does not know.
+  const isName = isString(by) && by.length <= MAX_NAME_LENGTH;
+  if (!isName && by !== undefined) others.by = by;
   return {
     request,
     digest,
     decision,
     comment: comment ?? undefined,
     data,
+    args: args ?? undefined,
+    by: isName ? by : undefined,
     signature: signature ?? undefined,
     nonce,
     otherFields: Object.keys(others).length > 0 ? others : undefined,

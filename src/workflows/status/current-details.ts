@@ -58,7 +58,12 @@ function renderArguments(args: Json): string {
   return toCodeBlock(rows.join('\n'));
 }
 
-const HEADINGS = { approval: 'Approval needed', feedback: 'Feedback needed', outcome_unknown: 'Outcome unknown' };
+const HEADINGS = {
+  approval: 'Approval needed',
+  feedback: 'Feedback needed',
+  outcome_unknown: 'Outcome unknown',
+  error: 'Held after an error',
+};
 
 function renderRequest(request: PendingRequest): string[] {
   const { id, kind, digest, options, tool, args, taint, artifact, signatures, expiresAt } = request;
@@ -68,6 +73,7 @@ function renderRequest(request: PendingRequest): string[] {
     kind === 'approval' && args !== undefined ? '' : toWrappedBlock(request.message),
     args === undefined ? '' : renderArguments(args),
     artifact ? 'That is only the beginning. `evercrew status` shows the whole.' : '',
+    request.editable ? `To change ${request.editable.map(toCodeSpan).join(', ')}, add the new values as \`args\`.` : '',
     taint?.length ? `It derives from untrusted content: ${taint.map(toCodeSpan).join(', ')}` : '',
     signatures
       ? `It needs ${signatures.needed} signed decisions and has ${signatures.given.length}. Use the command line.`

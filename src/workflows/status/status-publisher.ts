@@ -23,7 +23,7 @@ export class StatusPublisher {
     this.searchAttributes = new SearchAttributeWriter(run, getStatus);
   }
 
-  publish(): void {
+  publish(report?: string): void {
     this.isStale = false;
     const status = this.getStatus();
     const stages = [...new Set(status.stage)].slice(0, MAX_LISTED_ITEMS);
@@ -38,7 +38,7 @@ export class StatusPublisher {
     // Each write of the memo is a history event, so a change in usage or stage alone does not cause one.
     const fingerprint = JSON.stringify([memo.status, memo.store, memo.pending, memo.waiting]);
     if (fingerprint === this.#memoFingerprint) return;
-    upsertMemo({ evercrew: memo });
+    upsertMemo({ evercrew: { ...memo, report } });
     this.run.taskBoundaries.countUpsert();
     this.#memoFingerprint = fingerprint;
   }

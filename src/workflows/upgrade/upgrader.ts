@@ -22,6 +22,8 @@ const UPGRADE_DUE_NOTE = 'upgrade';
 export class Upgrader {
   /** An upgrade has been accepted, so the workflow should continue as new now. */
   requested = false;
+  /** Why the workflow cannot be upgraded at present. */
+  obstacle: string | undefined;
   #describeProgress: (() => PlanProgress | undefined) | undefined;
 
   constructor(private readonly scope: Scope) {}
@@ -56,7 +58,8 @@ export class Upgrader {
 
   async #handleUpdate(request: unknown): Promise<UpgradePreview> {
     try {
-      await condition(() => this.#describeProgress !== undefined);
+      await condition(() => (this.#describeProgress ?? this.obstacle) !== undefined);
+      if (this.obstacle !== undefined) return { problem: this.obstacle };
       const progress = this.#describeProgress?.();
       const comparison = progress ? await this.#compareWithDeployed(progress) : { current: true as const };
       if (!('change' in comparison)) return comparison;
