@@ -4,7 +4,7 @@ export type { Client, Fork } from './client/evercrew-client.js';
 export type { RequestListOptions } from './client/list-requests.js';
 export type { ListOptions, RunSummary } from './client/list-runs.js';
 export type { ForgetOptions, Memory, MemoryListOptions } from './client/memory-client.js';
-export type { Page } from './client/page.js';
+export type { ListPage } from './client/page.js';
 export type { ForkOptions } from './client/prepare-fork.js';
 export type { UsageOptions } from './client/read-usage.js';
 export type { EventOptions } from './client/run-feeds.js';

@@ -15,7 +15,7 @@ import { checkId } from './input-limits.js';
 import { listRequests, type RequestListOptions } from './list-requests.js';
 import { type ListOptions, listRuns, type RunSummary } from './list-runs.js';
 import { Memory } from './memory-client.js';
-import type { Page } from './page.js';
+import type { ListPage } from './page.js';
 import { type ForkOptions, prepareFork } from './prepare-fork.js';
 import { readUsage, type UsageOptions } from './read-usage.js';
 import { Run } from './run-handle.js';
@@ -116,12 +116,12 @@ export class Client {
   }
 
   /** Lists the runs on this task queue: open runs first, then the most recently ended. No worker is needed. */
-  list(options: ListOptions = {}): Promise<Page<RunSummary>> {
+  list(options: ListOptions = {}): Promise<ListPage<RunSummary>> {
     return listRuns(this.#context, options);
   }
 
   /** Lists the open requests of all runs on this task queue, with the nearest deadline first and then the oldest. */
-  requests(options: RequestListOptions = {}): Promise<Page<OpenRequest>> {
+  requests(options: RequestListOptions = {}): Promise<ListPage<OpenRequest>> {
     return listRequests(this.#context, options);
   }
 

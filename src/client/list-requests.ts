@@ -5,7 +5,7 @@ import type { OpenRequest, RequestFilter } from '../protocol/inbox.js';
 import { REQUEST_KINDS } from '../protocol/requests.js';
 import type { ClientContext } from './client-context.js';
 import { describeRun } from './describe-run.js';
-import { createPage, type Page } from './page.js';
+import { createPage, type ListPage } from './page.js';
 import { readSharedStore } from './read-shared-store.js';
 import { listExecutions, quoteQueryValue } from './visibility.js';
 
@@ -27,7 +27,7 @@ const optionSchemas = {
   cursor: is.text,
 };
 
-export async function listRequests(context: ClientContext, options: RequestListOptions): Promise<Page<OpenRequest>> {
+export async function listRequests(context: ClientContext, options: RequestListOptions): Promise<ListPage<OpenRequest>> {
   checkOptions('A list of requests', options, {}, optionSchemas);
   const { namespace, taskQueue } = context.options;
   const query = { ...options, limit: options.limit ?? 100, queue: [namespace, taskQueue] as [string, string] };

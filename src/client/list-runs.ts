@@ -15,7 +15,7 @@ import { NO_USAGE } from '../protocol/usage.js';
 import type { ClientContext } from './client-context.js';
 import { readRunMemo, toClosedState } from './describe-run.js';
 import { formatCursor, formatCursorFilter, parseCursor } from './list-cursor.js';
-import { createPage, type Page } from './page.js';
+import { createPage, type ListPage } from './page.js';
 import { listExecutions, quoteQueryValue } from './visibility.js';
 
 /** The options of `client.list()`. A run must match every filter that is given. */
@@ -78,7 +78,7 @@ export async function listRuns(
   context: ClientContext,
   options: ListOptions,
   { onlyOpen = false } = {},
-): Promise<Page<RunSummary>> {
+): Promise<ListPage<RunSummary>> {
   checkOptions('A list', options, {}, listOptionSchemas);
   const { status, limit = 100 } = options;
   const cursor = options.cursor === undefined ? undefined : parseCursor(options.cursor);

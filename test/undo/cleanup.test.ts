@@ -84,7 +84,7 @@ it.each([
 
 const quoting = worker.add(
   flow({ name: 'quoting', labels: ['trouble'], untrusted: true })
-    .start('parse', { run: ({ input }) => raise(`Cannot read ${input.mail}`), onError: 'trouble' })
+    .start('parse', { run: ({ input }) => raise(`Cannot read ${String(input.mail)}`), onError: 'trouble' })
     .action('tell', { on: 'trouble', tool: createTool('tell'), args: ({ error }) => ({ item: error?.message }) }),
 );
 it('taints what derives from an error that may quote untrusted text', async () => {

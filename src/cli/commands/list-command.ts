@@ -1,5 +1,5 @@
 import type { ListOptions, RunSummary } from '../../client/list-runs.js';
-import type { Page } from '../../client/page.js';
+import type { ListPage } from '../../client/page.js';
 import type { Session } from '../session.js';
 import { formatLocalTime, formatNumber, formatRunState, printTable } from '../views/format-values.js';
 
@@ -10,7 +10,7 @@ export default async function handleList(
 ): Promise<void> {
   const { output } = session;
   const filter = { status, name, tenant, waiting, stage, limit, cursor };
-  const runs: Page<RunSummary> = session.hasNoServerData ? [] : await (await session.connect()).client.list(filter);
+  const runs: ListPage<RunSummary> = session.hasNoServerData ? [] : await (await session.connect()).client.list(filter);
   output.printJson(runs);
   if (runs.length === 0) return output.printNote('No runs.');
   const rows = runs.map((run) => [
