@@ -1,0 +1,1 @@
+export const vault = { readKey: async (tenant: string | undefined) => `key-of-${tenant}` };
