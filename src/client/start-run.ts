@@ -216,7 +216,7 @@ export async function startRun(
 
 /**
  * A server with fairness enabled shares a task queue evenly among the keys. A run's activities and children inherit its
- * key. No codec covers the key, so with encryption it is a digest that is too short to confirm a guess at the name.
+ * key. No codec covers the key, so with encryption it is a digest of 12 bits, which many names share.
  */
 export function getTenantPriority({ options }: ClientContext, tenant: string | undefined): Priority | undefined {
   if (tenant === undefined) return undefined;

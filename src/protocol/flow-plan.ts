@@ -25,6 +25,8 @@ interface DelegatingStep {
   /** Whether the step has a `save` function. */
   saves: boolean;
   each?: FanOutPlan;
+  /** The endings at which the step's crew or flow, or one below that, cleans up or undoes its effects. */
+  compensatesOn?: UndoTrigger[];
 }
 
 /** A step that waits for a person or a message. */

@@ -405,3 +405,6 @@ export type OperationOutcome<Result> =
   | { pauseMs: number; reason: string }
   /** The work is too slow for a local activity. It keeps running, and a normal activity with the same key joins it. */
   | { running: true };
+
+/** The epoch of a held error's retry is the earlier epoch, this mark, and a name that no other retry has. */
+export const RETRY_EPOCH_MARK = '~';

@@ -120,7 +120,7 @@ export interface StoredRequest {
   /** For an unknown outcome: the receipt's key, and its start count when the call was interrupted. */
   receipt?: { key: string; starts: number };
   /** For an approval whose arguments may be edited: the call, and its arguments as they were proposed. */
-  call?: { by: ToolCaller; tool: ToolPlan; args: PreparedArguments };
+  call?: { by: ToolCaller; tool: SignedToolPlan; args: PreparedArguments };
 }
 
 /** A `.receive` step's wait for its message. */

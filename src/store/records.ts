@@ -39,6 +39,12 @@ export interface RecordKinds {
   forkOf: { key: string; resumes: boolean };
   /** The effects that a workflow has set out to undo. It belongs to the undone run. Named by call key. */
   undo: UndoRecord;
+  /** An effect under a business key awaits its undo, or a run has given up on that. Named by idempotency key. */
+  undoState: { state: 'due' | 'given_up'; by: string };
+  /** An effect that a fork builds on, and that another run of its family made. Named by run key and idempotency key. */
+  reused: { idempotencyKey: string; call: string };
+  /** The receipt key of what a step's `args` or the like last returned, if errors are held. Named by run and call key. */
+  lastArguments: string;
   /** A crew's finished tasks. Named by run key. */
   crew: CrewCheckpoint;
   /** The result or failure of one item of a fan-out. Named by the item's key. */

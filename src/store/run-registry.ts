@@ -34,6 +34,13 @@ export class RunRegistry {
     return [sql, key, key, await this.cipher.encrypt({ id, name }), namespace ?? null, this.cipher.toTenantKey(tenant)];
   }
 
+  /** Lists the runs of a run's family, itself included. */
+  async listFamily(run: string): Promise<NamedRun[]> {
+    const sql = 'SELECT key, body FROM runs WHERE family = (SELECT family FROM runs WHERE key = ?) AND pruned = 0';
+    const rows = await this.database.read<{ key: string; body: string }>(sql, run);
+    return Promise.all(rows.map(async ({ key, body }) => ({ ...(await this.cipher.decrypt<NamedRun>(body)), key })));
+  }
+
   /**
    * Adds the current run to its ancestor's family. A fork must call this before it reads any of the ancestor's data.
    */

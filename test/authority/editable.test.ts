@@ -114,6 +114,25 @@ describe('without approvers', () => {
     expect(calls.filter(({ args }) => JSON.stringify(args).includes('K-1'))).toHaveLength(1);
   });
 
+  it('makes an edited call although another run has made the proposed one meanwhile', async () => {
+    const proposed = { invoice: 'M-7', amount: 900 };
+    const [run, other] = [await worker.client.start(keyed, proposed), await worker.client.start(keyed, proposed)];
+    const request = await run.nextRequest();
+    await other.approve(await other.nextRequest());
+    await other.result();
+    await run.approve(request, { args: { invoice: 'M-8' } });
+    await run.result();
+    expect(callsOf(run)).toEqual([{ invoice: 'M-8', amount: 900 }]);
+  });
+
+  it('takes a rejection whatever args it echoes', async () => {
+    const run = await worker.client.start(plain, bill);
+    const { id: request, digest } = await run.nextRequest();
+    const rejection = { request, digest, decision: 'reject', args: { invoice: 'other' } };
+    await worker.temporal.workflow.getHandle(run.id).signal('decide', rejection);
+    expect((await run.result()).error?.code).toBe('rejected');
+  });
+
   const cutOff = worker.add(
     paying('cut-off', {
       key: ({ invoice }) => invoice,
@@ -189,6 +208,17 @@ describe('with approvers', () => {
     await run.approve(request, { ...second.signs, args: { amount: 50_000 } });
     await run.result();
     expect(callsOf(run)).toEqual([{ ...bill, amount: 50_000 }]);
+  });
+
+  const roles = ({ amount }) => (amount > 10_000 ? ['board'] : ['finance']);
+  const byAmount = worker.add(paying('by-amount', { approval: { editable: ['amount'], roles } }));
+  it('takes the roles of the edited call, if roles depend on the arguments', async () => {
+    const run = await worker.client.start(byAmount, bill, { tenant: 'acme' });
+    const [request, args] = [await run.nextRequest(), { amount: 50_000 }];
+    await expect(run.approve(request, { ...first.signs, args })).rejects.toThrow('"board"');
+    await run.approve(request, { ...chief.signs, args });
+    await run.result();
+    expect(await run.receipts()).toMatchObject([{ args, approval: { by: ['chief'] } }]);
   });
 
   it('refuses an edit that the signature does not cover', async () => {

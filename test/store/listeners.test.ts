@@ -139,10 +139,11 @@ describeOnEachDatabase('listeners', (kind) => {
     const old = await openTestStore(location, { migrations: MIGRATIONS.slice(0, 1) });
     const runs = { a: ['mine', 'here'], b: ['theirs', 'here'], c: ['mine', 'there'] } as const;
     for (const [key, [name, namespace]] of Object.entries(runs)) {
+      const addRun = 'INSERT INTO runs (key, family, body, namespace, seen_at) VALUES (?, ?, ?, ?, 0)';
       const add = 'INSERT INTO events VALUES (?, ?, ?, ?, ?)';
       const body = JSON.stringify({ runId: key, type: 'run.cancelled' });
       await old.write([
-        await old.runs.buildUpsert({ key, id: key, name }, namespace),
+        [addRun, key, key, JSON.stringify({ id: key, name }), namespace],
         [add, key, 1, `${key} received`, null, body],
         [add, key, 2, `${key} due`, 0, body],
         [add, key, 3, `${key} put off`, Date.now() + 3_600_000, body],

@@ -3,7 +3,8 @@ import { scriptedModel } from 'evercrew/testing';
 import { expect, it } from 'vitest';
 import { z } from 'zod';
 import { getPeriodStart } from '../../src/define/options/tenant-limits.js';
-import { nothing, readEvents, useSharedWorker, waitForEvent } from '../flows/shared-worker.js';
+import { waitUntilBlocked } from '../flows/redeployable-worker.js';
+import { nothing, raise, readEvents, useSharedWorker, waitForEvent } from '../flows/shared-worker.js';
 import { eventually } from '../support/harness.js';
 
 const limits: Record<string, TenantLimits> = {
@@ -13,13 +14,14 @@ const limits: Record<string, TenantLimits> = {
   poor: { cost: { limit: 0.000_001, per: 'month' } },
   mistaken: { concurrentRun: 1 } as TenantLimits,
 };
+const unreachable = new Set(['flaky']);
 const events: RunEvent[] = [];
 const worker = useSharedWorker({
   context: ({ tenant, input }) =>
     tenant === 'unknown'
       ? Promise.reject(Object.assign(new Error('No token.'), { code: 'ECONNRESET' }))
       : { token: `secret of ${tenant}`, note: input.note },
-  tenantLimits: (tenant) => limits[tenant],
+  tenantLimits: (tenant) => (unreachable.has(tenant) ? raise('No database.') : limits[tenant]),
   prices: { 'scripted/shared': { input: 1, output: 1 } },
   listeners: [(event) => events.push(event)],
 });
@@ -173,4 +175,30 @@ it('names a mistake in the limits, and in the options', async () => {
     'unknown option "concurrentRun"',
   );
   expect(() => project({ tenantLimits: {} as never })).toThrow('tenantLimits: expected a function');
+});
+
+it('waits while tenantLimits throws, and says why', async () => {
+  const run = await worker.client.start(plain, {}, { tenant: 'flaky' });
+  await waitUntilBlocked(run, 'No database.');
+  unreachable.delete('flaky');
+  expect((await run.result()).status).toBe('completed');
+});
+
+const echo = tool({
+  name: 'echo',
+  description: 'Reads.',
+  effect: 'read',
+  input: z.object({}),
+  run: (_args, { context }) => context.note,
+});
+const post = tool({ name: 'post', description: 'Posts.', input: z.object({ text: z.string() }), run: nothing });
+const echoing = worker.add(
+  flow({ name: 'echoing', untrusted: ['note'] })
+    .action('echo', { tool: echo })
+    .action('post', { on: 'echo', tool: post, args: ({ payload }) => ({ text: payload }) }),
+);
+it('taints the result of a tool that reads a context which was built from untrusted input', async () => {
+  const run = await worker.client.start(echoing, { note: 'From outside.' });
+  expect(await run.nextRequest()).toMatchObject({ tool: 'post', taint: [expect.stringContaining('note')] });
+  await run.cancel();
 });

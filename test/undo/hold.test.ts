@@ -90,3 +90,44 @@ it('does not hold what a label above takes, a rejection, or the row of a batch',
   expect((await run.result()).error?.code).toBe('rejected');
   expect((await worker.client.kickoffForEach(writing, [{}])).output).toMatchObject([{ status: 'failed' }]);
 });
+
+let counter = 0;
+const vary = () => `${++counter}`;
+const saveOnceMended = { save: breakUnlessMended };
+const payer = flow({ name: 'payer' }).action('pay', { tool: createTool('pay') });
+const varying = [
+  flow({ name: 'varying-inputs' }).flow('pay', { flow: payer, inputs: () => ({ at: vary() }), ...saveOnceMended }),
+  flow({ name: 'varying-args' }).action('pay', {
+    tool: createTool('pay', { key: ({ item }) => item }),
+    args: () => ({ item: vary() }),
+    ...saveOnceMended,
+  }),
+  flow({ name: 'varying-each' }).action('pay', {
+    tool: createTool('pay'),
+    each: () => [vary()],
+    args: ({ item }) => ({ item }),
+    ...saveOnceMended,
+  }),
+].map((target) => worker.add(target));
+it.concurrent.for(varying)('a retry keeps the arguments of work that has had an effect: $name', async (target) => {
+  const run = await worker.client.start(target);
+  await run.answer(await run.nextRequest(), 'retry');
+  const again = await run.nextRequest();
+  mended.add(run.id);
+  await run.answer(again, 'retry');
+  expect((await run.result()).status).toBe('completed');
+  expect(linesOf(run)).toHaveLength(1);
+});
+
+const undoing = flow({ name: 'undoing-child', undoOn: ['failed'] })
+  .action('pay', { tool: createTool('pay') })
+  .listen('post', { on: 'pay', run: breakUnlessMended });
+const retryingAbove = worker.add(flow({ name: 'retrying-above' }).flow('child', { flow: undoing, retry: 2 }));
+it("holds the failure of a child that would undo itself, which its step's retry could not mend", async () => {
+  const run = await worker.client.start(retryingAbove);
+  const request = await run.nextRequest();
+  mended.add(run.id);
+  await run.answer(request, 'retry');
+  expect((await run.result()).status).toBe('completed');
+  expect(linesOf(run)).toEqual(['pay']);
+});

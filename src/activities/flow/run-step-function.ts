@@ -3,7 +3,7 @@
 
 import { type Json, type JsonObject, toCanonicalJson } from '../../json/json.js';
 import { type Failure, FailureError } from '../../protocol/failure.js';
-import type { StepFunctionRequest, StepResult } from '../../protocol/operations.js';
+import type { StepFunction, StepFunctionRequest, StepResult } from '../../protocol/operations.js';
 import { hashKey } from '../../security/hash.js';
 import type { EffectRecord, ReceiptState } from '../../store/receipt-types.js';
 import { type Operation, type OperationContext, refuseOperation } from '../operation-context.js';
@@ -17,6 +17,9 @@ import { toFailure } from '../user-code/to-failure.js';
 import { buildStepResult } from './build-step-result.js';
 import { callStepFunction, type StepInvocation } from './call-step-function.js';
 import { type DeployedStep, findCompatibleStep, loadCompatibleState } from './deploy-mismatch.js';
+import { pickArgumentsReceipt } from './held-arguments.js';
+
+const ARGUMENT_FUNCTIONS: StepFunction[] = ['inputs', 'each', 'args', 'prompt', 'inputFiles'];
 
 /** The value of a step function's receipt. */
 interface RecordedStepResult extends StepResult {
@@ -25,7 +28,9 @@ interface RecordedStepResult extends StepResult {
 }
 
 export const runStepFunction: Operation<'step'> = async (context, request) => {
-  const key = getReceiptKey(context, request);
+  const ownKey = getReceiptKey(context, request);
+  const mayBeKept = context.call.run.holdsErrors && ARGUMENT_FUNCTIONS.includes(request.function);
+  const key = mayBeKept ? await pickArgumentsReceipt(context, ownKey) : ownKey;
   const receipt = await context.store.receipts.find<RecordedStepResult>(key);
   // A recorded result is replayed before the step is looked up, so that no deploy can block it. The exception is a
   // result with a newer state version: the workflow task that migrated the state was lost, so it is migrated again.

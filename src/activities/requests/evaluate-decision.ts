@@ -5,7 +5,6 @@ import type { JsonObject } from '../../json/json.js';
 import type { OperationResult } from '../../protocol/operations.js';
 import type { ReceivedDecision, RequestSpec, SignerRule, StoredRequest } from '../../protocol/requests.js';
 import { addTaint } from '../../protocol/stored-value.js';
-import { findChanges } from '../../security/approvals/argument-changes.js';
 import { countRequiredSignatures, type SigningRequirement } from '../../security/approvals/signing-policy.js';
 import type { OperationContext } from '../operation-context.js';
 import { checkEdit } from '../tools/edit-arguments.js';
@@ -13,7 +12,15 @@ import { findEditObjection } from './edited-decisions.js';
 import { findFeedbackSchema, listFeedbackRules } from './feedback-request.js';
 import { parseSignalData } from './parse-signal-data.js';
 import { updateRequest } from './save-request.js';
-import { castVote, describeSignatures, getSignatureRequirement, listVotes, selectAgreeing } from './votes.js';
+import {
+  addEditRule,
+  castVote,
+  describeSignatures,
+  findDecidedChanges,
+  getSignatureRequirement,
+  listVotes,
+  selectAgreeing,
+} from './votes.js';
 
 interface DecidedRequest {
   id: string;
@@ -32,7 +39,7 @@ export async function evaluateDecision(
 ): Promise<Evaluation> {
   const { spec, stored } = request;
   const { decision, comment } = given;
-  const changes = findChanges(stored?.call?.args.normal, given.args);
+  const changes = findDecidedChanges(decision, stored?.call?.args.normal, given.args);
   const edit = changes && stored && (await checkEdit(context, stored, changes));
   if (edit && 'ignored' in edit) return edit;
   const parsed = await parseSignalData(context, findFeedbackSchema(context, spec), given.data);
@@ -54,7 +61,11 @@ export async function getRequestRequirement(
   editRule?: SignerRule,
 ): Promise<SigningRequirement | undefined> {
   const rules = stored?.rules ?? (await listFeedbackRules(context, spec));
-  const requirement = await getSignatureRequirement(context, spec.key, editRule ? [...rules, editRule] : rules);
+  const requirement = await getSignatureRequirement(
+    context,
+    spec.key,
+    editRule ? addEditRule(rules, editRule, stored) : rules,
+  );
   return requirement && { ...requirement, clearingLabels: Object.keys(spec.feedback?.clears ?? {}) };
 }
 

@@ -14,7 +14,7 @@ import type { RecordKinds } from '../../store/records.js';
 import type { Store } from '../../store/store.js';
 import { truncate } from '../../text.js';
 import { type OperationContext, OperationSuspended } from '../operation-context.js';
-import { getSignatureRequirement, listVotes, selectAgreeing } from './votes.js';
+import { addEditRule, getSignatureRequirement, listVotes, selectAgreeing } from './votes.js';
 
 const MAX_INLINE_CHARACTERS = 8000;
 
@@ -38,7 +38,7 @@ export async function requireSettlement(
   const { store, call } = context;
   // A settlement is final. If its signatures no longer suffice, as when a key was revoked, a new round asks again.
   for (let round = 1; ; round++) {
-    const key = round === 1 ? firstKey : `${firstKey}~${round}`;
+    const key = getRoundKey(firstKey, round);
     const stored =
       (await store.records.get('asked', key)) ??
       (await store.records.putOnce('asked', key, call.run.key, {
@@ -55,12 +55,27 @@ export async function requireSettlement(
     const requirement = await getSignatureRequirement(context, key, rules);
     if (!requirement) return settlement;
 
-    if (settlement.args && findRuleForEdit) requirement.rules = [...rules, await findRuleForEdit(settlement.args)];
+    if (settlement.args && findRuleForEdit)
+      requirement.rules = addEditRule(rules, await findRuleForEdit(settlement.args), stored);
     const target = { key, request: settlement.request, digest: spec.digest, proposedArgs: stored.call?.args.normal };
     const votes = selectAgreeing(await listVotes(context, requirement, target, settlement.decision), settlement.args);
     if (votes.length >= countRequiredSignatures(requirement, settlement.decision))
       return { ...settlement, by: votes.map(({ name }) => name), signatures: votes.map(({ signature }) => signature) };
   }
+}
+
+/** The settlement of the last round that has one. Its signatures are not verified. */
+export async function findLatestSettlement(store: Store, key: string): Promise<RecordKinds['settlement'] | undefined> {
+  let latest: RecordKinds['settlement'] | undefined;
+  for (let round = 1; ; round++) {
+    const settlement = await store.records.get('settlement', getRoundKey(key, round));
+    if (!settlement) return latest;
+    latest = settlement;
+  }
+}
+
+function getRoundKey(firstKey: string, round: number): string {
+  return round === 1 ? firstKey : `${firstKey}~${round}`;
 }
 
 /** What a request shows. If that is too long for history, it shows a preview and names an artifact with all of it. */

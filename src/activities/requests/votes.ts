@@ -2,7 +2,7 @@
 // once enough votes agree. Votes are verified again whenever they are counted.
 
 import { type Json, type JsonObject, toCanonicalJson } from '../../json/json.js';
-import type { Decision, FrozenSignerRule, Signatures, SignerRule } from '../../protocol/requests.js';
+import type { Decision, FrozenSignerRule, Signatures, SignerRule, StoredRequest } from '../../protocol/requests.js';
 import { findChanges } from '../../security/approvals/argument-changes.js';
 import {
   applyRuleDefaults,
@@ -10,6 +10,7 @@ import {
   identifyApprover,
   type SigningPolicy,
   type SigningRequirement,
+  startsEffect,
   type Vote,
 } from '../../security/approvals/signing-policy.js';
 import type { OperationContext } from '../operation-context.js';
@@ -43,6 +44,18 @@ export async function listSignerRules(
     applyRuleDefaults(frozen, (await getFrozenPolicy(context))?.defaults),
     applyRuleDefaults(deployed, context.project.approvalDefaults),
   ];
+}
+
+/**
+ * An edit needs the higher of the two quorums. Roles that depend on the arguments are those of the call that is made,
+ * since nobody may have the roles of both calls.
+ */
+export function addEditRule(
+  rules: SignerRule[],
+  editRule: SignerRule,
+  stored: StoredRequest | undefined,
+): SignerRule[] {
+  return [...(stored?.call?.tool.signers?.rolesVary ? rules.map(({ quorum }) => ({ quorum })) : rules), editRule];
 }
 
 /** Returns nothing if no signature is needed. The deployed list says which keys count, so that a key can be revoked. */
@@ -91,9 +104,18 @@ export async function listVotes(
     if (
       identifyApprover(requirement, { run: call.run.id, request, digest, decision, ...signed }, signature) === approver
     )
-      counted.push({ ...vote, name: approver.name, changes: findChanges(proposedArgs, vote.args) });
+      counted.push({ ...vote, name: approver.name, changes: findDecidedChanges(decision, proposedArgs, vote.args) });
   }
   return counted;
+}
+
+/** The `args` of a decision that makes no call, such as a rejection, change nothing. */
+export function findDecidedChanges(
+  decision: string,
+  proposedArgs: Json | undefined,
+  args: Decision['args'],
+): JsonObject | undefined {
+  return startsEffect(decision) ? findChanges(proposedArgs, args) : undefined;
 }
 
 /** Votes count together only if they lead to the same call. */

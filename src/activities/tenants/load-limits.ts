@@ -1,7 +1,9 @@
 import { checkOptions } from '../../define/options/check-options.js';
 import { type TenantLimits, tenantLimitSchemas } from '../../define/options/tenant-limits.js';
 import type { OperationCall } from '../../protocol/operations.js';
-import type { OperationContext } from '../operation-context.js';
+import { truncate } from '../../text.js';
+import { type OperationContext, refuseOperation } from '../operation-context.js';
+import { isInterruption, toFailure } from '../user-code/to-failure.js';
 import { withTimeout } from '../user-code/with-timeout.js';
 
 const TIMEOUT_MS = 60_000;
@@ -19,7 +21,15 @@ async function callLimitsFunction({ project, call, signals }: OperationContext):
   const { tenant } = call.run;
   if (tenant === undefined || !project.tenantLimits) return {};
   const limit = { timeoutMs: TIMEOUT_MS, what: "The project's tenantLimits function" };
-  const limits = (await withTimeout(signals.interrupted, limit, async () => project.tenantLimits?.(tenant))) ?? {};
+  // One outage of the user's database would otherwise fail every run in the queue.
+  const waitForFunction = (error: unknown): never => {
+    if (isInterruption(error) || signals.interrupted.aborted) throw error;
+    return refuseOperation(
+      `${limit.what} failed: ${truncate(toFailure(error).message, 300)} The run goes on when it answers.`,
+    );
+  };
+  const loading = withTimeout(signals.interrupted, limit, async () => project.tenantLimits?.(tenant));
+  const limits = (await loading.catch(waitForFunction)) ?? {};
   checkOptions('project, tenantLimits', limits, {}, tenantLimitSchemas);
   return limits;
 }

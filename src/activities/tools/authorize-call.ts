@@ -12,7 +12,7 @@ import { mayHaveActed } from '../outcomes/classify-outcome.js';
 import { editArguments } from './edit-arguments.js';
 import { locateReceipt, type ReceiptLocation } from './locate-receipt.js';
 import { type PreparedToolCall, type ToolArguments, toToolArguments } from './prepare-tool-call.js';
-import { requireApproval } from './require-approval.js';
+import { hasApprovedEdit, requireApproval } from './require-approval.js';
 
 export interface AuthorizedToolCall extends PreparedToolCall {
   location: ReceiptLocation;
@@ -25,6 +25,7 @@ export interface AuthorizedToolCall extends PreparedToolCall {
 export async function authorizeCall(
   context: OperationContext,
   toolCall: PreparedToolCall,
+  followedDigests: string[] = [],
 ): Promise<AuthorizedToolCall> {
   const { store, call } = context;
   const proposed = { ...toolCall, location: await locateReceipt(context, toolCall) };
@@ -36,15 +37,23 @@ export async function authorizeCall(
 
   const earlierEdit = proposed.location.effect === 'read' ? undefined : await store.records.get('edited', recordName);
   const edited = earlierEdit && (await withArguments(toToolArguments(context, toolCall.tool, earlierEdit.args)));
-  const started = edited && hasStarted(edited.location) ? edited : undefined;
+  // One fork may have edited a call back to what an earlier one had proposed.
+  const isFollowed = edited && followedDigests.includes(edited.location.argumentsDigest);
+  const started = edited && !isFollowed && hasStarted(edited.location) ? edited : undefined;
   // A fork asks for approval anew. It asks about the call that may have happened, and not about the proposed one.
-  if (started && earlierEdit?.epoch !== call.epoch && !isFinished(started))
-    return { ...(await authorizeCall(context, started)), proposedArgs: toolCall.args.json };
+  if (started && earlierEdit?.epoch !== call.epoch && !isFinished(started)) {
+    const digests = [...followedDigests, proposed.location.argumentsDigest];
+    return { ...(await authorizeCall(context, started, digests)), proposedArgs: toolCall.args.json };
+  }
   const current = started ?? proposed;
-  if (isFinished(current)) return current;
+  // Another run may have used the proposal's business key while this one waited. An edit is still to be made.
+  const isSuperseded =
+    !started && hasStarted(proposed.location) && (await hasApprovedEdit(context, toolCall, proposed.location));
+  if (!isSuperseded && isFinished(current)) return current;
 
-  const granted = await requireApproval(context, toolCall, { ...proposed.location, receipt: current.location.receipt });
-  if (!granted?.changes) return { ...current, approval: granted?.approval };
+  const receipt = isSuperseded ? undefined : current.location.receipt;
+  const granted = await requireApproval(context, toolCall, { ...proposed.location, receipt });
+  if (!granted?.changes) return isFinished(current) ? current : { ...current, approval: granted?.approval };
   const changed =
     started ?? (await withArguments(await editArguments(context, toolCall.tool, toolCall.args, granted.changes)));
   if (!started) {

@@ -13,14 +13,16 @@ import { hashKey } from '../../security/hash.js';
 import { observeTool } from '../../telemetry/observe-calls.js';
 import { truncate } from '../../text.js';
 import { createFileReader } from '../files/read-file.js';
+import { watchFields } from '../flow/watch-fields.js';
 import type { Operation, OperationContext } from '../operation-context.js';
 import { withReceipt } from '../receipts/with-receipt.js';
 import { TaintedReads } from '../taint/tainted-reads.js';
-import { createCallContext } from '../user-code/create-call-context.js';
+import { createCallContext, loadProjectContext } from '../user-code/create-call-context.js';
 import { hasHook, runHooks } from '../user-code/run-hooks.js';
 import { toFailure } from '../user-code/to-failure.js';
 import { withTimeout } from '../user-code/with-timeout.js';
 import { type AuthorizedToolCall, authorizeCall } from './authorize-call.js';
+import type { ReceiptLocation } from './locate-receipt.js';
 import {
   type PreparedToolCall,
   prepareArguments,
@@ -78,6 +80,7 @@ async function executeToolCall(
     const toolCall = await authorizeCall(context, { ...resolved, args: await prepareArguments(context, resolved) });
     if (request.authoriseOnly) return {};
     const { receipt } = toolCall.location;
+    await recordReuse(context, toolCall.location);
     const result =
       receipt?.state === 'done' ? { value: receipt.value, recorded: true } : await runUnderReceipt(context, toolCall);
 
@@ -100,6 +103,21 @@ async function executeToolCall(
     }
     throw taintError(error, taint);
   }
+}
+
+/** A fork's visit may keep an earlier run's key, and so find effects that are listed under other runs of the family. */
+async function recordReuse(
+  context: OperationContext,
+  { receipt, businessKey, callKey }: ReceiptLocation,
+): Promise<void> {
+  const { run } = context.call;
+  if (receipt?.state !== 'done' || !receipt.effect || callKey.startsWith(`${run.key}/`)) return;
+  const { key: idempotencyKey, origin } = receipt.effect;
+  if (businessKey === undefined || origin?.call === callKey)
+    await context.store.records.put('reused', `${run.key}/${idempotencyKey}`, run.key, {
+      idempotencyKey,
+      call: callKey,
+    });
 }
 
 /** An agent would otherwise go on in the belief that its own arguments were used. */
@@ -144,6 +162,7 @@ async function runUnderReceipt(context: OperationContext, toolCall: AuthorizedTo
   // These can fail before the tool has run. They precede the claim, so that such a failure leaves no outcome in doubt.
   const parsedArgs = await args.parse();
   const callContext = await createCallContext(context, hashKey(location.key), context.signals.interrupted);
+  const contextTaint = (await loadProjectContext(context)).taint;
   if (!cache?.hit) await context.deferEvents([context.createEvent('tool.started', { tool: name, agent })]);
 
   const result = await withReceipt<StoredValue>(context, options, async (claimed) => {
@@ -154,7 +173,10 @@ async function runUnderReceipt(context: OperationContext, toolCall: AuthorizedTo
     const readFile = createFileReader(context, signal, reads);
     const serviceDeadlineMs = toMs(tool.serviceDeadline);
     const deadline = serviceDeadlineMs === undefined ? undefined : new Date(claimed.startedAt + serviceDeadlineMs);
-    const runTool = (): unknown => tool.run(parsedArgs, { ...callContext, signal, deadline, readFile });
+    const fields = { ...callContext, signal, deadline, readFile };
+    const toolContext =
+      contextTaint.length > 0 ? watchFields(fields, (field) => field === 'context' && reads.add(contextTaint)) : fields;
+    const runTool = (): unknown => tool.run(parsedArgs, toolContext);
     const confirm = (): Promise<void> => claimed.confirmLease().then(() => signal.throwIfAborted());
     const returned = await observeTool(
       claimed.context,

@@ -99,8 +99,9 @@ async function isFreedByUndo(
     if (businessKey !== undefined && origin?.call !== callKey) return true;
     throwFailure('undone', `This call of ${tool} was made and then undone, so it is not made again. Start a new run.`);
   }
-  const undo = businessKey === undefined ? undefined : await store.receipts.find(formatUndoKey(key));
-  if (undo && undo.state !== 'failed')
+  if (businessKey === undefined) return false;
+  const undo = await store.receipts.find(formatUndoKey(key));
+  if ((undo && undo.state !== 'failed') || (await store.records.get('undoState', key))?.state === 'due')
     refuseOperation(
       `An earlier call of ${tool} with the same key is being undone. The run goes on when that has ended.`,
     );

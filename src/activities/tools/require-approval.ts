@@ -15,7 +15,12 @@ import { computeRequestDigest } from '../../security/approvals/request-digest.js
 import { explainIneligible, getQuorum } from '../../security/approvals/signing-policy.js';
 import { truncate } from '../../text.js';
 import { type OperationContext, refuseOperation } from '../operation-context.js';
-import { formatRequestBody, formatRequestSchema, requireSettlement } from '../requests/require-settlement.js';
+import {
+  findLatestSettlement,
+  formatRequestBody,
+  formatRequestSchema,
+  requireSettlement,
+} from '../requests/require-settlement.js';
 import { getSignatureRequirement, listSignerRules } from '../requests/votes.js';
 import { withTimeout } from '../user-code/with-timeout.js';
 import { editArguments } from './edit-arguments.js';
@@ -38,16 +43,12 @@ export interface GrantedApproval {
 export async function requireApproval(
   context: OperationContext,
   toolCall: PreparedToolCall,
-  { callKey, businessKey, receipt }: ReceiptLocation,
+  location: ReceiptLocation,
 ): Promise<GrantedApproval | undefined> {
-  const { store, call } = context;
+  const { store } = context;
   const { request, tool, args } = toolCall;
   const [frozen, deployed] = [request.tool, planTool(tool)];
-  // The digest covers the description. Using the stored one keeps a deploy from voiding an approval that was given.
-  const message = `Approve this call of ${tool.name}? ${args.description ?? tool.description}`;
-  const subject = { kind: 'approval' as const, options: ['approve', 'reject'], tool: tool.name, resource: businessKey };
-  const digest = computeRequestDigest({ ...subject, message, args: args.json }, call.run.tenant);
-  const key = `${callKey}/approval/${digest}@${call.epoch}`;
+  const { key, subject, message } = describeApproval(context, toolCall, location);
 
   const taint = dropOwnServerTaint(tool, getTaint(request.args));
   const needsApproval =
@@ -89,7 +90,7 @@ export async function requireApproval(
     throw new FailureError({ code: 'rejected', message, comment, nonRetryable: true });
   }
   // A call that is running or was lost has already used its approval, so the approval's age no longer matters.
-  const hasStarted = receipt !== undefined && receipt.state !== 'failed';
+  const hasStarted = location.receipt !== undefined && location.receipt.state !== 'failed';
   if (!hasStarted && expiresInMs !== undefined && Date.now() > settlement.at + Math.max(expiresInMs, MIN_VALIDITY_MS))
     throwFailure('expired', `The call of ${tool.name} was approved too long ago to be made now.`);
 
@@ -98,6 +99,28 @@ export async function requireApproval(
     approval: { request: settlement.request, verified: signatures !== undefined, by, claimedBy, signatures },
     changes,
   };
+}
+
+export async function hasApprovedEdit(
+  context: OperationContext,
+  toolCall: PreparedToolCall,
+  location: ReceiptLocation,
+): Promise<boolean> {
+  if (location.businessKey === undefined || !toolCall.request.tool.approval?.editable) return false;
+  const settlement = await findLatestSettlement(context.store, describeApproval(context, toolCall, location).key);
+  return settlement !== undefined && !settlement.expired && settlement.decision === 'approve' && !!settlement.args;
+}
+
+function describeApproval(
+  { call }: OperationContext,
+  { tool, args }: PreparedToolCall,
+  { callKey, businessKey }: ReceiptLocation,
+) {
+  // The digest covers the description. Using the stored one keeps a deploy from voiding an approval that was given.
+  const message = `Approve this call of ${tool.name}? ${args.description ?? tool.description}`;
+  const subject = { kind: 'approval' as const, options: ['approve', 'reject'], tool: tool.name, resource: businessKey };
+  const digest = computeRequestDigest({ ...subject, message, args: args.json }, call.run.tenant);
+  return { key: `${callKey}/approval/${digest}@${call.epoch}`, subject, message };
 }
 
 function listEditable({ request, tool, args }: PreparedToolCall): string[] | undefined {

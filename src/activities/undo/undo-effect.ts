@@ -33,6 +33,14 @@ type Undo = OperationRequest<'undo'> & {
 
 export const undoEffect: Operation<'undo'> = async (context, request) => {
   const { store, call } = context;
+  const { idempotencyKey, run } = request.step;
+  const isUndone = await undoUnlessGivenUp(context, request);
+  if (!isUndone) await store.records.put('undoState', idempotencyKey, run, { state: 'given_up', by: call.run.key });
+  return isUndone;
+};
+
+async function undoUnlessGivenUp(context: OperationContext, request: OperationRequest<'undo'>): Promise<boolean> {
+  const { store, call } = context;
   const { idempotencyKey } = request.step;
   const receipt = (await store.receipts.findByIdempotencyKey(idempotencyKey)) as EffectReceipt | undefined;
   if (receipt?.state !== 'done' || receipt.undone) return receipt?.undone === true;
@@ -57,7 +65,7 @@ export const undoEffect: Operation<'undo'> = async (context, request) => {
   await context.deferEvents([context.createEvent('tool.undone', { tool: tool.name })]);
   await store.write([store.receipts.buildMarkUndone(idempotencyKey)]);
   return true;
-};
+}
 
 /** Returns the failure, if there is one. */
 async function tryUndo(context: OperationContext, undo: Undo, round: number): Promise<Failure | undefined> {

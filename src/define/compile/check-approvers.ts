@@ -52,6 +52,10 @@ export function checkApprovers(
       ? [`${subject}: the quorum is ${quorum}, and the number of ${eligibleApprovers} is ${eligibleCount}.`]
       : [];
   };
+  const checkEscalation = (subject: string, roles: readonly string[] | undefined): string[] =>
+    roles && approvers.length > 0 && !approvers.some((approver) => satisfiesRule(approver, { roles }))
+      ? [`${subject}: no approver has one of the roles ${quoteNames(roles)}.`]
+      : [];
   const problems = [
     ...findDuplicates(approvers.map(({ name }) => name)).map((name) => `project: two approvers are named "${name}".`),
     ...findDuplicates(approvers.map(({ publicKey }) => publicKey)).map(
@@ -60,6 +64,16 @@ export function checkApprovers(
     ...checkQuorum('project, approvalDefaults', approvalDefaults),
     ...listProjectTools(catalogue).flatMap((tool) =>
       checkQuorum(`tool "${tool.name}", approval`, planSigners(getApproval(tool) ?? {})),
+    ),
+    ...listProjectTools(catalogue).flatMap((tool) =>
+      checkEscalation(`tool "${tool.name}", approval.escalate`, getApproval(tool)?.escalate?.roles),
+    ),
+    ...[...catalogue.values()].flatMap(({ plan }) =>
+      (plan.kind === 'flow' ? plan.steps : []).flatMap((step) =>
+        step.kind === 'humanFeedback'
+          ? checkEscalation(`flow "${plan.name}", step "${step.name}", escalate`, step.reminders?.escalate?.roles)
+          : [],
+      ),
     ),
     ...[...catalogue.values()].flatMap(({ plan }) =>
       (plan.kind === 'flow' ? plan.steps : []).flatMap((step) =>

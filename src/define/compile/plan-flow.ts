@@ -4,6 +4,7 @@
 import type { FanOutPlan, FlowPlan, StepBody, StepPlan, TriggerCondition } from '../../protocol/flow-plan.js';
 import { DEFAULT_CONCURRENCY, type RetryPlan } from '../../protocol/policies.js';
 import type { FeedbackPolicy } from '../../protocol/requests.js';
+import type { UndoTrigger } from '../../protocol/undo.js';
 import { DefinitionError } from '../definition-error.js';
 import type { FlowDefinition, StepDefinition } from '../flow-definition.js';
 import { planReminders } from '../options/approval-options.js';
@@ -59,6 +60,14 @@ function listReceiveSteps(flow: FlowDefinition): string[] {
   });
 }
 
+function listCompensationTriggers(step: StepDefinition): readonly UndoTrigger[] {
+  if (step.method === 'crew') return step.crew.undoOn ?? [];
+  if (step.method !== 'flow') return [];
+  const { undoOn = [], onCancelled, steps } = step.flow.definition;
+  const cleanup = onCancelled === undefined ? [] : (['cancelled'] as const);
+  return [...undoOn, ...cleanup, ...steps.flatMap(listCompensationTriggers)];
+}
+
 /** Compiles a trigger. `markJoinRounds` fills in `rounds` once the whole graph is known. */
 function planCondition(on: Trigger, labels: readonly string[]): TriggerCondition {
   if (typeof on === 'string') return labels.includes(on) ? { label: on } : { step: on };
@@ -105,6 +114,8 @@ function planFeedbackPolicy({
 function planBody(step: StepDefinition): StepBody {
   const saves = step.save !== undefined;
   const work = { saves, each: planFanOut(step) };
+  const triggers = [...new Set(listCompensationTriggers(step))];
+  const compensatesOn = triggers.length > 0 ? triggers : undefined;
   const expiring = { saves, expiresInMs: toMs(step.expiresIn), onExpired: step.onExpired };
   switch (step.method) {
     case 'start':
@@ -113,9 +124,9 @@ function planBody(step: StepDefinition): StepBody {
     case 'router':
       return { kind: 'router', emit: [...step.emit] };
     case 'crew':
-      return { kind: 'crew', crew: step.crew.name, ...work };
+      return { kind: 'crew', crew: step.crew.name, ...work, compensatesOn };
     case 'flow':
-      return { kind: 'flow', flow: step.flow.definition.name, ...work };
+      return { kind: 'flow', flow: step.flow.definition.name, ...work, compensatesOn };
     case 'agent':
       return {
         kind: 'agent',

@@ -1,14 +1,14 @@
 // Runs a flow to its end. An `end` step with `restart` begins another iteration of the graph, on the plan that is
 // deployed by then. The new iteration keeps the state and the threads, and has new idempotency keys.
 
-import { CancellationScope, isCancellation, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, workflowInfo } from '@temporalio/workflow';
 import { FailureError, throwFailure } from '../../protocol/failure.js';
 import type { FlowPlan } from '../../protocol/flow-plan.js';
 import type { FlowPosition, FlowState } from '../../protocol/flow-position.js';
 import type { StoredValue } from '../../protocol/stored-value.js';
 import { resolveTimeBudget } from '../run/budget.js';
 import { callOperation } from '../run/call-operation.js';
-import { HaltFlag } from '../run/halt.js';
+import { Halted, HaltFlag, isHaltOrCancellation } from '../run/halt.js';
 import type { LoadedRun } from '../run/load-run.js';
 import type { Scope } from '../run/scope.js';
 import { CancelledAfterCleanup, toWorkflowFailure, type WorkResult } from '../run/work-result.js';
@@ -70,9 +70,9 @@ export async function runFlow(
     if (error instanceof FailureError)
       scope.emit('flow.failed', { flow, code: error.failure.code, message: error.failure.message });
     const label = iteration.plan.onCancelled;
-    if (label === undefined || !isCancellation(error)) throw error;
+    if (label === undefined || !isHaltOrCancellation(error)) throw error;
     const cleanUp = () => runCleanup(getIterationScope(scope, iteration), iteration, budget, label);
-    throw new CancelledAfterCleanup(await CancellationScope.nonCancellable(cleanUp));
+    throw new CancelledAfterCleanup(await CancellationScope.nonCancellable(cleanUp), error instanceof Halted);
   }
 }
 
@@ -87,6 +87,7 @@ async function runCleanup(
   budget: BudgetState,
   label: string,
 ): Promise<WorkResult> {
+  scope.workflow.beginCompensation();
   scope.emit('flow.cancelling', { flow: plan.name, label });
   const cleanupScope = scope.within('cleanup', { key: scope.key, halt: new HaltFlag() });
   try {

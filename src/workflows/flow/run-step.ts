@@ -129,6 +129,7 @@ async function runWork(
     runChild(scope.within(`with-${digest}`), step.kind === 'crew' ? step.crew : step.flow, input, {
       handoff,
       handles: listHandledErrors(step),
+      compensatesOnCancel: step.compensatesOn?.includes('cancelled') || undefined,
     }),
   );
   return step.kind === 'crew'
@@ -164,9 +165,10 @@ async function screenOutput(
 }
 
 /** The error codes for which a child's failure does not end this flow, or `true` for all. */
-function listHandledErrors({ retry, onError, each, maxRepeatedErrors }: WorkStep): true | string[] {
+function listHandledErrors({ retry, onError, each, maxRepeatedErrors, compensatesOn }: WorkStep): true | string[] {
   const handlesAll =
-    retry.attempts > 1 ||
+    // A child that has undone its effects is not tried again.
+    (retry.attempts > 1 && !compensatesOn?.includes('failed')) ||
     'default' in onError ||
     maxRepeatedErrors !== undefined ||
     (each && each.onItemError !== 'fail');

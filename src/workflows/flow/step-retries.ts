@@ -22,13 +22,18 @@ interface StepRetries {
 /** `mapFailure` sees the failure of each attempt, and may replace it. */
 export async function withStepRetries<Result>(
   scope: Scope,
-  step: Pick<StepPlan, 'name' | 'kind' | 'retry' | 'timeoutMs'>,
+  step: Pick<StepPlan, 'name' | 'kind' | 'retry' | 'timeoutMs'> & Pick<StepPlan<'flow'>, 'compensatesOn'>,
   work: (attemptScope: Scope) => Promise<Result>,
   mapFailure = (failure: Failure): Failure => failure,
 ): Promise<Result> {
   const retries = scope.note<StepRetries>('tries', () => ({ made: 0 }));
   const limitMs = KINDS_TIMED_BY_WORKER.includes(step.kind) ? undefined : step.timeoutMs;
-  const timeout = { code: 'timeout', message: `It took longer than its timeout of ${formatTimeLimit(limitMs ?? 0)}.` };
+  const timeout: Failure = {
+    code: 'timeout',
+    message: `It took longer than its timeout of ${formatTimeLimit(limitMs ?? 0)}.`,
+    // The timeout cancels a child. Another attempt would take the work that the child then reversed for done.
+    ...(step.compensatesOn?.includes('cancelled') && { nonRetryable: true, isFinal: true }),
+  };
 
   for (;;) {
     if (retries.next) await sleepWithNotice(scope, retries.next.at, 'retrying', retries.next.reason);

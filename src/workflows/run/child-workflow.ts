@@ -14,13 +14,13 @@ import {
 } from '@temporalio/workflow';
 import { isRecord } from '../../json/json.js';
 import { type Failure, FailureError } from '../../protocol/failure.js';
-import type { HandoffCall } from '../../protocol/operations.js';
 import { type RunInfo, WORKFLOW_TASK_TIMEOUT } from '../../protocol/run-types.js';
 import { previewStored, type StoredValue } from '../../protocol/stored-value.js';
 import type { Spend } from '../../protocol/usage.js';
 import { type ParentMessage, signalWorkflow } from '../signals/child-signals.js';
 import { Halted } from './halt.js';
 import { type ChildArguments, receiveHandoff } from './handoff.js';
+import { hashFnv1a } from './hash.js';
 import type { Scope } from './scope.js';
 import { toTimelineSummary } from './timers.js';
 import type { ChildResult, WorkResult } from './work-result.js';
@@ -28,8 +28,7 @@ import type { ChildResult, WorkResult } from './work-result.js';
 /** With the run's id and a hash, this keeps a child's id within the 255 bytes that self-hosted servers often allow. */
 const MAX_ID_PATH_BYTES = 40;
 
-interface ChildOptions {
-  handoff?: HandoffCall;
+interface ChildOptions extends Pick<ChildArguments, 'handoff' | 'compensatesOnCancel'> {
   /** The error codes that the caller handles, or `true` for all. */
   handles: true | string[];
 }
@@ -40,9 +39,10 @@ export async function runChild(
   scope: Scope,
   name: string,
   input: StoredValue,
-  { handoff, handles }: ChildOptions,
+  options: ChildOptions,
 ): Promise<WorkResult> {
   const run = scope.workflow;
+  const { handoff, compensatesOnCancel } = options;
   // `parked` is the stored name for a suspended child's snapshot.
   const progress = scope.note<{ parked?: StoredValue }>('child', () => ({}));
   for (;;) {
@@ -50,9 +50,10 @@ export async function runChild(
     try {
       // A suspended child is resumed even when halted, because it may have an effect to account for.
       if (!progress.parked) scope.throwIfHalted();
-      result = await run.drainGate.runWhenOpen(() =>
-        startAndAwaitChild(scope, name, input, { resume: progress.parked, handoff, handles }),
-      );
+      const start = () => startAndAwaitChild(scope, name, input, { resume: progress.parked, ...options });
+      result = await (progress.parked && compensatesOnCancel
+        ? run.drainGate.runWhenOpenOrCancelled(start)
+        : run.drainGate.runWhenOpen(start));
     } catch (error) {
       run.withdrawUnder(scope.key);
       throw unwrapChildFailure(scope, error);
@@ -74,27 +75,46 @@ async function startAndAwaitChild(
   extras: ChildExtras,
 ): Promise<ChildResult> {
   const { workflow: run, location } = scope;
+  const { compensatesOnCancel, resume } = extras;
+  // A child that has begun gets a cancel only once it is running again. Its clean-up may outlast the cancel by far.
+  const starting = compensatesOnCancel && resume ? createShieldedScope() : undefined;
+  const flush = () => run.outbox.waitUntilFlushed();
   // The parent's events are written first, so that they come before the child's.
-  await run.outbox.waitUntilFlushed();
+  await (starting ? starting.run(flush) : flush());
   if (run.info.joinsOperations) run.searchAttributes.expectLongStage();
-  const child = await startChildWorkflow(scope, name, input, extras);
+  const start = () => startChildWorkflow(scope, name, input, extras);
+  const child = await (starting ? starting.run(start) : start());
+  if (starting) CancellationScope.current().cancelRequested.catch(() => starting.cancel());
 
-  const forwarding = new CancellationScope();
-  const signalChildWhen = (isDue: () => boolean, message: ParentMessage): void => {
-    forwarding
-      .run(() => condition(isDue))
-      .then(
-        () => signalWorkflow(run, child.workflowId, message),
-        () => {},
-      );
+  const forwarding = compensatesOnCancel ? createShieldedScope() : new CancellationScope();
+  const runWhen = (isDue: () => boolean, action: () => void): void => {
+    forwarding.run(() => condition(isDue)).then(action, () => {});
   };
-  signalChildWhen(() => location.halt.raised, { halt: true });
-  signalChildWhen(() => run.drainGate.isClosed, { park: true });
+  const signalChild = (message: ParentMessage): void => signalWorkflow(run, child.workflowId, message);
+  // A child may refuse to be suspended, and is then asked again at the next drain.
+  const forwardDrain = (): void =>
+    runWhen(
+      () => run.drainGate.isClosed,
+      () => {
+        signalChild({ park: true });
+        runWhen(() => !run.drainGate.isClosed, forwardDrain);
+      },
+    );
+  runWhen(
+    () => location.halt.raised,
+    () => signalChild({ halt: true }),
+  );
+  forwardDrain();
   try {
     return (await child.result()) as ChildResult;
   } finally {
     forwarding.cancel();
   }
+}
+
+/** A scope that only its own `cancel` cancels. */
+function createShieldedScope(): CancellationScope {
+  return new CancellationScope({ cancellable: true, parent: new CancellationScope({ cancellable: false }) });
 }
 
 function startChildWorkflow(
@@ -139,14 +159,6 @@ function createChildId({ run, key, source }: Scope): string {
   const path = Array.from(source.slice(source.search(/[/[]/)).replace(/^\//, '')).slice(-MAX_ID_PATH_BYTES);
   while (new TextEncoder().encode(path.join('')).length > MAX_ID_PATH_BYTES) path.shift();
   return `${run.info.id}/${path.join('')}-${hashFnv1a(`${run.info.key}|${keyWithoutDigests}`)}`;
-}
-
-/** 64-bit FNV-1a over code points, written out because the workflow sandbox has no `node:crypto`. */
-function hashFnv1a(text: string): string {
-  let hash = 0xcbf29ce484222325n;
-  for (const character of text)
-    hash = BigInt.asUintN(64, (hash ^ BigInt(character.codePointAt(0) ?? 0)) * 0x100000001b3n);
-  return hash.toString(36);
 }
 
 /** Recovers the failure and the spend that a failed child put into the details of its ApplicationFailure. */

@@ -19,6 +19,7 @@ import type { StoredValue } from '../../protocol/stored-value.js';
 import type { Spend } from '../../protocol/usage.js';
 import type { BrokerState } from '../signals/broker-state.js';
 import { callOperation } from './call-operation.js';
+import type { ChildArguments } from './handoff.js';
 import type { Notes } from './scope.js';
 import type { WorkflowRun } from './workflow-run.js';
 
@@ -73,11 +74,17 @@ export function continueAsNew(run: WorkflowRun, snapshot: RunSnapshot): Promise<
 
 /** Offloads a suspended child's snapshot to the store. `stow` is the operation's wire name. */
 export function storeSnapshot(run: WorkflowRun, snapshot: RunSnapshot): Promise<StoredValue> {
-  return callOperation(run.scope, 'stow', { value: toJson(snapshot) }, { urgent: true });
+  return shieldIfNeeded(run, () => callOperation(run.scope, 'stow', { value: toJson(snapshot) }, { urgent: true }));
 }
 
 export function fetchSnapshot(run: WorkflowRun, stored: StoredValue): Promise<Json> {
-  return callOperation(run.scope, 'fetch', { stored }, { name: 'resume', urgent: true });
+  return shieldIfNeeded(run, () => callOperation(run.scope, 'fetch', { stored }, { name: 'resume', urgent: true }));
+}
+
+/** A child that lost its snapshot to a cancel could not clean up. */
+function shieldIfNeeded<Result>(run: WorkflowRun, work: () => Promise<Result>): Promise<Result> {
+  const args: ChildArguments = run.args;
+  return args.compensatesOnCancel ? CancellationScope.nonCancellable(work) : work();
 }
 
 export function restoreSnapshot(run: WorkflowRun, json: Json | undefined): RunSnapshot {
@@ -102,25 +109,29 @@ async function drainAndSnapshot(run: WorkflowRun): Promise<RunSnapshot> {
   let threshold = { events: run.args.historyLimit ?? HISTORY_EVENTS_THRESHOLD, bytes: HISTORY_BYTES_THRESHOLD };
   for (;;) {
     await condition(
-      () => run.suspendRequested || upgrader.requested || (hasInput(run) && isHistoryLong(run, threshold)),
+      () =>
+        !run.isCompensating &&
+        (run.suspendRequested || upgrader.requested || (hasInput(run) && isHistoryLong(run, threshold))),
     );
     drainGate.isClosed = true;
+    drainGate.isRefused = run.isCompensating;
     let json: string;
     try {
       do json = await serializeWhenDrained(run);
-      while (!run.isDrained);
+      while (!run.isDrained && !drainGate.isRefused);
     } catch (error) {
       drainGate.isClosed = false;
       throw error;
     }
     // A suspended child's snapshot goes to the store, so it may have any size.
-    if (run.suspendRequested || new TextEncoder().encode(json).length <= MAX_SNAPSHOT_BYTES)
+    if (!drainGate.isRefused && (run.suspendRequested || new TextEncoder().encode(json).length <= MAX_SNAPSHOT_BYTES))
       return JSON.parse(json) as RunSnapshot;
 
-    // The snapshot is too large for a payload, so the work goes on. An upgrade stays due until a later snapshot fits.
+    // There is no snapshot that fits in a payload, so the work goes on. An upgrade stays due until there is one.
+    run.refuseToSuspend();
     drainGate.isClosed = false;
     upgrader.requested = false;
-    threshold = raiseThresholdOrFail();
+    threshold = raiseThresholdOrFail(drainGate.isRefused);
   }
 }
 
@@ -145,6 +156,7 @@ async function serializeWhenDrained(run: WorkflowRun): Promise<string> {
   let testCount = 0;
   let json = '';
   await condition(() => {
+    if (run.drainGate.isRefused) return true;
     if (++testCount === 1 || !run.isDrained) return false;
     json = JSON.stringify(takeSnapshot(run));
     return true;
@@ -152,14 +164,21 @@ async function serializeWhenDrained(run: WorkflowRun): Promise<string> {
   return json;
 }
 
-function raiseThresholdOrFail(): HistoryThreshold {
+export function isHistoryFull(): boolean {
   const { historyLength, historySize } = workflowInfo();
-  if (historyLength > MAX_HISTORY_EVENTS || historySize > MAX_HISTORY_BYTES) {
+  return historyLength > MAX_HISTORY_EVENTS || historySize > MAX_HISTORY_BYTES;
+}
+
+function raiseThresholdOrFail(isRefused: boolean): HistoryThreshold {
+  if (isHistoryFull()) {
     throwFailure(
       'run_too_large',
-      'The run has more than 1.9 MB of work in progress, and its history is full. Lower its concurrency.',
+      isRefused
+        ? "The run's history is full, and it cannot continue as new while a clean-up or an undo is open."
+        : 'The run has more than 1.9 MB of work in progress, and its history is full. Lower its concurrency.',
     );
   }
+  const { historyLength, historySize } = workflowInfo();
   return { events: historyLength + HISTORY_EVENTS_THRESHOLD / 3, bytes: historySize + HISTORY_BYTES_THRESHOLD / 5 };
 }
 

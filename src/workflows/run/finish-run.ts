@@ -34,7 +34,7 @@ export function finishRun(run: WorkflowRun, ending: WorkEnding): Promise<RunRepo
 
     if (run.args.parent) {
       run.setFinalStatus(finalStatus);
-      if ('error' in ending && ending.error instanceof Halted) return { halted: true };
+      if ('error' in ending && isHalt(ending.error)) return { halted: true };
       throwUnlessCompleted(finalStatus, result.failure, [result.failure, run.spend]);
       return { output: result.output, outcome: result.outcome, handoff: result.handoff, spend: run.spend };
     }
@@ -44,6 +44,10 @@ export function finishRun(run: WorkflowRun, ending: WorkEnding): Promise<RunRepo
     throwUnlessCompleted(finalStatus, result.failure, [report]);
     return report;
   });
+}
+
+function isHalt(error: unknown): boolean {
+  return error instanceof Halted || (error instanceof CancelledAfterCleanup && error.wasHalted);
 }
 
 function toFailedResult(error: unknown): WorkResult {
@@ -69,6 +73,7 @@ async function undoAndAmend(run: WorkflowRun, undoScope: UndoScope, result: Work
   } catch (error) {
     const cause = toWorkflowFailure(error);
     const message = `${failure ? `${failure.message} ` : ''}The undo stopped: ${cause.message}`;
+    if (run.args.undo) return { output: {}, failure: { ...cause, message } };
     failure = { ...(failure ?? cause), message };
   }
   return { ...result, failure: failure && { ...failure, nonRetryable: true, isFinal: true } };

@@ -10,7 +10,11 @@ import { deliverOnce } from './call-operation.js';
 import type { Scope } from './scope.js';
 import type { WorkResult } from './work-result.js';
 
-export type ChildArguments = RunArguments & { handoff?: HandoffCall };
+export type ChildArguments = RunArguments & {
+  handoff?: HandoffCall;
+  /** The child has work to do when it is cancelled, so a cancel must reach it even while it is suspended. */
+  compensatesOnCancel?: true;
+};
 
 /** The child does not act on the outcome. A failure, a refusal or a request for review is the parent's to handle. */
 export async function sendHandoff(

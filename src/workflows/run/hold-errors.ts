@@ -1,8 +1,11 @@
 // With `onUnhandledError: 'hold'`, a failure that nothing handles becomes a request, and a person can have the step or
-// task tried again. Like a fork, a retry has a new epoch: it reuses recorded results, and works out its arguments anew.
+// task tried again. Like a fork, a retry has a new epoch: it reuses recorded results, and works out its arguments anew,
+// except for work that has had an effect. See `activities/flow/held-arguments.ts`.
 
 import { type Failure, FailureError, listFailureNames } from '../../protocol/failure.js';
+import { RETRY_EPOCH_MARK } from '../../protocol/operations.js';
 import { callOperation } from './call-operation.js';
+import { hashFnv1a } from './hash.js';
 import type { Scope } from './scope.js';
 
 /** These are somebody's decision, so there is nothing to mend. */
@@ -22,7 +25,8 @@ export async function withErrorHold<Result>(
 ): Promise<Result> {
   const hold = scope.note<Hold>('hold', () => ({ round: 1 }));
   for (; ; hold.round++) {
-    const epoch = hold.round === 1 ? scope.location.epoch : `${scope.location.epoch}~${hold.round}`;
+    const suffix = hold.round === 1 ? '' : `${RETRY_EPOCH_MARK}${hashFnv1a(scope.key)}.${hold.round}`;
+    const epoch = scope.location.epoch + suffix;
     try {
       if (!hold.failure) return await work(scope.within('round', { key: scope.key, epoch }));
     } catch (error) {

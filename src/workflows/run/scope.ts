@@ -75,7 +75,10 @@ export interface WorkflowContext extends SharedContext {
     /** Says that the current stage will last, so that it need not be written after a delay. */
     expectLongStage(): void;
   };
-  /** The running flow or crew sets this, so that `status` can show its plan, active steps or tasks, and state. `key` is that of a flow's work since its latest restart. */
+  /**
+   * The running flow or crew sets this, so that `status` can show its plan, active steps or tasks, and state. `key` is
+   * that of a flow's work since its latest restart, which is what a declared undo covers.
+   */
   progressView: { plan?: Plan; key?: string; stage: () => string[]; state?: () => Json };
   /** Has the root open a wait for a decision or a message. Without `halt`, only a cancellation interrupts the wait. */
   awaitSettlement(spec: WaitSpec, halt?: HaltFlag): Promise<Settlement>;
@@ -85,6 +88,8 @@ export interface WorkflowContext extends SharedContext {
   setNotice(key: string, notice?: Notice): void;
   /** Withdraws the waits and notices at and under `key`. */
   withdrawUnder(key: string): void;
+  /** Says that a clean-up or an undo begins. From then on the workflow neither continues as new nor is suspended. */
+  beginCompensation(): void;
 }
 
 export class Scope {

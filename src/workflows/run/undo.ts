@@ -1,15 +1,11 @@
 // Reverses a workflow's finished effects before it ends, one at a time and newest first. Each undo is an operation with
 // a receipt, so after a crash the workflow goes on with the one that was in flight.
 
-import { workflowInfo } from '@temporalio/workflow';
 import type { UndoScope, UndoTrigger } from '../../protocol/undo.js';
 import { callOperation } from './call-operation.js';
+import { isHistoryFull } from './continue-as-new.js';
 import { HaltFlag } from './halt.js';
 import type { WorkflowRun } from './workflow-run.js';
-
-/** A workflow that is ending cannot continue as new, so it stops short of Temporal's limits on history. */
-const MAX_HISTORY_EVENTS = 45_000;
-const MAX_HISTORY_BYTES = 40_000_000;
 
 /** Returns which effects to undo, if any. `isAsked` is true if the `end` step that was reached has `undo`. */
 export function findUndoScope(
@@ -36,12 +32,14 @@ export async function undoEffects(
   const scope = run.scope.within('undo', { halt: new HaltFlag() });
   run.progressView.stage = () => ['undo'];
   run.upgrader.obstacle = 'The run is being undone.';
+  run.beginCompensation();
   run.markStatusChanged();
   let [offset, undone] = [0, 0];
   for (;;) {
     const { steps, total } = await callOperation(scope, 'planUndo', { ...undoScope, offset }, { name: 'undo.plan' });
     if (offset === 0) scope.emit('run.undoing', { effects: total });
     for (const step of steps) {
+      // A workflow that is ending cannot continue as new, so it stops short of Temporal's limits on history.
       if (isHistoryFull()) break;
       const { idempotencyKey, tool, source, taskQueue, timeoutMs } = step;
       const stepScope = scope.with({ key: `${scope.key}/${idempotencyKey}`, source });
@@ -51,9 +49,4 @@ export async function undoEffects(
     offset += steps.length;
     if (offset >= total || isHistoryFull()) return { total, standing: total - undone };
   }
-}
-
-function isHistoryFull(): boolean {
-  const { historyLength, historySize } = workflowInfo();
-  return historyLength > MAX_HISTORY_EVENTS || historySize > MAX_HISTORY_BYTES;
 }

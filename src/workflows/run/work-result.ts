@@ -23,7 +23,11 @@ export interface WorkResult {
 
 /** The cancel of a flow that has run its `onCancelled` path. `cleanup` is how that path ended. */
 export class CancelledAfterCleanup extends CancelledFailure {
-  constructor(readonly cleanup: WorkResult) {
+  constructor(
+    readonly cleanup: WorkResult,
+    /** It was the parent's halt that stopped the flow. */
+    readonly wasHalted: boolean,
+  ) {
     super(CANCELLED_MESSAGE);
   }
 }

@@ -49,6 +49,8 @@ export class WorkflowRun implements WorkflowContext {
   spend: Spend = { usage: NO_USAGE };
   /** The parent is about to continue as new, and has asked this child to return its snapshot. */
   suspendRequested = false;
+  /** The workflow is in a clean-up or an undo, of which no snapshot can be taken. */
+  isCompensating = false;
   /** A preview of the input, which continue-as-new passes as the next execution's first argument. */
   inputPreview: Json = null;
   finalStatus: FinalStatus | undefined;
@@ -177,6 +179,23 @@ export class WorkflowRun implements WorkflowContext {
     this.#send(this.info.id, message);
   }
 
+  beginCompensation(): void {
+    if (this.isCompensating) return;
+    this.isCompensating = true;
+    this.drainGate.isRefused = true;
+    this.#repeatWhenever(
+      () => this.suspendRequested,
+      () => this.refuseToSuspend(),
+    );
+  }
+
+  /** Tells the parent to go on with its other work, which would otherwise wait for this child. */
+  refuseToSuspend(): void {
+    const { parent } = workflowInfo();
+    if (this.suspendRequested && parent) this.#send(parent.workflowId, { cannotPark: true });
+    this.suspendRequested = false;
+  }
+
   /** Withdraws the open waits and accepts no more events. A root's last events travel with its `report` operation. */
   async close(): Promise<void> {
     this.rootSignals?.broker.withdraw(() => true);
@@ -226,6 +245,8 @@ export class WorkflowRun implements WorkflowContext {
     } else if ('key' in message) {
       if (typeof message.notice?.reason === 'string') this.notices.set(message.key, message.notice);
       else this.notices.delete(message.key);
+    } else if ('cannotPark' in message) {
+      this.drainGate.isRefused = true;
     } else if (this.args.parent) {
       if ('halt' in message) this.scope.location.halt.raise();
       if ('park' in message) this.suspendRequested = true;

@@ -6,14 +6,16 @@ import type { Settlement, WaitSpec } from '../../protocol/requests.js';
 import type { Notice } from '../../protocol/run-types.js';
 import type { WorkflowContext } from '../run/scope.js';
 
-/** What a child sends to the root. */
+/** What a child sends to the root, or to its parent. */
 export type ChildMessage =
   /** Open this wait, and send its settlement to the workflow whose id is `asker`. */
   | { ask: WaitSpec; asker: string }
   /** Withdraw the waits and notices at and under this key. */
   | { clear: string }
   /** Set the notice for this key, or remove it. */
-  | { key: string; notice?: Notice };
+  | { key: string; notice?: Notice }
+  /** To the parent: this child cannot be suspended now. */
+  | { cannotPark: true };
 
 /** What a child receives. */
 export type ParentMessage =
