@@ -12,7 +12,8 @@ function script({ prompt }: ScriptedRequest) {
 }
 
 const sharedModel = process.env.MODEL?.trim() || scriptedModel(script, { name: 'invoices' });
-if (typeof sharedModel !== 'string') console.error('MODEL is not set, so invoices are read offline by a scripted model.');
+if (typeof sharedModel !== 'string')
+  console.error('MODEL is not set, so invoices are read offline by a scripted model.');
 
 export const clerk = agent({
   role: 'Accounts clerk',

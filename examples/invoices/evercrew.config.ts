@@ -2,13 +2,14 @@
 // approve the payment with a lower amount. The ledger then refuses the entry, so the payment is undone.
 //
 //   cd examples/invoices
-//   npx evercrew run invoice --tenant acme --file pdf=invoice.pdf --id inv-1 --detach
-//   npx evercrew status inv-1
+//   npx evercrew run invoice --tenant acme --file pdf=invoice.pdf --id inv-1
+//
+// That follows the run. When it asks for feedback, go on in a second terminal, in the same folder:
+//
 //   npx evercrew answer inv-1 correct --data '{"account":"6999"}' --key keys/bookkeeper.key
 //   npx evercrew inbox --role finance
 //   npx evercrew approve inv-1 --set amount=12000 --key keys/treasurer.key
 //   npx evercrew approve inv-1 --set amount=12000 --key keys/controller.key
-//   npx evercrew result inv-1
 //   npx evercrew receipts inv-1
 //
 // books/acme.jsonl now holds the payment and its refund. The undo has freed the invoice, so it can be paid again: repeat

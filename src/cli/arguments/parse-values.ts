@@ -59,10 +59,10 @@ export async function readObjectArgument(
   throw createUsageError(`${label} must be a JSON object, such as '{"topic":"tides"}'.`);
 }
 
-export function splitPair(label: string, pair: string): [name: string, value: string] {
+export function splitPair(label: string, pair: string, form = 'name=value'): [name: string, value: string] {
   const separator = pair.indexOf('=');
   const name = pair.slice(0, Math.max(separator, 0)).trim();
-  if (name === '') throw createUsageError(`${label} takes name=value, not ${JSON.stringify(truncate(pair, 80))}.`);
+  if (name === '') throw createUsageError(`${label} takes ${form}, not ${JSON.stringify(truncate(pair, 80))}.`);
   return [name, pair.slice(separator + 1)];
 }
 

@@ -3,6 +3,7 @@
 import type { z } from 'zod';
 import type { CatalogueEntry } from '../../define/compile/catalogue.js';
 import { listCrewTemplates, listRequiredCrewInputs } from '../../define/crew-definition.js';
+import { takesFile } from '../../define/file.js';
 import { findAllPlaceholders, findEquivalentName } from '../../define/placeholders.js';
 import type { Project } from '../../define/project.js';
 import { getObjectFields } from '../../define/schema/zod-schemas.js';
@@ -11,7 +12,8 @@ import { getOwn, type JsonObject } from '../../json/json.js';
 import { quoteNames } from '../../text.js';
 import { chooseEntry, getLoadedCrewDetails } from '../project/choose-entry.js';
 import type { Session } from '../session.js';
-import { parsePairs, readObjectArgument, splitPair } from './parse-values.js';
+import { parsePairs, readObjectArgument } from './parse-values.js';
+import { type FileArgument, parseFileArguments, uploadFiles } from './upload-files.js';
 import { createUsageError } from './usage-error.js';
 
 export interface InputOptions {
@@ -51,7 +53,12 @@ export async function resolveStartTarget(
   const matchFieldNames = (values: JsonObject): JsonObject =>
     Object.fromEntries(Object.entries(values).map(([key, value]) => [findEquivalentName(fields, key) ?? key, value]));
   const pairs = matchFieldNames(parsePairs('--input', options.input, schema));
-  const fileNames = (options.file ?? []).map((pair) => splitPair('--file', pair)[0]);
+  const files = parseFileArguments(options.file).map(
+    ([key, path]): FileArgument => [findEquivalentName(fields, key) ?? key, path],
+  );
+  const fileNames = files.map(([field]) => field);
+  const repeated = fileNames.find((field) => Object.hasOwn(pairs, field));
+  if (repeated !== undefined) throw createUsageError(`Both --input and --file give "${repeated}". Keep one of them.`);
   const unknownFields = [...Object.keys(pairs), ...fileNames].filter(
     (field) => fields.length > 0 && !fields.includes(field),
   );
@@ -64,16 +71,15 @@ export async function resolveStartTarget(
     ...matchFieldNames({ ...getLoadedCrewDetails(entry).defaults }),
     ...matchFieldNames(await readObjectArgument('--inputs', options.inputs, schema)),
     ...pairs,
-    ...(options.file &&
-      matchFieldNames(
-        await (await import('./upload-files.js')).uploadFiles(session, options.file, options.tenant, schema),
-      )),
   };
-  if (!project || !entry || options.each !== undefined) return { name, entry, fields, input };
-  const required = await listRequiredInputs(session, project, entry);
-  const missing = required.filter((field) => getOwn(input, field) === undefined);
-  const prompted = await promptForMissingInputs(session, entry, missing, schema);
-  return { name, entry, fields, input: { ...input, ...prompted } };
+  if (project && entry && options.each === undefined) {
+    const required = await listRequiredInputs(session, project, entry);
+    const missing = required.filter((field) => getOwn(input, field) === undefined && !fileNames.includes(field));
+    const prompted = await promptForMissingInputs(session, entry, missing, schema);
+    Object.assign(input, prompted.values);
+    files.push(...prompted.files);
+  }
+  return { name, entry, fields, input: { ...input, ...(await uploadFiles(session, files, options.tenant, schema)) } };
 }
 
 async function listRequiredInputs({ location }: Session, project: Project, entry: CatalogueEntry): Promise<string[]> {
@@ -95,16 +101,21 @@ async function promptForMissingInputs(
   entry: CatalogueEntry,
   missing: string[],
   schema?: z.ZodType,
-): Promise<JsonObject> {
-  if (missing.length === 0) return {};
+): Promise<{ values: JsonObject; files: FileArgument[] }> {
+  if (missing.length === 0) return { values: {}, files: [] };
+  const isFile = (field: string) => takesFile(getOwn(getObjectFields(schema), field));
   if (!session.output.interactive) {
-    const flags = missing.map((field) => `--input ${field}=...`).join(' ');
+    const flags = missing.map((field) => `${isFile(field) ? '--file' : '--input'} ${field}=...`).join(' ');
     const inputs = `input${missing.length > 1 ? 's' : ''} ${quoteNames(missing)}`;
     const subject = `${entry.kind === 'flow' ? 'Flow' : 'Crew'} "${entry.plan.name}"`;
     throw new EvercrewError('bad_input', `${subject} is missing the ${inputs}. Add ${flags}`);
   }
   const { promptForInput } = await import('../terminal/interactive-prompts.js');
-  const pairs = [];
-  for (const field of missing) pairs.push(`${field}=${await promptForInput(session, field)}`);
-  return parsePairs('--input', pairs, schema);
+  const pairs: string[] = [];
+  const files: FileArgument[] = [];
+  for (const field of missing) {
+    if (isFile(field)) files.push([field, (await promptForInput(session, field, 'Path of the file')).trim()]);
+    else pairs.push(`${field}=${await promptForInput(session, field)}`);
+  }
+  return { values: parsePairs('--input', pairs, schema), files };
 }

@@ -14,6 +14,7 @@ export const DECIDE_COMMANDS: CommandSpec[] = [
   {
     usage: 'inbox',
     summary: 'List the open requests of all runs, with the nearest deadline first.',
+    detail: '"evercrew status RUN" shows a request in full, with the commands that decide it.',
     options: [
       createOption('--tenant <tenant>', "only this tenant's"),
       createOption('--role <role>', 'only those that this role may decide'),
@@ -45,7 +46,7 @@ export const DECIDE_COMMANDS: CommandSpec[] = [
   {
     usage: 'answer <id> <answer>',
     summary: 'Answer a request with a label, or with text.',
-    detail: 'An unknown outcome takes done, retry or fail. A held error takes retry or fail.',
+    detail: 'An unknown outcome or a failed undo takes done, retry or fail. A held error takes retry or fail.',
     options: [...decisionOptions, createOption('--data <json|@file>', 'data that goes with the answer')],
     examples: ['answer quote-42 ready --comment "Checked by phone."'],
     load: () => import('../commands/answer-command.js'),
@@ -54,7 +55,11 @@ export const DECIDE_COMMANDS: CommandSpec[] = [
     usage: 'send <id> <name> [json]',
     summary: 'Give data to a .receive step.',
     options: [createOption('--message-id <id>', 'sending the same id again changes nothing'), fileOption],
-    examples: [`send chat-7 message '{"text":"Where is my order?"}'`, 'send chat-7 message @message.json'],
+    examples: [
+      `send chat-7 message '{"text":"Where is my order?"}'`,
+      'send chat-7 message @message.json',
+      'send claim-3 evidence --file photo=kettle.jpg',
+    ],
     load: () => import('../commands/send-command.js'),
   },
 ];

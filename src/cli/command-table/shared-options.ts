@@ -47,7 +47,7 @@ export const decisionOptions = [
   createOption('--request <id>', 'which request, when several are pending'),
   createOption('--digest <digest>', 'refuse unless the request has this digest'),
   createOption('--comment <text>', 'a comment for the run'),
-  createOption('--by <name>', 'who decides; it is recorded as claimed unless the decision is signed'),
+  createOption('--by <name>', "who decides, recorded as unverified; a signed decision bears its key's name instead"),
   createOption('--key <file>', 'sign with this private key (default: EVERCREW_APPROVER_KEY)'),
   createOption('--signature <signature>', 'a signature that was made elsewhere').conflicts('key'),
 ];

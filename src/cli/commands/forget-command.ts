@@ -35,6 +35,8 @@ function describeResult({ removed, inTemporal, elsewhere, unattributed }: Forget
   ];
   return [
     `${dryRun ? 'Would remove' : 'Removed'} ${counts.join(', ')}, and the tenant's memories and usage.`,
+    removed.runs + removed.businessKeys + removed.uploads + (removed.memories ?? 0) + elsewhere === 0 &&
+      'If you expected more, check the spelling of the tenant, capitals included.',
     inTemporal.length > 0 &&
       `Temporal keeps the history of ${formatCount(inTemporal.length, 'run')} until its retention ends: ${formatIdList(inTemporal)}.\n` +
         'A history holds the input, the decisions and every value of up to 4 KB. "temporal workflow delete" removes one sooner.',

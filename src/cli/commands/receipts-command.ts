@@ -1,4 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
+import { getOwn, isRecord, type Json } from '../../json/json.js';
 import type { Receipt } from '../../protocol/store-reads.js';
+import { truncate } from '../../text.js';
 import type { Session } from '../session.js';
 import { formatLocalTime, printTable } from '../views/format-values.js';
 
@@ -20,7 +23,7 @@ export default async function handleReceipts(session: Session, [id]: [string]): 
   printTable(session.output, ['TOOL', 'EFFECT', 'STATE', 'STARTED', 'WHERE', 'KEY', 'NOTES'], rows);
 }
 
-function formatNotes({ resource, approval, proposedArgs, starts, settledBy, error }: Receipt): string {
+function formatNotes({ resource, approval, args, proposedArgs, starts, settledBy, error }: Receipt): string {
   const approved =
     approval &&
     (approval.verified
@@ -29,11 +32,20 @@ function formatNotes({ resource, approval, proposedArgs, starts, settledBy, erro
   return [
     resource,
     approved,
-    proposedArgs && 'edited',
+    proposedArgs && describeEdit(proposedArgs, args),
     starts > 1 && `started ${starts} times`,
     settledBy && `settled by ${settledBy}`,
     error,
   ]
     .filter(Boolean)
     .join('; ');
+}
+
+function describeEdit(proposed: Json, made: Json | undefined): string {
+  if (!isRecord(proposed) || !isRecord(made)) return 'edited';
+  const format = (value: unknown) => truncate(JSON.stringify(value) ?? 'nothing', 40);
+  return Object.keys({ ...proposed, ...made })
+    .filter((name) => !isDeepStrictEqual(getOwn(proposed, name), getOwn(made, name)))
+    .map((name) => `${name} edited from ${format(getOwn(proposed, name))} to ${format(getOwn(made, name))}`)
+    .join(', ');
 }

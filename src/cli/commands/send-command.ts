@@ -1,8 +1,9 @@
 import type { z } from 'zod';
 import { describeRun } from '../../client/describe-run.js';
+import { EvercrewError } from '../../errors.js';
 import { isRecord } from '../../json/json.js';
 import { readJsonArgument } from '../arguments/parse-values.js';
-import { uploadFiles } from '../arguments/upload-files.js';
+import { parseFileArguments, uploadFiles } from '../arguments/upload-files.js';
 import { createUsageError } from '../arguments/usage-error.js';
 import { finishAfterSignal } from '../runs/finish-after-signal.js';
 import type { Session } from '../session.js';
@@ -17,8 +18,10 @@ export default async function handleSend(
   const { run, context } = await session.findRun(id);
   if (file) {
     if (data !== undefined && !isRecord(data)) throw createUsageError('With --file, the data must be a JSON object.');
-    const { memo } = await describeRun(context, id);
-    data = { ...data, ...(await uploadFiles(session, file, memo?.tenant, await findMessageSchema(session, name))) };
+    const { memo, ended } = await describeRun(context, id);
+    if (ended) throw new EvercrewError('run_closed', `Run "${id}" has already ended, so it takes nothing more.`);
+    const schema = await findMessageSchema(session, name);
+    data = { ...data, ...(await uploadFiles(session, parseFileArguments(file), memo?.tenant, schema)) };
   }
   await session.ensureWorker();
   const { id: sentId, confirmed } = await run.send(name, data, { id: messageId });

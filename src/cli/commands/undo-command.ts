@@ -1,3 +1,5 @@
+import { describeRun } from '../../client/describe-run.js';
+import { EvercrewError } from '../../errors.js';
 import { truncate } from '../../text.js';
 import { followOrDetach } from '../runs/follow-run.js';
 import type { Session } from '../session.js';
@@ -10,7 +12,12 @@ export default async function handleUndo(
   { detach, yes }: { detach?: boolean; yes?: boolean },
 ): Promise<number> {
   const { output } = session;
-  const { run } = await session.findRun(id);
+  const { run, context } = await session.findRun(id);
+  if (!(await describeRun(context, id)).ended)
+    throw new EvercrewError(
+      'run_open',
+      `Run "${id}" is still open. To stop it and undo its effects: ${session.formatCommand('cancel', id, '--undo')}`,
+    );
   if (!yes && output.interactive) {
     const effects = (await run.receipts()).filter(({ state, undoes }) => state === 'done' && !undoes).reverse();
     for (const { tool, args } of effects)

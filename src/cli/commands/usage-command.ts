@@ -1,5 +1,7 @@
 import { EMPTY_USAGE_REPORT } from '../../client/read-usage.js';
-import type { Spend, UsageDimension } from '../../protocol/usage.js';
+import { type Spend, USAGE_DIMENSIONS, type UsageDimension } from '../../protocol/usage.js';
+import { quoteNames } from '../../text.js';
+import { createUsageError } from '../arguments/usage-error.js';
 import type { Session } from '../session.js';
 import { formatDollars, formatNumber, printTable } from '../views/format-values.js';
 
@@ -17,6 +19,9 @@ export default async function handleUsage(
 ): Promise<void> {
   const { output } = session;
   const by = (options.by ?? []).flatMap((names) => names.split(',')) as UsageDimension[];
+  const unknown = by.filter((name) => !USAGE_DIMENSIONS.includes(name));
+  if (unknown.length > 0)
+    throw createUsageError(`--by takes ${quoteNames(USAGE_DIMENSIONS)}, not ${quoteNames(unknown)}.`);
   const report = session.hasNoServerData
     ? EMPTY_USAGE_REPORT
     : await (await session.connect()).client.usage({ tenant, since, until, by });

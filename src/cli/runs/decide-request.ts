@@ -4,7 +4,7 @@ import { describeRun } from '../../client/describe-run.js';
 import { formatChoices, requireOption } from '../../client/send-decision.js';
 import { EvercrewError } from '../../errors.js';
 import { isRecord, type JsonObject } from '../../json/json.js';
-import type { PendingRequest } from '../../protocol/requests.js';
+import type { PendingRequest, Signatures } from '../../protocol/requests.js';
 import { quoteNames } from '../../text.js';
 import { loadApproverKey } from '../arguments/approver-key.js';
 import { parsePairs, readJsonArgument } from '../arguments/parse-values.js';
@@ -68,14 +68,19 @@ export async function decideRequest(
   const signatures =
     request.signatures && (await run.status()).pending.find((open) => open.id === request.id)?.signatures;
   if (!confirmed) output.print({ yellow: 'Delivered, but not yet confirmed.' });
-  else if (signatures)
-    output.print({
-      yellow: `Signed. It has ${signatures.given.length} of the ${signatures.needed} signatures that it needs.`,
-    });
+  else if (signatures) output.print({ yellow: describeSignatures(signatures) });
   else output.print({ green: successMessage });
   output.printJson({ id, request: request.id, decision, confirmed, signatures });
   await finishAfterSignal(session, id);
   return 0;
+}
+
+function describeSignatures({ given, needed, edits = [] }: Signatures): string {
+  const signers = new Set([...given, ...edits.flatMap(({ by }) => by)]);
+  const count = `Signed. It has ${given.length} of the ${needed} signatures that it needs.`;
+  return signers.size > given.length
+    ? `${count} The signers chose different values, and only signatures for the same values count together.`
+    : count;
 }
 
 /** A request lacks its schema if that is very long. Each value then gets the type of the argument that it replaces. */

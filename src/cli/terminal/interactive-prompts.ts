@@ -61,8 +61,8 @@ export function promptForDecision(
   });
 }
 
-export async function promptForInput(terminal: PromptTerminal, name: string): Promise<string> {
-  const showPrompt = () => text({ message: `Input {${toSingleLine(name)}}`, output: process.stderr });
+export async function promptForInput(terminal: PromptTerminal, name: string, label = 'Input'): Promise<string> {
+  const showPrompt = () => text({ message: `${label} {${toSingleLine(name)}}`, output: process.stderr });
   return (await runPrompt<string>(terminal, undefined, showPrompt)) ?? '';
 }
 

@@ -1,4 +1,4 @@
-import { isRecord, type Json } from '../../json/json.js';
+import { isRecord, type Json, type JsonObject } from '../../json/json.js';
 import type { PendingRequest } from '../../protocol/requests.js';
 import type { Session } from '../session.js';
 import { escapeHidden, toSingleLine } from '../terminal/safe-text.js';
@@ -30,7 +30,7 @@ export function formatRequest(request: PendingRequest): TextPart[][] {
     ),
     ...(signatures?.edits ?? []).flatMap(({ by, args: edit }) => [
       [{ yellow: `  Signed by ${toSingleLine(by.join(', '))} with these changes. To agree, make the same:` }],
-      ...formatArguments(edit),
+      ...formatArguments(edit).map((line) => ['  ', ...line]),
     ]),
     ...formatField('roles', signatures?.roles.join(', ')),
     ...formatField('escalated', escalatedTo && `to ${escalatedTo.join(', ')}`),
@@ -55,16 +55,24 @@ export function formatArguments(args: Json): TextPart[][] {
 /** Formats the commands that decide a request. Each has `--request`, so that it cannot decide a later request. */
 export function formatDecisionCommands(session: Session, runId: string, request: PendingRequest): TextPart[][] {
   const answers = [...request.options, ...(request.freeText ? ['your own words'] : [])];
+  const agreements = (request.signatures?.edits ?? []).flatMap(({ args }) => formatAgreement(runId, args));
   const commands =
     request.kind === 'approval'
-      ? [
-          ['approve', runId],
-          ['reject', runId],
-        ]
+      ? [...agreements, ['approve', runId], ['reject', runId]]
       : answers.map((answer) => ['answer', runId, answer]);
   const keyFlag = request.signatures && !process.env.EVERCREW_APPROVER_KEY ? ['--key', 'approver.key'] : [];
-  const dataFlag = request.kind === 'feedback' && request.schema ? ['--data', '@data.json'] : [];
+  const dataFlag =
+    request.kind === 'feedback' && request.schema && !('default' in request.schema) ? ['--data', '@data.json'] : [];
   return commands.map((words) => [
     { cyan: `  ${session.formatCommand(...words, '--request', request.id, ...dataFlag, ...keyFlag)}` },
   ]);
+}
+
+/** Returns the command that signs the same edit, unless a value could not be pasted back unchanged on one line. */
+function formatAgreement(runId: string, edit: JsonObject): string[][] {
+  const pairs = Object.entries(edit).map(
+    ([name, value]) => `${name}=${typeof value === 'string' ? value : JSON.stringify(value)}`,
+  );
+  if (pairs.some((pair) => escapeHidden(toSingleLine(pair)) !== pair)) return [];
+  return [['approve', runId, ...pairs.flatMap((pair) => ['--set', pair])]];
 }
