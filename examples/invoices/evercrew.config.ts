@@ -36,7 +36,7 @@ export default project({
     createDemoApprover('director', { roles: ['board'] }),
   ],
   // A real project sends mail or a chat message here.
-  onRequest: ({ runId, tenant, request, reason = 'new' }) =>
+  onRequest: ({ runId, tenant = 'no tenant', request, reason = 'new' }) =>
     console.error(`Notice for ${tenant}: run ${runId} waits for a decision (${request.kind}, ${reason}).`),
   context: ({ tenant }) => openBooks(tenant),
   tenantLimits: (tenant) => ({

@@ -45,6 +45,8 @@ export const invoice = flow({
     args: ({ state }) => bill.parse(state.bill),
     onRejected: 'refused',
     onExpired: 'refused',
+    // The invoice has been paid before, with another amount.
+    onError: { key_conflict: 'refused' },
   })
   .action('post', {
     on: 'pay',

@@ -5,6 +5,9 @@ import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
 import { createShop, ENTER } from './shop-cli.js';
 
+// Each test runs a dozen commands, one after another.
+vi.setConfig({ testTimeout: 300_000 });
+
 const cli = createShop({ TEMPORAL_ADDRESS: undefined });
 const inFolder = (name: string) => join(cli.folder, name);
 const run = (line: string) => cli.run(...line.split(' '));
