@@ -1,5 +1,6 @@
 // The entry point `evercrew/worker`. `createWorker` opens what a worker needs (telemetry, the connection, the store),
 // registers the ActivityDispatcher with the SDK's Worker, and closes everything in reverse order when the worker stops.
+
 import type { Logger } from '@temporalio/common';
 import type { WorkerDeploymentOptions, WorkerInterceptors } from '@temporalio/worker';
 import { z } from 'zod';
@@ -10,6 +11,7 @@ import { type Duration, toMs } from './define/options/duration.js';
 import type { Project } from './define/project.js';
 import { DEFAULT_TASK_QUEUE, STORE_CHECK_ACTIVITY } from './protocol/run-types.js';
 import { SEARCH_ATTRIBUTE_MODE_ACTIVITY, type SearchAttributeMode } from './protocol/search-attributes.js';
+import { WAKE_SIGNAL } from './protocol/step-calls.js';
 import { resolveEncryption } from './security/encryption/encryption-config.js';
 import type { EncryptionOptions } from './security/encryption/payload-codecs.js';
 import { openStore } from './store/store.js';
@@ -170,6 +172,13 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
     heartbeatTimeoutMs,
     registerActivity,
     isRunOpen,
+    wakeWorkflow: (workflowId: string) =>
+      connection.workflowService.signalWorkflowExecution({
+        namespace,
+        workflowExecution: { workflowId },
+        signalName: WAKE_SIGNAL,
+        identity,
+      }),
   };
   const dispatcher = new ActivityDispatcher(environment, getSearchAttributeMode, isRunOpen);
   const activities = {

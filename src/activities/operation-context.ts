@@ -48,6 +48,8 @@ export interface WorkerEnvironment {
   isDraining?: () => boolean;
   /** Whether a run is still open in Temporal. */
   isRunOpen?: (id: string, key: string) => Promise<boolean>;
+  /** Sends a workflow the wake signal. */
+  wakeWorkflow?: (workflowId: string) => Promise<unknown>;
   /** The heartbeat timeout of the runs that begin on this worker, if it is not the default. */
   heartbeatTimeoutMs?: number;
   /** Lists the activity in the store with the operation's first write, so that a peer can retry it after a crash. */

@@ -30,7 +30,7 @@ const optionSchemas = {
 };
 
 export async function readUsage(context: ClientContext, options: UsageOptions): Promise<UsageReport> {
-  checkOptions('Usage', options, {}, optionSchemas);
+  checkOptions('The usage report', options, {}, optionSchemas);
   const { tenant, since, until, by = [] } = options;
   const query = { tenant, since: toTime(since), until: toTime(until), by: [by].flat() };
   return (await readSharedStore(context, 'usage', query)) ?? EMPTY_USAGE_REPORT;

@@ -59,10 +59,12 @@ export interface FlowDefinition extends Omit<FlowOptions<z.ZodType, z.ZodType, s
   steps: readonly StepDefinition[];
 }
 
+export type UsedDefinition = Crew | Agent | Tool | { kind: 'flow'; name: string; definition: FlowDefinition };
+
 /** The options that belong to one kind of step, by the `Flow` method that adds it. */
 interface OptionsByMethod {
-  start: { effect?: 'once' };
-  listen: { effect?: 'once' };
+  start: { effect?: 'once'; uses?: readonly UsedDefinition[] };
+  listen: { effect?: 'once'; uses?: readonly UsedDefinition[] };
   router: { emit: string[] };
   crew: { crew: Crew };
   agent: { agent: Agent; thread?: string | true; output?: z.ZodType };

@@ -18,6 +18,7 @@ import {
 import type { RequiredInputs } from './placeholder-types.js';
 import type { RunToEnd } from './run-generator.js';
 import type { AsJson } from './schema/as-json.js';
+import type { Callable } from './steps/call-types.js';
 import { defineStep } from './steps/define-step.js';
 import type * as Step from './steps/step-options.js';
 import type { Trigger, TriggerPayload } from './steps/triggers.js';
@@ -95,18 +96,28 @@ export class Flow<
    * Runs a function at kickoff. With `on`, the step runs on that trigger instead, and at kickoff only if no other step
    * does.
    */
-  start<Name extends string, const On extends KnownTrigger<T, Steps> | undefined = undefined, Result = void>(
+  start<
+    Name extends string,
+    const On extends KnownTrigger<T, Steps> | undefined = undefined,
+    Result = void,
+    const Uses extends readonly Callable[] = never,
+  >(
     name: Name,
-    options: Step.CodeStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Result>,
-  ): Flow<T, Steps & Record<Name, Result>, Ends, Outcomes, Messages> {
+    options: Step.CodeStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Result, Uses>,
+  ): Flow<T, Steps & Record<Name, Result>, Ends, Outcomes, Messages | KnownMessages<Extract<Uses[number], AnyFlow>>> {
     return this.#addStep('start', name, options);
   }
 
   /** Runs a function when the trigger in `on` fires. */
-  listen<Name extends string, const On extends KnownTrigger<T, Steps> | undefined = undefined, Result = void>(
+  listen<
+    Name extends string,
+    const On extends KnownTrigger<T, Steps> | undefined = undefined,
+    Result = void,
+    const Uses extends readonly Callable[] = never,
+  >(
     name: Name,
-    options: Step.CodeStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Result>,
-  ): Flow<T, Steps & Record<Name, Result>, Ends, Outcomes, Messages> {
+    options: Step.CodeStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Result, Uses>,
+  ): Flow<T, Steps & Record<Name, Result>, Ends, Outcomes, Messages | KnownMessages<Extract<Uses[number], AnyFlow>>> {
     return this.#addStep('listen', name, options);
   }
 

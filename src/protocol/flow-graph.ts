@@ -69,5 +69,6 @@ export function findReachable(
 export function describeStepShape(step: StepPlan): string {
   const target = 'crew' in step ? step.crew : 'flow' in step ? step.flow : 'tool' in step ? step.tool.name : undefined;
   const files = step.kind === 'agent' && step.hasFiles ? ' with inputFiles' : '';
-  return `${step.kind} step${files}${target === undefined ? '' : ` for "${target}"`}${'each' in step && step.each ? ' with each' : ''}`;
+  const uses = step.kind === 'code' && step.uses ? ' with uses' : '';
+  return `${step.kind} step${files}${uses}${target === undefined ? '' : ` for "${target}"`}${'each' in step && step.each ? ' with each' : ''}`;
 }

@@ -39,7 +39,8 @@ interface WaitingStep {
 
 /** The part of a step's plan that depends on its kind. */
 export type StepBody =
-  | { kind: 'code'; once: boolean }
+  /** `uses` is set if the function may make calls, and holds the tools among its targets. */
+  | ({ kind: 'code'; once: boolean; uses?: ToolPlan[] } & Pick<DelegatingStep, 'compensatesOn'>)
   | { kind: 'router'; emit: string[] }
   | ({ kind: 'crew'; crew: string } & DelegatingStep)
   | ({ kind: 'flow'; flow: string } & DelegatingStep)

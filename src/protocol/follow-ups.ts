@@ -53,7 +53,7 @@ export function completeFollowUp(followUp: FollowUp, previous: FinishedCall): Op
   switch (followUp.kind) {
     case 'checkApproval': {
       const written = findResult('step', previous)?.result;
-      if (!written || 'migrate' in written) return undefined;
+      if (!written || !('result' in written)) return undefined;
       const request = { ...followUp.request, args: written.result, authoriseOnly: true };
       return mayNeedApproval(request) ? { version, run, ...followUp.location, operation: 'tool', request } : undefined;
     }

@@ -22,6 +22,7 @@ import type { EventDraft } from './run-events.js';
 import type { ForkRequest, Plan, RunInfo, RunReport, UntrustedSources } from './run-types.js';
 import type { SearchAttributeMode } from './search-attributes.js';
 import type { Granularity, SegmentProgress, SegmentRequest } from './segments.js';
+import type { CallRound, CallRoundResult } from './step-calls.js';
 import type { StoredValue } from './stored-value.js';
 import type { UndoRequest, UndoScope, UndoStep } from './undo.js';
 import type { PlanProgress, UpgradeResult } from './upgrade-types.js';
@@ -52,6 +53,8 @@ export interface StepFunctionRequest {
   emit?: string[];
   /** Whether the step declares `effect: 'once'`. */
   once?: boolean;
+  /** Set for the `run` function of a step with `uses`. */
+  round?: CallRound;
   timeoutMs: number;
 }
 
@@ -220,7 +223,7 @@ export interface Operations {
   // Flows
 
   /** Runs one of a step's functions. `{ migrate: true }` tells the workflow to migrate the state and call again. */
-  step: [StepFunctionRequest, StepResult | { migrate: true }];
+  step: [StepFunctionRequest, StepResult | CallRoundResult | { migrate: true }];
   /** Migrates a flow's state to the deployed `stateVersion`. */
   migrate: [{ flow: string; state: FlowState }, FlowState];
   /** Runs the merge functions of state fields that were written concurrently. `mine` is the calling step's value. */

@@ -45,6 +45,8 @@ export interface RecordKinds {
   reused: { idempotencyKey: string; call: string };
   /** The receipt key of what a step's `args` or the like last returned, if errors are held. Named by run and call key. */
   lastArguments: string;
+  /** The latest round of a step with `uses`, by which a later attempt finds the calls made. Named by call key. */
+  lastRound: string;
   /** A crew's finished tasks. Named by run key. */
   crew: CrewCheckpoint;
   /** The result or failure of one item of a fan-out. Named by the item's key. */

@@ -54,6 +54,8 @@ export interface Store {
   pruning: Pruning;
   tenantData: TenantData;
   write: Database['write'];
+  /** Turns a digest into one that may be shown. In an encrypted store, a reader cannot confirm a guess with it. */
+  toOpaqueDigest(digest: string): string;
   /** Returns why this process cannot use the store at the moment, or `undefined` if it can. */
   getCurrentProblem(): string | undefined;
   /** Returns a view of the store for one run. The view records which artifacts the run holds, so pruning keeps them. */
@@ -136,6 +138,7 @@ function createStore(
     activities: new ActivityRegistry(database, cipher),
     deliveries: new DeliveryQueue(database, cipher, events),
     readPages: new ReadPages(database, cipher),
+    toOpaqueDigest: (digest: string) => cipher.toRowKey(digest),
     inbox: new Inbox(database, cipher),
     uploads: new Uploads(database, cipher),
     usage: new UsageLog(database, cipher),

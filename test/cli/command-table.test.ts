@@ -31,7 +31,7 @@ describe.concurrent('in a project whose config is broken, and in which nothing h
 
   /** Replaces the first example of the commands for which that example would succeed even here. */
   const invalidCommands: Record<string, string> = { keys: 'keys master', codec: 'codec --port 0' };
-  const exitCodes: Record<string, number> = { list: 0, schedules: 0, doctor: 1 };
+  const exitCodes: Record<string, number> = { list: 0, inbox: 0, usage: 0, schedules: 0, doctor: 1 };
 
   it.each(commands)('$name writes one JSON value to a pipe, with no colour or stack trace', async ({ entry, name }) => {
     const words = splitWords(invalidCommands[name] ?? entry.examples[0]);

@@ -27,7 +27,11 @@ export interface StepInvocation extends DeployedStep {
   /** The state before the call. The function gets a copy of each field that it reads. */
   state: JsonObject;
   reads: TaintedReads;
+  /** Further fields of the function's argument. */
+  extras?: Record<string, unknown>;
 }
+
+type FunctionHost = Pick<ClaimedWork, 'context' | 'signal' | 'runUserFunction'>;
 
 /** What a function left behind, before any of it is validated. */
 export interface FinishedStepCall {
@@ -44,7 +48,7 @@ export interface FinishedStepCall {
  * is called again with plain objects.
  */
 export async function callStepFunction(
-  claimed: ClaimedWork,
+  claimed: FunctionHost,
   invocation: StepInvocation,
   { mayCallTwice }: { mayCallTwice: boolean },
 ): Promise<FinishedStepCall> {
@@ -81,8 +85,8 @@ interface StepContextParts {
 
 /** `input` is also returned on its own, because reading it from `stepContext` would count as the function's read. */
 async function buildStepContext(
-  { context, signal }: ClaimedWork,
-  { flow, request, reads }: StepInvocation,
+  { context, signal }: FunctionHost,
+  { flow, request, reads, extras: ownExtras }: StepInvocation,
   { watchedState, publish, copyValue }: StepContextParts,
 ): Promise<{ stepContext: { input: unknown }; input: unknown }> {
   const { store, call } = context;
@@ -112,6 +116,7 @@ async function buildStepContext(
     readFile: createFileReader(context, signal, reads),
     index: request.item?.index,
     ...extras,
+    ...ownExtras,
   };
   const recordRead = (name: string): void => {
     if (name === 'input') onInputAccess();

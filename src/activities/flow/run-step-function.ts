@@ -16,6 +16,7 @@ import { loadProjectContext } from '../user-code/create-call-context.js';
 import { toFailure } from '../user-code/to-failure.js';
 import { buildStepResult } from './build-step-result.js';
 import { callStepFunction, type StepInvocation } from './call-step-function.js';
+import { runRound } from './calls/run-round.js';
 import { type DeployedStep, findCompatibleStep, loadCompatibleState } from './deploy-mismatch.js';
 import { pickArgumentsReceipt } from './held-arguments.js';
 
@@ -45,7 +46,12 @@ export const runStepFunction: Operation<'step'> = async (context, request) => {
   await loadProjectContext(context);
 
   const options = buildReceiptOptions(context, request, key, isOnceEffect(request, step, receipt));
-  return toStepResult(context, request, await runUnderReceipt(context, options, request, step, state));
+  if (!request.round)
+    return toStepResult(context, request, await runUnderReceipt(context, options, request, step, state));
+  const progress = await runRound(context, { ...step, request, state, reads: new TaintedReads() }, request.round);
+  if ('calls' in progress) return progress;
+  // The last round's result is recorded as the step's too, where a retry or a fork looks for it.
+  return toStepResult(context, request, (await withReceipt(context, options, async () => progress)).value);
 };
 
 function getReceiptKey({ call }: OperationContext, request: StepFunctionRequest): string {

@@ -2,6 +2,7 @@
 // project declares, so a deploy can add to a run's untrusted inputs and cannot remove any.
 
 import type { CatalogueEntry } from '../../define/compile/catalogue.js';
+import { listStepChildren } from '../../define/steps/step-targets.js';
 import { getOwn } from '../../json/json.js';
 import type { UntrustedSources } from '../../protocol/run-types.js';
 import { getTaint, joinTaint, type StoredValue } from '../../protocol/stored-value.js';
@@ -83,9 +84,10 @@ export function freezeUntrusted(
     addInputs(definition.name, definition.untrusted);
     for (const step of kind === 'flow' ? definition.steps : []) {
       if (step.method === 'receive' && step.untrusted) messages.add(`${definition.name}/${step.name}`);
-      const child = step.method === 'crew' ? step.crew : step.method === 'flow' ? step.flow.definition : undefined;
-      const childEntry = child && project.catalogue.get(child.name);
-      if (childEntry) entries.add(childEntry);
+      for (const child of listStepChildren(step)) {
+        const childEntry = project.catalogue.get(child.name);
+        if (childEntry) entries.add(childEntry);
+      }
     }
   }
   return inputs.size + messages.size > 0 ? { inputs: Object.fromEntries(inputs), messages: [...messages] } : undefined;

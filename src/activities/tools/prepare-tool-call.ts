@@ -3,6 +3,7 @@
 import type { z } from 'zod';
 import type { Hooks } from '../../define/options/hook-options.js';
 import { describeIssues } from '../../define/schema/zod-schemas.js';
+import { listStepTools } from '../../define/steps/step-targets.js';
 import type { Tool } from '../../define/tool.js';
 import { type Json, type JsonObject, toCanonicalJson } from '../../json/json.js';
 import { toStrictJson } from '../../json/strict-json.js';
@@ -70,11 +71,11 @@ export function pickStricterEffect(first: Effect, second: Effect): Effect {
   return EFFECTS_BY_STRICTNESS[Math.max(...ranks)] ?? 'once';
 }
 
-/** Finds the deployed tool. An agent can call only its own tools, and a step only the tool that it names. */
+/** Finds the deployed tool. An agent can call only its own tools, and a step only those that it names. */
 export async function resolveToolCall(context: OperationContext, request: ToolCallRequest): Promise<ResolvedToolCall> {
   const { by: caller, tool: frozen } = request;
   const resolvedAgent = isAgentCaller(caller) ? await resolveAgent(context, caller.seat) : undefined;
-  const tools = isAgentCaller(caller) ? resolvedAgent?.tools : [findStep(context, caller, 'action').tool];
+  const tools = isAgentCaller(caller) ? resolvedAgent?.tools : listStepTools(findStep(context, caller));
   const tool = tools?.find(({ name }) => name === frozen.name);
   // No deploy can bring back a tool that its MCP server has dropped, so the agent is told and goes on.
   if (!tool && resolvedAgent?.mcps?.some(({ options }) => frozen.name.startsWith(`${options.name}__`)))

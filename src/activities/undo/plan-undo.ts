@@ -33,7 +33,7 @@ export const planUndo: Operation<'planUndo'> = async (context, { offset, ...scop
 
 async function createUndoRecord(context: OperationContext, scope: UndoScope): Promise<UndoRecord> {
   const { store, call } = context;
-  if (scope.run.key !== call.run.key) await assertNotResumed(store, scope.run);
+  if (scope.run.key !== call.run.key) await assertUndoable(store, scope.run);
   const effects: UndoRecord['effects'] = [];
   for (const { receipt, run, isInherited } of await listEffectsInScope(store, scope)) {
     const { key: idempotencyKey, tool, source, resource } = receipt.effect;
@@ -66,8 +66,10 @@ async function findUndoOptions(
 }
 
 /** A fork that went on where a run stopped relies on that run's effects, until it is undone itself. */
-async function assertNotResumed(store: Store, { of, key }: UndoScope['run']): Promise<void> {
-  for (const relative of await store.runs.listFamily(key)) {
+async function assertUndoable(store: Store, { of, key }: UndoScope['run']): Promise<void> {
+  const family = await store.runs.listFamily(key);
+  if (family.length === 0) throwFailure('run_removed', `The store no longer has the receipts of run "${of}".`);
+  for (const relative of family) {
     const origin = await store.records.get('forkOf', relative.key);
     if (origin?.key !== key || !origin.resumes) continue;
     if ((await store.records.list('undo', relative.key)).some(({ isChild }) => !isChild)) continue;

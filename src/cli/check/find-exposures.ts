@@ -15,6 +15,7 @@ import { mergeMemoryOptions } from '../../define/options/memory-options.js';
 import { findAllPlaceholders } from '../../define/placeholders.js';
 import type { Project } from '../../define/project.js';
 import { getObjectFields } from '../../define/schema/zod-schemas.js';
+import { listStepChildren, listStepTools } from '../../define/steps/step-targets.js';
 import type { Task } from '../../define/task.js';
 import { planTool, type Tool } from '../../define/tool.js';
 import { mayLinkToText } from '../../models/prepare-attachments.js';
@@ -122,6 +123,7 @@ class TaintGraphBuilder {
     if (step.method === 'router' || step.method === 'sleep') return { readers: [], outlets: [] };
     if (step.method === 'agent') this.#addTools(node, listAgentTools(step.agent), { readsResults: true });
     if (step.method === 'action') this.#addTools(node, [step.tool], { readsResults: false });
+    if ('uses' in step && step.uses) this.#addUses(step, node);
     if (step.method === 'receive' && (step.untrusted || takesFile(step.schema)))
       this.graph.sources.push({ source: `message ${step.name}`, nodes: [node] });
     if ('effect' in step && step.effect === 'once')
@@ -129,6 +131,17 @@ class TaintGraphBuilder {
     const texts = typeof step.prompt === 'string' ? [step.prompt] : [];
     const names = hasFunction(step) ? undefined : findAllPlaceholders([...listStepTemplates(step), ...texts]);
     return { readers: [{ node, names }], outlets: [node] };
+  }
+
+  /** A function may pass anything that it has read to any of its targets, and reads every answer. */
+  #addUses(step: StepDefinition, node: string): void {
+    this.#addTools(node, listStepTools(step), { readsResults: true });
+    for (const child of listStepChildren(step)) {
+      const path = `${node}/${child.name}`;
+      const { readers, outlets } = 'steps' in child ? this.addFlow(child, path) : this.addCrew(child, path);
+      this.graph.addEdges([node], listNodes(readers));
+      this.graph.addEdges(outlets, [node]);
+    }
   }
 
   /** Connects a step to the crew or sub-flow that it runs, and returns the boundary of the two together. */

@@ -1,7 +1,9 @@
 // The entry point of `evercrew plot`: builds the diagram of a flow or crew and renders it as Mermaid, SVG or HTML.
+
 import type { CatalogueEntry } from '../../define/compile/catalogue.js';
 import { planCrew } from '../../define/compile/plan-crew.js';
 import { planFlow } from '../../define/compile/plan-flow.js';
+import { listStepChildren } from '../../define/steps/step-targets.js';
 import { EvercrewError } from '../../errors.js';
 import type { RunEvent } from '../../protocol/run-events.js';
 import { quoteNames } from '../../text.js';
@@ -63,11 +65,12 @@ function collectEntries(
   collected.set(entry.plan.name, { entry, sources: [...(collected.get(entry.plan.name)?.sources ?? []), source] });
   for (const step of entry.kind === 'flow' ? entry.definition.steps : []) {
     const stepSource = `${source}/${step.name}`;
-    if (step.method === 'crew')
-      collectEntries({ kind: 'crew', definition: step.crew, plan: planCrew(step.crew) }, stepSource, collected);
-    if (step.method === 'flow') {
-      const { definition } = step.flow;
-      collectEntries({ kind: 'flow', definition, plan: planFlow(definition) }, stepSource, collected);
+    for (const definition of listStepChildren(step)) {
+      const child: CatalogueEntry =
+        'steps' in definition
+          ? { kind: 'flow', definition, plan: planFlow(definition) }
+          : { kind: 'crew', definition, plan: planCrew(definition) };
+      collectEntries(child, stepSource, collected);
     }
   }
   return collected;

@@ -1,4 +1,5 @@
 import type { StepDefinition } from '../../define/flow-definition.js';
+import { listUses } from '../../define/steps/step-targets.js';
 import type { StepPlan } from '../../protocol/flow-plan.js';
 import { formatCount } from '../views/format-values.js';
 import type { Card } from './diagram.js';
@@ -35,7 +36,10 @@ function getCaption(step: StepPlan): string {
 function describeStepBody(step: StepPlan, definition: StepDefinition | undefined): (string | false | undefined)[] {
   switch (step.kind) {
     case 'code':
-      return [step.once && 'effect: once'];
+      return [
+        step.once && 'effect: once',
+        ...(definition ? listUses(definition) : []).map(({ name }) => `calls ${name}`),
+      ];
     case 'crew':
       return [step.crew];
     case 'flow':

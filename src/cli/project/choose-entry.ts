@@ -1,6 +1,7 @@
 import type { CatalogueEntry } from '../../define/compile/catalogue.js';
 import type { LoadedCrew } from '../../define/crewai/load-crew.js';
 import type { Project } from '../../define/project.js';
+import { listStepChildren } from '../../define/steps/step-targets.js';
 import { EvercrewError } from '../../errors.js';
 import { quoteNames } from '../../text.js';
 
@@ -13,10 +14,8 @@ export function getLoadedCrewDetails(entry: CatalogueEntry | undefined): Pick<Lo
 /** Returns the named flow or crew. Without a name, returns the only entry that no flow uses as a step. */
 export function chooseEntry({ catalogue }: Project, name: string | undefined): CatalogueEntry {
   const entries = [...catalogue.values()];
-  const usedAsSteps = entries.flatMap(({ plan }) =>
-    (plan.kind === 'flow' ? plan.steps : []).map((step) =>
-      step.kind === 'crew' ? step.crew : step.kind === 'flow' && step.flow,
-    ),
+  const usedAsSteps = entries.flatMap(({ kind, definition }) =>
+    (kind === 'flow' ? definition.steps : []).flatMap(listStepChildren).map((child) => child.name),
   );
   const roots = entries.filter(({ plan }) => !usedAsSteps.includes(plan.name));
   const entry = name === undefined ? (roots.length === 1 ? roots[0] : undefined) : catalogue.get(name);

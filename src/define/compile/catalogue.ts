@@ -3,12 +3,11 @@
 import type { CrewPlan } from '../../protocol/crew-plan.js';
 import type { FlowPlan } from '../../protocol/flow-plan.js';
 import type { Agent } from '../agent.js';
-import { crew } from '../crew.js';
 import type { Crew } from '../crew-definition.js';
 import { DefinitionError } from '../definition-error.js';
 import type { AnyFlow } from '../flow.js';
 import type { FlowDefinition } from '../flow-definition.js';
-import { task } from '../task.js';
+import { listStepChildren, toRunnableDefinition } from '../steps/step-targets.js';
 import { findExclusiveToolProblems } from './check-exclusive-tools.js';
 import { planCrew } from './plan-crew.js';
 import { planFlow } from './plan-flow.js';
@@ -22,17 +21,6 @@ export type CatalogueEntry =
 
 /** A project's flows and crews by name. The name is also the Temporal workflow type. */
 export type Catalogue = ReadonlyMap<string, CatalogueEntry>;
-
-/** An agent that runs alone becomes a crew with one task, so it needs no workflow code of its own. */
-function wrapAgentInCrew(agent: Agent): Crew {
-  const answer = task({ name: 'answer', description: '{prompt}', expectedOutput: 'A complete answer.', agent });
-  return crew({ name: agent.name, tasks: [answer] });
-}
-
-function toDefinition(runnable: Runnable): FlowDefinition | Crew {
-  if (runnable.kind === 'flow') return runnable.definition;
-  return runnable.kind === 'agent' ? wrapAgentInCrew(runnable) : runnable;
-}
 
 /** Compiles the definitions and every crew and sub-flow that they use. Throws one error that lists all problems. */
 export function buildCatalogue(runnables: readonly Runnable[]): Catalogue {
@@ -55,13 +43,10 @@ export function buildCatalogue(runnables: readonly Runnable[]): Catalogue {
       if (!(error instanceof DefinitionError)) throw error;
       for (const problem of error.problems) problems.add(problem);
     }
-    for (const step of 'steps' in definition ? definition.steps : []) {
-      if (step.method === 'crew') addDefinition(step.crew);
-      if (step.method === 'flow') addDefinition(step.flow.definition);
-    }
+    for (const child of 'steps' in definition ? definition.steps.flatMap(listStepChildren) : []) addDefinition(child);
   };
 
-  for (const runnable of runnables) addDefinition(toDefinition(runnable));
+  for (const runnable of runnables) addDefinition(toRunnableDefinition(runnable));
   for (const problem of findExclusiveToolProblems(seen.values())) problems.add(problem);
   if (problems.size > 0) throw new DefinitionError([...problems]);
   return entries;

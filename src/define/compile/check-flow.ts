@@ -10,6 +10,7 @@ import { quoteNames } from '../../text.js';
 import { findDuplicates, slugify } from '../definition-names.js';
 import type { FlowDefinition, StepDefinition } from '../flow-definition.js';
 import { findNonJsonPaths, getObjectFields } from '../schema/zod-schemas.js';
+import { listStepTools } from '../steps/step-targets.js';
 import { findUnboundedLoops } from './flow-loops.js';
 
 const MAX_STEPS = 500;
@@ -91,6 +92,10 @@ function* findStepOptionProblems(flow: FlowDefinition, step: StepDefinition): Ge
   ) {
     yield `has the defaultOutcome "${step.defaultOutcome}", which is not in its emit.`;
   }
+  if ('uses' in step && step.uses && step.effect === 'once')
+    yield "cannot have both uses and effect: 'once', as a function that makes calls runs again after a crash. Move its effect into a tool.";
+  for (const name of findDuplicates([...new Set(listStepTools(step))].map((tool) => tool.name)))
+    yield `uses two tools named "${name}".`;
   if (step.method === 'agent' && step.thread && step.each) yield 'cannot keep one thread over the items of each.';
   if (step.method === 'end' && step.restart && (step.failed || step.output)) {
     yield 'restarts the run, so it can neither fail it nor give its output.';

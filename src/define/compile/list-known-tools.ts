@@ -2,6 +2,7 @@
 
 import type { Agent } from '../agent.js';
 import { listCrewMembers } from '../crew-definition.js';
+import { listStepTools } from '../steps/step-targets.js';
 import type { Tool } from '../tool.js';
 import type { Catalogue } from './catalogue.js';
 
@@ -23,7 +24,7 @@ export function listProjectTools(catalogue: Catalogue): Tool[] {
           ...definition.tasks.flatMap((task) => task.tools ?? []),
         ]
       : definition.steps.flatMap((step) =>
-          step.method === 'action' ? [step.tool] : step.method === 'agent' ? listAgentTools(step.agent) : [],
+          step.method === 'agent' ? listAgentTools(step.agent) : listStepTools(step),
         ),
   );
   return [...new Set(tools)];

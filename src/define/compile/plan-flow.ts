@@ -10,6 +10,7 @@ import type { FlowDefinition, StepDefinition } from '../flow-definition.js';
 import { planReminders } from '../options/approval-options.js';
 import { planBudget } from '../options/budget-options.js';
 import { toMs } from '../options/duration.js';
+import { listStepChildren, listStepTools } from '../steps/step-targets.js';
 import type { Trigger } from '../steps/triggers.js';
 import { planTool } from '../tool.js';
 import { findFlowProblems } from './check-flow.js';
@@ -55,17 +56,18 @@ export function planFlow(flow: FlowDefinition): FlowPlan {
 /** Lists the `receive` steps of a flow and its sub-flows, since messages for all of them are sent to the root run. */
 function listReceiveSteps(flow: FlowDefinition): string[] {
   return flow.steps.flatMap((step) => {
-    if (step.method === 'flow') return listReceiveSteps(step.flow.definition);
-    return step.method === 'receive' ? [step.name] : [];
+    if (step.method === 'receive') return [step.name];
+    return listStepChildren(step).flatMap((child) => ('steps' in child ? listReceiveSteps(child) : []));
   });
 }
 
 function listCompensationTriggers(step: StepDefinition): readonly UndoTrigger[] {
-  if (step.method === 'crew') return step.crew.undoOn ?? [];
-  if (step.method !== 'flow') return [];
-  const { undoOn = [], onCancelled, steps } = step.flow.definition;
-  const cleanup = onCancelled === undefined ? [] : (['cancelled'] as const);
-  return [...undoOn, ...cleanup, ...steps.flatMap(listCompensationTriggers)];
+  return listStepChildren(step).flatMap((child) => {
+    const { undoOn = [] } = child;
+    if (!('steps' in child)) return undoOn;
+    const cleanup = child.onCancelled === undefined ? [] : (['cancelled'] as const);
+    return [...undoOn, ...cleanup, ...child.steps.flatMap(listCompensationTriggers)];
+  });
 }
 
 /** Compiles a trigger. `markJoinRounds` fills in `rounds` once the whole graph is known. */
@@ -120,7 +122,12 @@ function planBody(step: StepDefinition): StepBody {
   switch (step.method) {
     case 'start':
     case 'listen':
-      return { kind: 'code', once: step.effect === 'once' };
+      return {
+        kind: 'code',
+        once: step.effect === 'once',
+        uses: step.uses && listStepTools(step).map(planTool),
+        compensatesOn,
+      };
     case 'router':
       return { kind: 'router', emit: [...step.emit] };
     case 'crew':

@@ -54,7 +54,14 @@ const workSchemas: OptionSchemas = {
   save: is.function,
 };
 const waitSchemas: OptionSchemas = { expiresIn: is.duration, onExpired: label, save: is.function };
-const codeSchemas: [OptionSchemas, OptionSchemas] = [{ run: is.runFunction }, { effect: z.literal('once') }];
+const callable = z.union(
+  ['crew', 'agent', 'tool', 'flow'].map(is.definition),
+  'expected the result of crew(), agent(), tool() or flow()',
+);
+const codeSchemas: [OptionSchemas, OptionSchemas] = [
+  { run: is.runFunction },
+  { effect: z.literal('once'), uses: z.array(callable).min(1) },
+];
 
 /** The required and the optional options of each kind of step, in that order. */
 const SCHEMAS_BY_METHOD: Record<StepMethod, [OptionSchemas, OptionSchemas]> = {

@@ -16,6 +16,7 @@ import type { WithNeededInputs } from '../placeholder-types.js';
 import type { RunToEnd } from '../run-generator.js';
 import type { AsJson } from '../schema/as-json.js';
 import type { Tool } from '../tool.js';
+import type { WithCall } from './call-types.js';
 
 /** The failure that led a flow to a label. */
 export interface StepError {
@@ -91,9 +92,14 @@ export interface StepOptions<On, Label extends string> {
   onJoinTimeout?: Label;
 }
 
-export interface CodeStep<On, Label extends string, Context, Result> extends StepOptions<On, Label> {
+export interface CodeStep<On, Label extends string, Context, Result, Uses extends readonly unknown[] = never>
+  extends StepOptions<On, Label> {
+  /** The crews, agents, tools and flows that the function may run with `call`. Default: none. */
+  uses?: Uses;
   /** The step's function. Its result is the payload of the step's listeners. It may run again after a crash. */
-  run(context: Context): Generator<unknown, Result> | AsyncGenerator<unknown, Result> | Awaitable<Result>;
+  run(
+    context: WithCall<Context, NoInfer<Uses[number]>>,
+  ): Generator<unknown, Result> | AsyncGenerator<unknown, Result> | Awaitable<Result>;
   /**
    * With `once`, the function is never repeated automatically: if a worker crashes during it, a person decides.
    * Default: it runs again.

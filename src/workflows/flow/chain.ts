@@ -37,6 +37,6 @@ export async function runChain(scope: Scope, { plan, isRoot }: Extract<SegmentWo
   }
 }
 
-function isPlain({ kind }: StepPlan): boolean {
-  return kind === 'code' || kind === 'router';
+function isPlain(step: StepPlan): boolean {
+  return (step.kind === 'code' && !step.uses) || step.kind === 'router';
 }

@@ -12,6 +12,8 @@ import { runChild } from '../run/child-workflow.js';
 import { runFanOut } from '../run/fan-out.js';
 import type { Scope } from '../run/scope.js';
 import { sleepWithNotice } from '../run/timers.js';
+import { runWithCalls } from './run-calls.js';
+import { screenOutput } from './screen-output.js';
 import { createHandoffCall, listApprovalFollowUps, listSaveFollowUps } from './step-follow-ups.js';
 import { withStepRetries } from './step-retries.js';
 import { commitThread, readThread, type Thread } from './threads.js';
@@ -32,6 +34,8 @@ export async function runStep(scope: Scope, context: VisitContext): Promise<Visi
   const { step, visit, functions } = context;
   switch (step.kind) {
     case 'code':
+      if (step.uses)
+        return { result: await scope.remember('run', (inner) => runWithCalls(inner, { ...context, step })) };
       return { result: (await functions.call(scope, step, visit, 'run', { once: step.once })).result };
     case 'router': {
       const { result } = await functions.call(scope, step, visit, 'run', { emit: step.emit });
@@ -151,17 +155,6 @@ async function runAgent(
   gate.isOff = conversation.canSkip('screen');
   if (thread) thread.after = addTaint({ value: conversation.transcript }, conversation.taint);
   return { fields: { raw, output: value ?? raw } };
-}
-
-/** Passes a model's output through the project's gate, which may mark it as tainted, before the flow sees it. */
-async function screenOutput(
-  scope: Scope,
-  step: StepPlan,
-  value: StoredValue,
-  listFollowUps: () => FollowUp[],
-): Promise<StoredValue> {
-  const { name, from } = createHandoffCall(scope, step.name, scope.run.info.joinsOperations ? listFollowUps() : []);
-  return addTaint(value, await callOperation(scope.within('gate'), 'screen', { from, value }, { name, listFollowUps }));
 }
 
 /** The error codes for which a child's failure does not end this flow, or `true` for all. */

@@ -16,6 +16,7 @@ import type {
   StepResult,
 } from '../../protocol/operations.js';
 import { DEFAULT_TIMEOUT_MS } from '../../protocol/policies.js';
+import type { CallRound, CallRoundResult } from '../../protocol/step-calls.js';
 import { findTrigger } from '../../protocol/step-trigger.js';
 import { getTaint, isRemoved, removeTaint, type StoredValue } from '../../protocol/stored-value.js';
 import { callOperation, type OperationOptions } from '../run/call-operation.js';
@@ -66,7 +67,7 @@ export class StepFunctionCaller {
         this.#callsInFlight++;
         try {
           const response = await callOperation(inner, 'step', request, options);
-          if (!('migrate' in response)) {
+          if ('result' in response) {
             await this.#commitWrites(inner, visit, response, stateAtCall);
             return { result: response.result, count: response.count, digest: response.digest };
           }
@@ -76,6 +77,34 @@ export class StepFunctionCaller {
         await this.#migrateState(inner, stateAtCall.version);
       }
     });
+  }
+
+  /**
+   * Runs one round of a function that makes calls. Every round gets the state that the first one got, which `pinned`
+   * holds, so that a replay of the function makes the same calls.
+   */
+  async runRound(
+    scope: Scope,
+    { step, visit }: StepVisit,
+    pinned: { state: FlowState },
+    round: CallRound,
+  ): Promise<CallRoundResult | Pick<StepResult, 'result'>> {
+    for (; ; pinned.state = this.position.state) {
+      const { version, fields } = pinned.state;
+      const request = { ...this.createRequest(step, visit, 'run'), state: { version, fields }, round };
+      this.#callsInFlight++;
+      try {
+        const response = await callOperation(scope, 'step', request, { name: step.name, timeoutMs: request.timeoutMs });
+        if ('calls' in response) return response;
+        if ('result' in response) {
+          await this.#commitWrites(scope, visit, response, pinned.state);
+          return { result: response.result };
+        }
+      } finally {
+        this.#callsInFlight--;
+      }
+      await this.#migrateState(scope, version);
+    }
   }
 
   createRequest(

@@ -68,6 +68,8 @@ export interface WorkflowContext extends SharedContext {
   readonly earlyOutcomes: EarlyOutcomes;
   /** The activity types that are known to be too slow for a local activity. */
   readonly slowCalls: Set<string>;
+  /** How many wake signals this execution has received. */
+  readonly wakeCount: number;
   readonly searchAttributes: {
     readonly isEnabled: boolean;
     /** Takes the mode that a local activity of the current workflow task has reported. */

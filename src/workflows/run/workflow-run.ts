@@ -2,11 +2,20 @@
 // its open waits and its status. Only the root receives `decide` and `send` signals, so a wait always goes through the
 // root's RequestBroker: by a direct call in the root itself, and by a signal from a child.
 
-import { CancellationScope, condition, defineQuery, setHandler, uuid4, workflowInfo } from '@temporalio/workflow';
+import {
+  CancellationScope,
+  condition,
+  defineQuery,
+  defineSignal,
+  setHandler,
+  uuid4,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { Json } from '../../json/json.js';
 import type { OperationResult } from '../../protocol/operations.js';
 import type { Settlement, WaitSpec } from '../../protocol/requests.js';
 import type { Notice, RunArguments, RunInfo, RunStatus } from '../../protocol/run-types.js';
+import { WAKE_SIGNAL } from '../../protocol/step-calls.js';
 import { previewStored } from '../../protocol/stored-value.js';
 import { NO_USAGE, type Spend } from '../../protocol/usage.js';
 import type { BrokerState } from '../signals/broker-state.js';
@@ -51,6 +60,7 @@ export class WorkflowRun implements WorkflowContext {
   suspendRequested = false;
   /** The workflow is in a clean-up or an undo, of which no snapshot can be taken. */
   isCompensating = false;
+  wakeCount = 0;
   /** A preview of the input, which continue-as-new passes as the next execution's first argument. */
   inputPreview: Json = null;
   finalStatus: FinalStatus | undefined;
@@ -95,6 +105,9 @@ export class WorkflowRun implements WorkflowContext {
     };
     setHandler(defineQuery<RunStatus>('status'), answerStatusQuery, {
       description: 'The stage, open requests and usage.',
+    });
+    setHandler(defineSignal(WAKE_SIGNAL), () => void this.wakeCount++, {
+      description: 'Used by workers and other runs to say that waiting work may go on.',
     });
     this.upgrader.registerHandler();
 

@@ -1,0 +1,150 @@
+// Runs a step with `uses` (see `protocol/step-calls.ts`). The workflow makes the function's calls as it makes those of an
+// `action`, `crew` or `flow` step. While they wait, the step has no activity, and its progress is in one note.
+
+import { CancellationScope, CancelledFailure, condition, workflowInfo } from '@temporalio/workflow';
+import { STORE_REJECTED } from '../../errors.js';
+import { type Failure, FailureError } from '../../protocol/failure.js';
+import type { StepPlan } from '../../protocol/flow-plan.js';
+import type { FlowState } from '../../protocol/flow-position.js';
+import type { CallAnswer, StepCall } from '../../protocol/step-calls.js';
+import type { StoredValue } from '../../protocol/stored-value.js';
+import { requestToolCall } from '../agent/tool-calls.js';
+import { isOutOfBudget } from '../run/budget.js';
+import { runChild } from '../run/child-workflow.js';
+import { HaltFlag, isHaltOrCancellation } from '../run/halt.js';
+import type { Scope } from '../run/scope.js';
+import { toWorkflowFailure } from '../run/work-result.js';
+import { screenOutput } from './screen-output.js';
+import { withStepRetries } from './step-retries.js';
+import type { VisitContext } from './visit-context.js';
+
+const REPEATABLE_TOOL_ATTEMPTS = 3;
+
+type CallingContext = VisitContext<StepPlan<'code'>>;
+/** `index` counts the attempt's calls, and names the call in events and workflow ids. */
+type OpenCall = StepCall & { index: number };
+
+/** This is a note, so its field names are a stored format. */
+interface CallsProgress {
+  state: FlowState;
+  previous?: string;
+  callCount: number;
+  open: OpenCall[];
+  /** The answers that the function has yet to get. */
+  answers: CallAnswer[];
+  /** Why the step fails once its open calls have wound down. */
+  failure?: Failure;
+}
+
+export async function runWithCalls(scope: Scope, context: CallingContext): Promise<StoredValue> {
+  const { workflow } = scope;
+  const progress = scope.note<CallsProgress>('calls', () => ({
+    state: context.position.state,
+    callCount: 0,
+    open: [],
+    answers: [],
+  }));
+  const halt = new HaltFlag(scope.location.halt);
+  let interruption: unknown;
+  let runningCount = 0;
+  const stop = (error: unknown): void => {
+    if (isHaltOrCancellation(error)) interruption ??= error;
+    else progress.failure ??= toWorkflowFailure(error);
+    halt.raise();
+  };
+  const begin = async (call: OpenCall): Promise<void> => {
+    const name = `call-${call.id}`;
+    runningCount++;
+    try {
+      const answer = await answerCall(
+        scope.within(name, { source: `${scope.source}[${call.index}]`, halt }),
+        context,
+        call,
+      );
+      progress.answers.push(answer);
+      progress.open = progress.open.filter(({ id }) => id !== call.id);
+      scope.clearWithin(name);
+    } catch (error) {
+      // The call stays open, so that it stops the step again after continue-as-new.
+      stop(error);
+    }
+    runningCount--;
+  };
+
+  if (progress.failure) halt.raise();
+  for (const call of progress.open) void begin(call);
+  try {
+    // The first round of an execution is sent at once, as continue-as-new may have swallowed a wake signal.
+    while (!progress.failure && !interruption) {
+      const { wakeCount } = workflow;
+      const round = {
+        workflowId: workflowInfo().workflowId,
+        previous: progress.previous,
+        answers: [...progress.answers],
+      };
+      const result = await context.functions.runRound(scope, context, progress, round);
+      if ('result' in result) return result.result;
+      progress.previous = result.round;
+      progress.answers.splice(0, round.answers.length);
+      for (const call of result.calls) {
+        const opened = { ...call, index: progress.callCount++ };
+        progress.open.push(opened);
+        void begin(opened);
+      }
+      await condition(
+        () =>
+          progress.answers.length > 0 || runningCount === 0 || workflow.wakeCount !== wakeCount || !!progress.failure,
+      );
+    }
+  } catch (error) {
+    stop(error);
+  }
+  // No effect may be in flight when the step ends.
+  await CancellationScope.nonCancellable(() => condition(() => runningCount === 0));
+  throw progress.failure && !CancellationScope.current().consideredCancelled
+    ? new FailureError(progress.failure)
+    : (interruption ?? new CancelledFailure('The step was cancelled.'));
+}
+
+/** The function must not be able to catch a spent budget, or a result that the store could not keep. */
+async function answerCall(scope: Scope, context: CallingContext, call: StepCall): Promise<CallAnswer> {
+  try {
+    return { id: call.id, result: await makeCall(scope, context, call) };
+  } catch (error) {
+    if (
+      !(error instanceof FailureError) ||
+      error.failure.code === STORE_REJECTED ||
+      isOutOfBudget(scope, error.failure)
+    )
+      throw error;
+    return { id: call.id, failure: error.failure };
+  }
+}
+
+async function makeCall(
+  scope: Scope,
+  { step, plan }: CallingContext,
+  { target, input }: StepCall,
+): Promise<StoredValue> {
+  if (target.kind === 'tool') {
+    // The run's own plan has the tool, unless a deploy has added it to `uses`.
+    const tool = step.uses?.find(({ name }) => name === target.name) ?? target.plan;
+    const attempts = tool.effect === 'once' ? 1 : REPEATABLE_TOOL_ATTEMPTS;
+    const policy = {
+      name: step.name,
+      kind: 'action' as const,
+      retry: { attempts, delayMs: 1000, maxDelayMs: 60_000, except: [] },
+    };
+    return withStepRetries(scope, policy, (attemptScope) => {
+      attemptScope.beginUnlessHalted();
+      return requestToolCall(attemptScope, { by: { flow: plan.name, step: step.name }, tool, args: input }, step.name);
+    });
+  }
+  const compensatesOnCancel = step.compensatesOn?.includes('cancelled') || undefined;
+  const { output, outcome } = await scope.remember('child', (inner) =>
+    runChild(inner, target.name, input, { handles: true, compensatesOnCancel }),
+  );
+  return target.kind === 'crew'
+    ? screenOutput(scope, step, output, () => [])
+    : { fields: { outcome: { value: outcome }, output } };
+}
