@@ -3,9 +3,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { Connection, WorkflowClient } from '@temporalio/client';
 import type { Client } from 'evercrew/client';
 import { type Loss, wasCommitHeldUp } from './attribution.js';
+import type { OrderBooks } from './audit-books.js';
 import type { Fault } from './faults.js';
 import type { Operator } from './operator.js';
-import { isHeavy } from './project.js';
+import { getUndoTrigger, isHeavy, isUndo } from './orders.js';
 import type { EffectCall, ModelCall, RecordingService } from './service.js';
 
 const WAKING_MS = 1500;
@@ -19,37 +20,71 @@ export function checkEnding(order: string, service: RecordingService, operator: 
   const due = { reserve: true, notify: operator.approves(order, 'notify'), charge: charged, ship: charged };
   const happened = (tool: string) => service.effects.has(`${order}/${tool}`);
 
+  const trigger = getUndoTrigger(order);
+  const { status: undoStatus = 'unfinished' } = operator.undoResults.get(order) ?? {};
+  if (status !== 'unfinished' && trigger === 'request' && undoStatus !== 'completed')
+    return `its undo is ${undoStatus}`;
+
   if (status === 'cancelled' && operator.cancelled.has(order)) {
     // It may have stopped anywhere, but it must not have passed over an effect on its way.
     const expected = Object.entries(due).flatMap(([tool, isDue]) => (isDue ? [tool] : []));
     const done = Object.keys(due).filter(happened);
     return isDeepStrictEqual(done, expected.slice(0, done.length)) ? undefined : `cancelled after ${done.join(', ')}`;
   }
-  if (status !== 'completed') return `${status} ${error?.message ?? ''}`;
-  if (outcome !== (charged ? 'shipped' : 'unpaid')) return `ended at ${outcome}`;
-  if (!isDeepStrictEqual(trail, ['weigh', 'price', ...(isHeavy(order) ? ['surcharge'] : [])]))
-    return `its steps wrote ${JSON.stringify(trail)}`;
+  if (charged && trigger === 'failure') {
+    if (status !== 'failed' || error?.code !== 'lost') return `${status} ${error?.message ?? ''}`;
+  } else {
+    if (status !== 'completed') return `${status} ${error?.message ?? ''}`;
+    if (outcome !== (charged ? (trigger === 'end' ? 'refunded' : 'shipped') : 'unpaid')) return `ended at ${outcome}`;
+    if (!isDeepStrictEqual(trail, ['weigh', 'price', ...(isHeavy(order) ? ['surcharge'] : [])]))
+      return `its steps wrote ${JSON.stringify(trail)}`;
+  }
   const wrong = Object.entries(due).filter(([tool, isDue]) => happened(tool) !== isDue);
   return wrong.length > 0 ? `wrong effects (${wrong.map(([tool]) => tool).join(', ')})` : undefined;
 }
 
-/** Finds the effects that reached the service after Temporal had closed their run. */
+/** Gathers what the service and Evercrew each say about an order whose run has ended. */
+export async function collectBooks(
+  order: string,
+  service: RecordingService,
+  operator: Operator,
+  client: Client,
+): Promise<OrderBooks> {
+  const calls = service.effectCalls.filter((call) => call.order === order);
+  const readByTool = <Value>(values: Map<string, Value>) =>
+    Object.fromEntries(calls.map(({ tool }) => [tool, values.get(`${order}/${tool}`)]));
+  const { status, outcome, undo } = operator.results.get(order) ?? {};
+  const wasCancelled = status === 'cancelled';
+  const undoesItself = wasCancelled ? operator.cancelsWithUndo(order) : status === 'failed' || outcome === 'refunded';
+  return {
+    calls,
+    approved: readByTool(service.approved),
+    tickets: readByTool(service.tickets),
+    isUndoDue: undoesItself || getUndoTrigger(order) === 'request',
+    wasCancelled,
+    report: operator.undoResults.get(order)?.undo ?? undo,
+    receipts: await (await client.get(order)).receipts(),
+  };
+}
+
+/** Finds the effects and undos that reached the service after Temporal had closed the run that made them. */
 export async function findLateEffects(
   { effectCalls }: RecordingService,
-  { results }: Operator,
+  { results, undoResults }: Operator,
   address: string,
 ): Promise<Record<'begunAfterEnd' | 'begunBeforeEnd', EffectCall[]>> {
   const connection = Connection.lazy({ address });
   const workflows = new WorkflowClient({ connection });
   const ends = new Map<string, number | undefined>();
-  for (const order of results.keys())
-    ends.set(order, (await workflows.getHandle(order).describe()).closeTime?.getTime());
+  for (const { id } of [...results.values(), ...undoResults.values()])
+    ends.set(id, (await workflows.getHandle(id).describe()).closeTime?.getTime());
   await connection.close();
-  const isAfterEnd = (order: string, time: number) => time > (ends.get(order) ?? Infinity);
-  const late = effectCalls.filter(({ order, at }) => isAfterEnd(order, at));
+  const isAfterEnd = ({ order, tool }: EffectCall, time: number) =>
+    time > (ends.get((isUndo(tool) ? undoResults.get(order)?.id : undefined) ?? order) ?? Infinity);
+  const late = effectCalls.filter((call) => isAfterEnd(call, call.at));
   return {
-    begunAfterEnd: late.filter(({ order, begunAt }) => isAfterEnd(order, begunAt)),
-    begunBeforeEnd: late.filter(({ order, begunAt }) => !isAfterEnd(order, begunAt)),
+    begunAfterEnd: late.filter((call) => isAfterEnd(call, call.begunAt)),
+    begunBeforeEnd: late.filter((call) => !isAfterEnd(call, call.begunAt)),
   };
 }
 

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { FaultKind } from './fault-order.js';
 import type { Fleet } from './fleet.js';
 import type { Operator } from './operator.js';
+import { UNDO_SUFFIX } from './orders.js';
 import type { SeededRandom } from './random.js';
 import type { IncomingCall, RecordingService } from './service.js';
 
@@ -11,6 +12,8 @@ export interface Fault {
   kind: FaultKind;
   /** The run whose call was in flight. */
   order: string;
+  /** That call: `model`, `price`, or the name of a tool or an undo. */
+  what: string;
   /** The worker that made that call. */
   worker: number;
   from: number;
@@ -27,11 +30,13 @@ const STALL_MS = 5000;
 const DATABASE_DOWN_MS = 4000;
 /** The longer cut also outlasts the timeouts of a workflow task and of a new connection to the store. */
 const CUT_MS = [5000, 12_000];
-/** The `once` tools. Each has another client: Stripe's, axios and fetch. */
-const ONCE_TOOLS = ['charge', 'ship', 'notify'];
-const TARGETS = ['model', 'reserve', 'notify', 'price', 'charge', 'ship'];
+/** The `once` tools, of which each has another client (Stripe's, axios and fetch), and any undo. */
+const ONCE_CALLS = ['charge', 'ship', 'notify', UNDO_SUFFIX];
+const TARGETS = ['model', 'reserve', 'notify', 'price', 'charge', 'ship', UNDO_SUFFIX];
 /** After this long, a fault takes another call than the one that it prefers. */
 const MAX_TARGET_WAIT_MS = 1500;
+/** Undos come last in a run, and only in some runs, so a fault waits longer for one. */
+const MAX_UNDO_WAIT_MS = 20_000;
 /** These leave every process running, so no time to resume is taken. */
 const UNTIMED: FaultKind[] = ['provider', 'sdk', 'cancel'];
 
@@ -93,9 +98,9 @@ export class Faults {
       case 'sdk':
         return this.#strike(
           kind,
-          ({ what }) => ONCE_TOOLS.includes(what),
-          inTurn(ONCE_TOOLS),
-          async (call) => call.failWith(([502, 'reset', 'silence'] as const)[Math.floor(turn / 3) % 3] ?? 'reset'),
+          ({ what }) => ONCE_CALLS.some((name) => what.endsWith(name)),
+          inTurn(ONCE_CALLS),
+          async (call) => call.failWith(inTurn([502, 'reset', 'silence'] as const)),
         );
       case 'cancel':
         return this.#strike(
@@ -118,17 +123,17 @@ export class Faults {
     preferred: string,
     harm: (call: IncomingCall) => Promise<void>,
   ): Promise<void> {
-    const patienceEnds = Date.now() + MAX_TARGET_WAIT_MS;
+    const patienceEnds = Date.now() + (preferred === UNDO_SUFFIX ? MAX_UNDO_WAIT_MS : MAX_TARGET_WAIT_MS);
     for await (const [call] of this.#watchCalls(this.signal)) {
-      if (call.isHit || !canHit(call) || (call.what !== preferred && Date.now() < patienceEnds)) continue;
+      if (call.isHit || !canHit(call) || (!call.what.endsWith(preferred) && Date.now() < patienceEnds)) continue;
       // A call takes one fault, so that faults which wait at the same time do not all fall on the same run.
       call.isHit = true;
       return kind === 'stall' ? harm(call) : this.#log(kind, call, () => harm(call));
     }
   }
 
-  async #log(kind: FaultKind, { order, worker }: IncomingCall, harm: () => Promise<void>): Promise<void> {
-    const fault: Fault = { kind, order, worker, from: Date.now() };
+  async #log(kind: FaultKind, { order, what, worker }: IncomingCall, harm: () => Promise<void>): Promise<void> {
+    const fault: Fault = { kind, order, what, worker, from: Date.now() };
     this.made.push(fault);
     await harm();
     fault.until = Date.now();

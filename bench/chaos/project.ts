@@ -1,9 +1,12 @@
-// The work that the chaos suite runs: a flow with a crew as its child, a chain of plain steps, and four effects.
+// The work that the chaos suite runs: a flow with a crew as its child, a chain of plain steps, four effects and
+// the undos of three of them.
 import axios from 'axios';
-import { agent, crew, flow, or, project, task, tool } from 'evercrew';
+import { agent, crew, flow, NonRetryableError, or, project, task, tool } from 'evercrew';
 import Stripe from 'stripe';
 import { z } from 'zod';
 import type { Granularity } from './options.js';
+import { getUndoTrigger, isHeavy, PROPOSED_AMOUNT, UNDO_SUFFIX } from './orders.js';
+import type { ToolRequest } from './service.js';
 
 /** The recording service. */
 const service = process.env.CHAOS_SERVICE ?? '';
@@ -20,12 +23,13 @@ async function post(path: string, body: object, signal: AbortSignal): Promise<un
 }
 
 const input = z.object({ order: z.string() });
+const toolInput = input.extend({ amount: z.number() });
+type Arguments = z.output<typeof toolInput>;
+/** The service answers each effect with a ticket, which the effect's undo has to hand back. */
+type Result = { ticket: string };
 type Context = { idempotencyKey: string; signal: AbortSignal };
 
-type Send = (
-  call: { tool: string; order: string; key: string; begunAt: number },
-  signal: AbortSignal,
-) => Promise<unknown>;
+type Send = (call: ToolRequest, signal: AbortSignal) => Promise<unknown>;
 
 const withFetch: Send = (call, signal) => post('effect', call, signal);
 
@@ -37,43 +41,52 @@ const withAxios: Send = (call, signal) =>
   );
 
 /** Stripe's client sends a request again by itself after a reset, under an `Idempotency-Key` of its own. */
-const withStripe: Send = (metadata) => {
+const withStripe: Send = ({ amount, ...metadata }) => {
   const { hostname: host, port } = new URL(service);
   const stripe = new Stripe(String(process.pid), { host, port, protocol: 'http', maxNetworkRetries: 0, timeout: 5000 });
-  return stripe.charges.create({ amount: 900, currency: 'usd', metadata });
+  return stripe.charges.create({ amount, currency: 'usd', metadata });
 };
 
 function effect(name: string, send: Send = withFetch) {
-  const run = ({ order }: z.output<typeof input>, { idempotencyKey: key, signal }: Context) =>
-    send({ tool: name, order, key, begunAt: Date.now() }, signal);
-  return { name, description: `Does the step "${name}" for an order.`, input, run };
+  const run = async (args: Arguments, { idempotencyKey: key, signal }: Context): Promise<Result> => {
+    const { ticket } = (await send({ tool: name, ...args, key, begunAt: Date.now() }, signal)) as Result;
+    return { ticket };
+  };
+  return { name, description: `Does the step "${name}" for an order.`, input: toolInput, run };
+}
+
+function undoOf(name: string, send: Send = withFetch) {
+  return (args: Arguments, { ticket }: Result, { idempotencyKey: key, signal }: Context) =>
+    send({ tool: `${name}${UNDO_SUFFIX}`, ...args, ticket, key, begunAt: Date.now() }, signal);
 }
 
 /** Blocks the event loop if the reply says so, as a long computation would. It leaves the cores to the other workers. */
 const withBlocking: Send = async (call, signal) => {
-  const { blockMs = 0 } = (await withFetch(call, signal)) as { blockMs?: number };
+  const { blockMs = 0, ticket } = (await withFetch(call, signal)) as Result & { blockMs?: number };
   if (blockMs > 0) {
     // The suite counts a stall only if it takes place.
     await new Promise((resolve) => process.send?.({ blocking: call.order }, resolve));
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, blockMs);
   }
-  return { done: true };
+  return { ticket };
 };
 
-const reserve = tool({ ...effect('reserve', withBlocking), effect: 'idempotent' });
-const notify = tool({ ...effect('notify'), effect: 'once', approval: true });
+const reserve = tool({ ...effect('reserve', withBlocking), effect: 'idempotent', undo: undoOf('reserve') });
+const notify = tool({ ...effect('notify'), effect: 'once', approval: { editable: ['amount'] } });
 const charge = tool({
   ...effect('charge', withStripe),
   effect: 'once',
-  approval: true,
+  approval: { editable: ['amount'] },
+  undo: undoOf('charge'),
   reconcile: async ({ order }, { signal }) =>
-    (await post('lookup', { tool: 'charge', order }, signal)) as { happened: boolean },
+    (await post('lookup', { tool: 'charge', order }, signal)) as { happened: boolean; result: Result },
 });
-const ship = tool({ ...effect('ship', withAxios), effect: 'once' });
+const ship = tool({ ...effect('ship', withAxios), effect: 'once', undo: undoOf('ship', withAxios) });
 
-export const isHeavy = (order: string): boolean => /[13579]$/.test(order);
-
-const toOrderArguments = ({ input: { order } }: { input: z.output<typeof input> }) => ({ order });
+const toOrderArguments = ({ input: { order } }: { input: z.output<typeof input> }) => ({
+  order,
+  amount: PROPOSED_AMOUNT,
+});
 
 /** Each release has other prompts, another limit and another step function. All but the first have a further step. */
 export function createProject({ release, granularity }: { release: number; granularity: Granularity }) {
@@ -93,7 +106,8 @@ export function createProject({ release, granularity }: { release: number; granu
 
   // Each plain step adds its name to `trail`, so a write that is lost or applied twice shows in the run's result.
   const state = z.object({ trail: z.array(z.string()).default([]), tariff: z.number().default(0) });
-  const first = flow({ name: 'fulfil', input, state, labels: ['light', 'heavy', 'declined'] })
+  const labels = ['light', 'heavy', 'declined', 'kept', 'returned'] as const;
+  const first = flow({ name: 'fulfil', input, state, labels, undoOn: ['failed'] })
     .crew('prepare', { crew: preparing })
     .listen('weigh', { on: 'prepare', run: ({ state }) => void state.trail.push('weigh') })
     .listen('price', {
@@ -119,7 +133,16 @@ export function createProject({ release, granularity }: { release: number; granu
       onRejected: 'declined',
     })
     .action('ship', { on: 'charge', tool: ship, args: toOrderArguments, retry: 3 })
-    .end('shipped', { on: 'ship', output: ({ state }) => state.trail })
+    .router('deliver', {
+      on: 'ship',
+      emit: ['kept', 'returned'],
+      run: ({ input: { order } }) => {
+        if (getUndoTrigger(order) === 'failure') throw new NonRetryableError('The parcel is lost.', { code: 'lost' });
+        return getUndoTrigger(order) === 'end' ? 'returned' : 'kept';
+      },
+    })
+    .end('shipped', { on: 'kept', output: ({ state }) => state.trail })
+    .end('refunded', { on: 'returned', undo: true, output: ({ state }) => state.trail })
     .end('unpaid', { on: 'declined', output: ({ state }) => state.trail });
   const fulfil = release === 0 ? first : first.listen('file', { on: 'charge', run: () => 'filed' });
 

@@ -4,14 +4,19 @@ import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text as readText } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { PROPOSED_AMOUNT } from './orders.js';
 
 interface Chat {
   messages: { role: string; content: unknown }[];
 }
 
-interface ToolRequest {
+export interface ToolRequest {
+  /** The name of a tool, or of its undo. */
   tool: string;
   order: string;
+  amount: number;
+  /** In an undo: what the service answered to the effect. */
+  ticket?: string;
   key: string;
   /** When the tool's function was entered, by the clock that this process shares with the workers. */
   begunAt: number;
@@ -38,10 +43,11 @@ type ReplyFault = number | 'reset' | 'silence';
 export interface IncomingCall {
   order: string;
   worker: number;
-  /** `model`, `price` or the name of a tool. */
+  /** `model`, `price` or the name of a tool or an undo. */
   what: string;
   isHit: boolean;
   failWith(fault: ReplyFault): void;
+  /** Adds these fields to the reply, which waits for them. */
   replyWith(body: Promise<object>): void;
 }
 
@@ -55,10 +61,12 @@ const SILENCE_MS = 5500;
 const SCRIPT = ['reserve', 'notify'];
 
 export class RecordingService extends EventEmitter<{ call: [IncomingCall] }> {
-  /** How often each effect took place, by `order/tool`. */
+  /** How often each effect or undo took place, by `order/tool`. */
   readonly effects = new Map<string, number>();
-  /** The `order/tool` pairs that the operator has approved. */
-  readonly approved = new Set<string>();
+  /** The service's answer to each effect, by `order/tool`. */
+  readonly tickets = new Map<string, string>();
+  /** The amounts that the operator has approved, by `order/tool`. */
+  readonly approved = new Map<string, number>();
   readonly unapproved: string[] = [];
   /** The model calls that were not refused, and so would be paid for. */
   readonly modelCalls = new Set<ModelCall>();
@@ -103,7 +111,8 @@ export class RecordingService extends EventEmitter<{ call: [IncomingCall] }> {
     if (request.url === '/price') return this.#reply({ order, worker, what: 'price' }, { cents: 900 });
     if (request.url !== '/lookup') return this.#chat(body, worker);
     this.lookups.push({ order, tool, at: Date.now() });
-    return [200, { happened: this.effects.has(`${order}/${tool}`) }];
+    const ticket = this.tickets.get(`${order}/${tool}`);
+    return [200, { happened: ticket !== undefined, result: { ticket } }];
   }
 
   /** Announces a call, and replies after the usual latency in the way that the listeners have chosen. */
@@ -116,8 +125,8 @@ export class RecordingService extends EventEmitter<{ call: [IncomingCall] }> {
       replyWith: (body) => void (chosen.body = body),
     });
     await sleep(LATENCY_MS);
-    const { fault, body = Promise.resolve(usual) } = chosen;
-    if (fault === undefined) return [200, await body];
+    const { fault, body } = chosen;
+    if (fault === undefined) return [200, { ...usual, ...(await body) }];
     if (fault === 502) return [502, '<h1>Bad Gateway</h1>'];
     if (typeof fault === 'number') return [fault, { error: { message: 'The chaos suite refuses this call.' } }];
     if (fault === 'silence') await sleep(SILENCE_MS);
@@ -131,7 +140,7 @@ export class RecordingService extends EventEmitter<{ call: [IncomingCall] }> {
     this.#paymentKeys.add(paymentKey);
     const read = (name: keyof ToolRequest) => form.get(`metadata[${name}]`) ?? '';
     const request = { tool: read('tool'), order: read('order'), key: read('key'), begunAt: Number(read('begunAt')) };
-    return this.#act(request, worker);
+    return this.#act({ ...request, amount: Number(form.get('amount')) }, worker);
   }
 
   /** Only `reserve` honours its key. Any other call that arrives takes effect, as at a service that cannot tell. */
@@ -141,9 +150,10 @@ export class RecordingService extends EventEmitter<{ call: [IncomingCall] }> {
     if (tool === 'reserve' && this.#keys.has(key)) this.deduplicated++;
     else this.effects.set(name, (this.effects.get(name) ?? 0) + 1);
     this.#keys.add(key);
+    if (!this.tickets.has(name)) this.tickets.set(name, `ticket-${this.tickets.size}`);
     this.effectCalls.push({ ...request, worker, at: Date.now() });
     if ((tool === 'notify' || tool === 'charge') && !this.approved.has(name)) this.unapproved.push(name);
-    return this.#reply({ order, worker, what: tool }, { done: true });
+    return this.#reply({ order, worker, what: tool }, { ticket: this.tickets.get(name) });
   }
 
   async #chat({ messages }: Chat, worker: number): Promise<Reply> {
@@ -156,7 +166,8 @@ export class RecordingService extends EventEmitter<{ call: [IncomingCall] }> {
 
     const id = `reply-${this.#replies++}`;
     const name = SCRIPT[turn];
-    const calls = name && [{ id, type: 'function', function: { name, arguments: JSON.stringify({ order }) } }];
+    const args = JSON.stringify({ order, amount: PROPOSED_AMOUNT });
+    const calls = name && [{ id, type: 'function', function: { name, arguments: args } }];
     const message = { role: 'assistant', content: name ? null : `Prepared, in ${id}.`, tool_calls: calls };
     const choices = [{ index: 0, message, finish_reason: name ? 'tool_calls' : 'stop' }];
     const completion = { id, model: 'chaos', choices, usage: { prompt_tokens: 10, completion_tokens: 1 } };

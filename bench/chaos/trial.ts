@@ -6,12 +6,21 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, connect } from 'evercrew/client';
 import { attributeToStalls } from './attribution.js';
-import { checkEnding, findLateEffects, findRepeatedModelCalls, formatCallName, listCallsInDoubt } from './audit.js';
+import {
+  checkEnding,
+  collectBooks,
+  findLateEffects,
+  findRepeatedModelCalls,
+  formatCallName,
+  listCallsInDoubt,
+} from './audit.js';
+import { BOOK_CHECKS, listCutOffEffects, type OrderBooks } from './audit-books.js';
 import { orderFaults } from './fault-order.js';
 import { type Fault, Faults } from './faults.js';
 import { Fleet } from './fleet.js';
 import { Operator } from './operator.js';
 import type { ChaosOptions } from './options.js';
+import { isUndo, PROPOSED_AMOUNT } from './orders.js';
 import { createSeededRandom, type SeededRandom } from './random.js';
 import type { Report } from './report.js';
 import { RecordingService } from './service.js';
@@ -111,16 +120,25 @@ async function auditTrial(
   const store = { isSqlite: !options.postgres };
   const repeats = await findRepeatedModelCalls(service, operator, client, faults, store);
   const late = await findLateEffects(service, operator, fleet.address);
-  const violations = {
+  const books = new Map<string, OrderBooks>();
+  for (const order of operator.results.keys()) books.set(order, await collectBooks(order, service, operator, client));
+  const listDuplicates = (names: string[]) =>
+    names.flatMap((name) => (service.effects.get(name) === 1 ? [] : `${name} x${service.effects.get(name)}`));
+  const effects = [...service.effects.keys()].filter((name) => !isUndo(name));
+  const undos = [...service.effects.keys()].filter(isUndo);
+  const violations: Record<string, string[]> = {
     'runs lost': orders.flatMap((order) => {
       const problem = checkEnding(order, service, operator);
       return problem === undefined ? [] : [`${order}: ${problem}`];
     }),
-    'duplicate effects': [...service.effects].flatMap(([name, count]) => (count > 1 ? [`${name} x${count}`] : [])),
+    'duplicate effects': listDuplicates(effects),
+    'duplicate undos': listDuplicates(undos),
     'unapproved effects': service.unapproved,
     'effects begun after their run ended': late.begunAfterEnd.map(({ order, tool }) => `${order}/${tool}`),
     'recorded model calls repeated': repeats.afterRecording.map(formatCallName),
   };
+  for (const [name, check] of Object.entries(BOOK_CHECKS))
+    violations[name] = [...books].flatMap(([order, one]) => check(one).map((problem) => `${order}: ${problem}`));
 
   const inDoubt = listCallsInDoubt(service, operator);
   const [lostToStalls, doubtedForStalls] = [
@@ -130,11 +148,19 @@ async function auditTrial(
   const asked = [...operator.unknown.values()];
   const countCancelled = (status: string) =>
     [...operator.cancelled].filter((order) => operator.results.get(order)?.status === status).length;
+  const undone = [...books.values()].filter(({ isUndoDue }) => isUndoDue);
   const counts = {
     runs: orders.length,
     '  ended as cancelled': countCancelled('cancelled'),
     '  completed before a cancel took hold': countCancelled('completed'),
-    effects: service.effects.size,
+    '  undone': undone.length,
+    '  undone after a cancel': undone.filter(({ wasCancelled }) => wasCancelled).length,
+    effects: effects.length,
+    '  with an edited amount': effects.filter((name) => (service.approved.get(name) ?? Infinity) < PROPOSED_AMOUNT)
+      .length,
+    '  cut off by a cancel, and not undone': undone.flatMap(listCutOffEffects).length,
+    undos: undos.length,
+    '  faults that hit one': faults.filter(({ what }) => isUndo(what)).length,
     'model calls': service.modelCalls.size,
     ...Object.fromEntries(Object.entries(violations).map(([name, found]) => [name, found.length])),
     'effects that arrived after their run ended': late.begunBeforeEnd.length,

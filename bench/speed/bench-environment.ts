@@ -9,7 +9,7 @@ import { findPostgres, PostgresServer } from '../../test/support/postgres.js';
 import { NO_REPORTING } from '../parity/crewai-side.js';
 import { type Model, startModel } from './model.js';
 import { type Side, type SideCommand, type SideName, type SideResult, startSide } from './side.js';
-import { startTemporalServer, type TemporalServer } from './temporal-server.js';
+import { type DynamicConfig, startTemporalServer, type TemporalServer } from './temporal-server.js';
 
 export interface Setting {
   python: string;
@@ -32,13 +32,17 @@ export interface BenchEnvironment extends Setting {
   locateStore(side: SideName): Promise<string>;
 }
 
-interface StoreOptions {
+interface EnvironmentOptions {
   /** Puts Evercrew's store on PostgreSQL. DBOS always has its own there. */
   postgres?: boolean;
   postgresSettings?: Record<string, string>;
+  /** Further variables for the processes of the sides. */
+  env?: Record<string, string>;
+  /** Replaces settings of the embedded Temporal server, or adds to them. */
+  dynamicConfig?: DynamicConfig;
 }
 
-type OpenEnvironment = (options?: StoreOptions) => Promise<BenchEnvironment>;
+type OpenEnvironment = (options?: EnvironmentOptions) => Promise<BenchEnvironment>;
 type Defer = (cleanUp: () => unknown) => void;
 
 export const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
@@ -66,13 +70,13 @@ export async function withEnvironments<Result>(
   }
 }
 
-async function openEnvironment(setting: Setting, options: StoreOptions, defer: Defer): Promise<BenchEnvironment> {
+async function openEnvironment(setting: Setting, options: EnvironmentOptions, defer: Defer): Promise<BenchEnvironment> {
   const folder = await mkdtemp(join(tmpdir(), 'evercrew-bench-'));
   defer(() => rm(folder, { recursive: true, force: true, maxRetries: 5 }));
   const model = await startModel();
   defer(model.close);
   const binary = await findOrInstallTemporalCli({ onProgress: console.error });
-  const server = await startTemporalServer(join(folder, 'server'), binary);
+  const server = await startTemporalServer(join(folder, 'server'), binary, options.dynamicConfig);
   defer(server.stop);
   const { PATH, NODE_OPTIONS } = process.env;
   const env = { PATH, NODE_OPTIONS, HOME: folder, TEMPORAL_CLI_PATH: binary, ...NO_REPORTING, ...model.env };
@@ -91,6 +95,7 @@ async function openEnvironment(setting: Setting, options: StoreOptions, defer: D
     const command = [program, here(SCRIPTS[side]), ...(role === 'client' ? ['--client'] : [])];
     const started = startSide(command, join(folder, name), {
       ...env,
+      ...options.env,
       OPENAI_API_KEY: name,
       TEMPORAL_ADDRESS: server.address,
       BENCH_STORE: await locateStore(side),

@@ -24,7 +24,11 @@ export interface SideCommand {
     | 'stored'
     | 'wait'
     | 'idle'
-    | 'resume';
+    | 'resume'
+    | 'fillInbox'
+    | 'listInbox'
+    | 'flood'
+    | 'countOpen';
   [detail: string]: string | number;
 }
 
@@ -39,6 +43,8 @@ export interface SideResult {
   providerMs?: number;
   /** The runs that a load has completed. */
   completed?: number;
+  /** The runs of a tenant that have not ended. */
+  open?: number;
   residentBytes?: number;
   storeBytes?: number;
 }

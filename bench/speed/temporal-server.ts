@@ -1,6 +1,6 @@
 // A Temporal server for one row, and what it can say about the work that it has done.
 import { execFileSync } from 'node:child_process';
-import { readFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { startDevServer } from '../../dist/temporal/embedded/dev-server.js';
@@ -16,10 +16,20 @@ export interface TemporalServer {
   stop(): Promise<void>;
 }
 
+export type DynamicConfig = Record<string, boolean | number>;
+
 /** The server publishes its metrics once a second. */
 const METRICS_DELAY_MS = 2200;
 
-export async function startTemporalServer(home: string, binary: string): Promise<TemporalServer> {
+/** The embedded server takes no settings, so a script adds them to its command line, where the last value wins. */
+async function writeLauncher(path: string, cli: string, config: DynamicConfig): Promise<string> {
+  const flags = Object.entries(config).map(([key, value]) => `--dynamic-config-value ${key}=${value}`);
+  await writeFile(path, `#!/bin/sh\nexec "${cli}" "$@" ${flags.join(' ')}\n`, { mode: 0o755 });
+  return path;
+}
+
+export async function startTemporalServer(home: string, cli: string, config?: DynamicConfig): Promise<TemporalServer> {
+  const binary = config ? await writeLauncher(`${home}.sh`, cli, config) : cli;
   const server = await startDevServer({ home, binary, port: 0, ui: false });
   const connection = Connection.lazy({ address: server.address });
   const { workflow } = new Client({ connection });

@@ -4,10 +4,12 @@ import type { Line } from '../table.js';
 import { measureColdStart } from './cold-start.js';
 import { measureLongConversation, measureStoredSize } from './conversations.js';
 import { measureCrew, measureCrowd } from './crews.js';
+import { measureInbox } from './inbox.js';
 import { measureAppends, measureFanOut } from './large-state.js';
 import { measureLoad } from './load.js';
 import { measureResume } from './resume.js';
 import { measureAction, measurePlainStep, measureStep } from './steps.js';
+import { measureTenants } from './tenants.js';
 import { measureThroughput } from './throughput.js';
 import { measureWaitingRuns } from './waiting.js';
 
@@ -29,4 +31,6 @@ export const ROWS: Record<string, (setting: Setting) => Promise<Line[]>> = {
   resume: measureResume,
   throughput: measureThroughput,
   waiting: inOneEnvironment(measureWaitingRuns),
+  inbox: measureInbox,
+  tenants: measureTenants,
 };

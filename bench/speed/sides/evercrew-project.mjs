@@ -107,8 +107,9 @@ const append = flow({
 const send = tool({ name: 'send', description: 'Sends.', input: z.object({}), approval: true, run: () => 'sent' });
 const waiting = flow({ name: 'waiting' }).action('send', { tool: send }).end('sent', { on: 'send' });
 
-export function createProject(granularity) {
+export function createProject(granularity, limitsByTenant) {
   const crews = [createCrew('solo', 1), createCrew('trio', 3), createCrew('timed', 1, timedModel)];
   const flows = [steps, reads, fanout, append, waiting];
-  return project({ crews, flows, ...(granularity === 'task' && { granularity }) });
+  const tenantLimits = limitsByTenant && ((tenant) => limitsByTenant[tenant] ?? {});
+  return project({ crews, flows, tenantLimits, ...(granularity === 'task' && { granularity }) });
 }

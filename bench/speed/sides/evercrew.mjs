@@ -5,19 +5,21 @@ import { connect } from 'evercrew/client';
 import { createWorker } from 'evercrew/worker';
 import Sqlite from 'libsql';
 import { createProject, providerClock } from './evercrew-project.mjs';
+import { fillInbox } from './fill-inbox.mjs';
 import { measureSize, runConcurrently, serve } from './serve.mjs';
 
 const { TEMPORAL_ADDRESS: address, BENCH_STORE: store, BENCH_GRANULARITY: granularity } = process.env;
 // Both granularities may share a server, and each must get only its own runs.
 const place = { address, store, taskQueue: granularity };
 if (!process.argv.includes('--client')) {
-  const worker = await createWorker({ project: createProject(granularity), ...place });
+  const limitsByTenant = process.env.BENCH_TENANT_LIMITS && JSON.parse(process.env.BENCH_TENANT_LIMITS);
+  const worker = await createWorker({ project: createProject(granularity, limitsByTenant), ...place });
   void worker.run();
 }
 const client = await connect(place);
 
-async function complete(name, given) {
-  const { id, error } = await client.kickoff(name, given);
+async function complete(name, given, options) {
+  const { id, error } = await client.kickoff(name, given, options);
   assert.equal(error, undefined);
   return { id };
 }
@@ -25,7 +27,7 @@ async function complete(name, given) {
 let load;
 
 await serve({
-  agent: ({ prompt }) => complete('solo', { prompt }),
+  agent: ({ prompt, tenant }) => complete('solo', { prompt }, { tenant }),
   async crew({ prompt, runs, apartMs = 0 }) {
     let last;
     await runConcurrently(runs, async (_unused, index) => {
@@ -73,5 +75,19 @@ await serve({
     const run = await client.get(`waiting-${index}`);
     await run.approve(await run.nextRequest());
     assert.equal((await run.result()).outcome, 'sent');
+  },
+  fillInbox: ({ requests }) => fillInbox(client, place, requests),
+  async listInbox({ limit }) {
+    assert.equal((await client.requests({ limit })).length, limit);
+  },
+  async flood({ prompt, tenant, runs }) {
+    let started = 0;
+    await runConcurrently(16, async () => {
+      while (started++ < runs) await client.start('solo', { prompt }, { tenant });
+    });
+  },
+  async countOpen({ tenant }) {
+    const runs = await client.list({ tenant, limit: 1000 });
+    return { open: runs.filter(({ status }) => status === 'running' || status === 'waiting').length };
   },
 });
