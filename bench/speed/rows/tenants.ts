@@ -25,7 +25,7 @@ export async function measureTenants(setting: Setting): Promise<Line[]> {
     const title = `${Object.keys(limits).join()}, ${fairness ? 'with' : 'without'} fairness`;
     const options = {
       env: { BENCH_TENANT_LIMITS: JSON.stringify({ A: limits }) },
-      dynamicConfig: { 'matching.enableFairness': fairness },
+      dynamicConfig: { 'matching.autoEnableV2': fairness },
     };
     lines.push(...(await withEnvironments(setting, async (open) => measureFlood(await open(options), title))));
   }

@@ -5,6 +5,10 @@ const DYNAMIC_CONFIG = {
   'system.enableActivityEagerExecution': true,
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
+  // A task queue is shared evenly among tenants from its first task with a fairness key on, and its earlier backlog is
+  // still delivered. `matching.enableFairness` is avoided, as a CLI on PATH may know it and yet lack that migration.
+  'matching.autoEnableV2': true,
+  'matching.enableMigration': true,
   // The defaults round every timer and retry delay up to a second.
   'history.timerProcessorMaxTimeShift': '10ms',
   'history.timerProcessorMaxPollRPS': 1000,
