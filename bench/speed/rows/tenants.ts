@@ -11,7 +11,6 @@ const TRIALS = [
   { limits: { concurrentRuns: 2 }, fairness: true },
   { limits: { concurrentRuns: 2 }, fairness: false },
   { limits: { maxRpm: 10 }, fairness: true },
-  { limits: { maxRpm: 10 }, fairness: false },
 ];
 
 /** A worker that uses less of a core than this has worked off the starts of the flood. */
@@ -43,10 +42,14 @@ async function measureFlood(environment: BenchEnvironment, title: string): Promi
     (await sample(environment, ['Evercrew'], { warm, rounds: 7 }, timeB)).Evercrew ?? [];
 
   const idle = await sampleB(5);
-  await client.ask({ work: 'flood', tenant: 'A', runs, prompt: createPrompt({ calls: 1, delayMs: 5000 }) });
+  const promptOfA = createPrompt({ calls: 1, delayMs: 5000 });
+  await client.ask({ work: 'flood', tenant: 'A', runs, prompt: promptOfA });
   const afterStarts = await timeB();
   await awaitSettled(worker);
   const settled = await sampleB(0);
+  // Waiting runs cost most when their limit next has room, as that wakes them.
+  await environment.model.nextRequest(promptOfA);
+  const onWaking = await timeB();
   const { open = 0 } = await client.ask({ work: 'countOpen', tenant: 'A' });
   assert.ok(open >= 0.75 * runs, `Only ${open} of tenant A's ${runs} runs were still open.`);
 
@@ -54,6 +57,7 @@ async function measureFlood(environment: BenchEnvironment, title: string): Promi
   return [
     { work: `A run of tenant B while nothing else runs (${title}), ms`, samples: { Evercrew: idle } },
     { work: `The same while ${runs} runs of tenant A wait, as a multiple`, samples: toMultiples(settled) },
+    { work: 'The same as their limit lets one go on, as a multiple', samples: toMultiples([onWaking]) },
     { work: 'The same right after those were started, as a multiple', samples: toMultiples([afterStarts]) },
   ];
 }
