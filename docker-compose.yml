@@ -160,6 +160,8 @@ configs:
       system.enableActivityEagerExecution: [{ value: true }]
       matching.numTaskqueueReadPartitions: [{ value: 1 }]
       matching.numTaskqueueWritePartitions: [{ value: 1 }]
+      matching.autoEnableV2: [{ value: true }]
+      matching.enableMigration: [{ value: true }]
 
 volumes:
   postgres:

@@ -2,6 +2,7 @@ import { agent, flow, project, type RunEvent, type TenantLimits, tool } from 'ev
 import { scriptedModel } from 'evercrew/testing';
 import { expect, it } from 'vitest';
 import { z } from 'zod';
+import { WakeSpreader } from '../../src/activities/agent/spread-wakes.js';
 import { getPeriodStart } from '../../src/define/options/tenant-limits.js';
 import { waitUntilBlocked } from '../flows/redeployable-worker.js';
 import { nothing, raise, readEvents, useSharedWorker, waitForEvent } from '../flows/shared-worker.js';
@@ -201,4 +202,15 @@ it('taints the result of a tool that reads a context which was built from untrus
   const run = await worker.client.start(echoing, { note: 'From outside.' });
   expect(await run.nextRequest()).toMatchObject({ tool: 'post', taint: [expect.stringContaining('note')] });
   await run.cancel();
+});
+
+it('wakes only as many paused calls together as the next minute has room for', () => {
+  const spreader = new WakeSpreader();
+  const pauses = Array.from({ length: 500 }, () => spreader.getPauseMs('busy', 10, 1000, 0));
+  expect(pauses.slice(8, 12)).toEqual([1000, 1000, 61_000, 67_000]);
+  expect(pauses.filter((ms) => ms < 61_000)).toHaveLength(10);
+  expect(Math.max(...pauses)).toBeLessThanOrEqual(301_000);
+  expect([spreader.getPauseMs('other', 10, 1000, 0), spreader.getPauseMs('busy', 10, 1000, 301_000)]).toEqual([
+    1000, 1000,
+  ]);
 });

@@ -3,9 +3,12 @@
 import { type OperationContext, OperationSuspended } from '../operation-context.js';
 import { loadTenantLimits } from '../tenants/load-limits.js';
 import type { ResolvedAgent } from './resolve-agent.js';
+import { WakeSpreader } from './spread-wakes.js';
 
 /** In a project with `tenantLimits`, one tenant may take only this much of a `maxRpm` that all tenants share. */
 const MAX_TENANT_SHARE = 0.8;
+
+const wakeSpreader = new WakeSpreader();
 
 export interface RateLimit {
   bucket: string;
@@ -37,7 +40,16 @@ export async function listRateLimits(
 }
 
 /** Takes a slot under every limit, or suspends the operation until one is free. */
-export async function requireRateSlot({ store }: OperationContext, limits: RateLimit[], role: string): Promise<void> {
-  const pauseMs = await store.rateLimits.acquireSlot(limits);
-  if (pauseMs > 0) throw new OperationSuspended({ pauseMs, reason: `${role} waits for room under maxRpm.` });
+export async function requireRateSlot(
+  { store, project }: OperationContext,
+  limits: RateLimit[],
+  role: string,
+): Promise<void> {
+  const untilFreeMs = await store.rateLimits.acquireSlot(limits);
+  const [tightest] = limits.toSorted((first, second) => first.perMinute - second.perMinute);
+  if (untilFreeMs === 0 || !tightest) return;
+  const pauseMs = project.tenantLimits
+    ? wakeSpreader.getPauseMs(`${store.id}/${tightest.bucket}`, tightest.perMinute, untilFreeMs)
+    : untilFreeMs;
+  throw new OperationSuspended({ pauseMs, reason: `${role} waits for room under maxRpm.` });
 }
