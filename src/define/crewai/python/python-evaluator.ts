@@ -18,6 +18,11 @@ export type ConstructHandler = (
   name: string | undefined,
 ) => unknown;
 
+interface CallArguments {
+  positional: unknown[];
+  fields: Map<string, DraftField>;
+}
+
 const CREWAI_CLASSES = new Set(['Agent', 'Task', 'ConditionalTask', 'Crew']);
 /** A method with one of these decorators evaluates to its own name, whatever it returns. */
 const OPAQUE_DECORATORS = new Set(['tool', 'callback', 'output_json', 'output_pydantic']);
@@ -38,6 +43,7 @@ export class PythonEvaluator {
     definition: PythonDefinition,
     private readonly diagnostics: Diagnostics,
     private readonly construct: ConstructHandler,
+    private readonly readsEnvironment = true,
   ) {
     this.methods = new Map(
       module.findDefinitions(definition.body, 'FunctionDefinition').map((method) => [method.name, method]),
@@ -63,6 +69,11 @@ export class PythonEvaluator {
       for (const statement of method.body.slice(0, end)) this.#warnIfNotRun(statement, method);
       return this.#evaluate(result, this.#createMethodScope(method), method.name);
     });
+  }
+
+  /** Evaluates the arguments of a call that a function makes. */
+  evaluateArgumentsIn(caller: PythonDefinition, call: PythonNode): CallArguments {
+    return this.#evaluateArguments(call, this.#createMethodScope(caller), caller.name);
   }
 
   /** Warns about a statement that may have an effect. Docstrings, prints, imports and simple assignments pass. */
@@ -158,7 +169,7 @@ export class PythonEvaluator {
     if (member.name === 'Subscript') {
       const [index, more] = listChildren(member);
       const key = index && !member.getChild(':') && !more ? this.#evaluate(index, scope) : undefined;
-      if (owner === 'os.environ' && typeof key === 'string') return getOwn(process.env, key);
+      if (this.readsEnvironment && owner === 'os.environ' && typeof key === 'string') return getOwn(process.env, key);
       return getEntry(this.#evaluate(object, scope), key);
     }
     if (owner === 'Process') return name;
@@ -184,7 +195,7 @@ export class PythonEvaluator {
     const { positional, fields } = this.#evaluateArguments(node, scope, name);
     const [first, second = null] = positional;
     if (CREWAI_CLASSES.has(name)) return this.construct(name, fields, this.module.getLocation(node), assignedName);
-    if (/^(os\.)?(getenv|environ\.get)$/.test(callee) && typeof first === 'string') {
+    if (this.readsEnvironment && /^(os\.)?(getenv|environ\.get)$/.test(callee) && typeof first === 'string') {
       return getOwn(process.env, first) ?? fields.get('default')?.value ?? second;
     }
     if (/^self\.(agents|tasks)_config\.get$/.test(callee)) {
@@ -194,11 +205,7 @@ export class PythonEvaluator {
     return new PythonCode(name, name === 'LLM' && first !== undefined ? { model: first, ...options } : options);
   }
 
-  #evaluateArguments(
-    call: PythonNode,
-    scope: PythonScope,
-    calleeName: string,
-  ): { positional: unknown[]; fields: Map<string, DraftField> } {
+  #evaluateArguments(call: PythonNode, scope: PythonScope, calleeName: string): CallArguments {
     const positional: unknown[] = [];
     const fields = new Map<string, DraftField>();
     // The parser gives a flat list, in which `role="x"` is three nodes and `**options` is two.

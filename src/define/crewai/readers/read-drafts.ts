@@ -1,12 +1,15 @@
-import { readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { decodeText } from '../../../io/files/decode-text.js';
-import type { CrewDraft } from '../drafts.js';
+import { Diagnostics } from '../diagnostics.js';
+import type { CrewDraft, DraftField } from '../drafts.js';
 import { CrewClassReader } from '../python/crew-class-reader.js';
+import { readMainInputs } from '../python/main-reader.js';
 import { listChildren, PythonModule } from '../python/python-module.js';
 import { findCrewFiles } from './find-crew-files.js';
 import { readJsonCrew } from './read-json-crew.js';
 import { readYamlCrew } from './read-yaml-crew.js';
-import { MAX_SOURCE_BYTES, type SourceReader } from './source-reader.js';
+import { MAX_SOURCE_BYTES, SourceReader } from './source-reader.js';
 
 /** Reads a draft of every crew in a project, in whichever layout it is written. */
 export function readDrafts(reader: SourceReader): CrewDraft[] {
@@ -20,7 +23,25 @@ export function readDrafts(reader: SourceReader): CrewDraft[] {
   }
   // YAML files that a `@CrewBase` class uses are part of its crew, not a second crew.
   const standaloneFolders = files.yaml.filter((folder) => !foldersOfClasses.has(folder));
-  return [...drafts, ...standaloneFolders.map((folder) => readYamlCrew(reader, folder))];
+  drafts.push(...standaloneFolders.map((folder) => readYamlCrew(reader, folder)));
+  const inputs = drafts.length > 0 ? readMainFile(reader, files.python) : undefined;
+  // With several crews it is not known which one the kickoff is for.
+  const [draft, another] = drafts;
+  if (inputs && draft && !another && !draft.fields.has('inputs')) draft.fields.set('inputs', inputs);
+  return drafts;
+}
+
+/** A crew can run without its `main.py`, so a fault in that file is never an error. */
+function readMainFile({ root, diagnostics }: SourceReader, paths: string[]): DraftField | undefined {
+  const candidates = paths.filter((path) => basename(path) === 'main.py');
+  const path = candidates.find((candidate) => existsSync(join(dirname(candidate), 'crew.py'))) ?? candidates[0];
+  const source = path === undefined ? undefined : new SourceReader(root, new Diagnostics()).read(path);
+  try {
+    return source && readMainInputs(new PythonModule(source, diagnostics), diagnostics);
+  } catch (error) {
+    if (!(error instanceof RangeError) || !source) throw error;
+    return diagnostics.warn(source.name, 'its expressions are nested too deeply to be read.');
+  }
 }
 
 /** Reads the `@CrewBase` classes of a file, and warns about the flows and crews in it that cannot be read. */
