@@ -28,10 +28,19 @@ export interface CallRound {
   previous?: string;
   /** In the order in which the function gets them. */
   answers: CallAnswer[];
+  /** The `workMs` of the previous result. */
+  workMs?: number;
 }
 
 /** The function waits for calls. `calls` holds those that are new in this round. */
 export interface CallRoundResult {
   round: string;
   calls: StepCall[];
+  /** How long the function has worked so far, without its waits. */
+  workMs: number;
+}
+
+/** A round that replays needs time for the earlier work, for a branch that is slow to repeat a call, and for its own work. */
+export function getReplayTimeoutMs(timeoutMs: number, workMs = 0): number {
+  return 2 * (timeoutMs + workMs);
 }

@@ -61,6 +61,8 @@ export interface UndoStep extends Pick<UndoEntry, 'idempotencyKey' | 'tool' | 's
 /** What one workflow set out to undo. `by` is the key of its run. */
 export interface UndoRecord {
   by: string;
+  /** The key of the undo, which lies under that of its workflow. */
+  key: string;
   isChild?: true;
   effects: (UndoEntry & { step?: UndoStep; isInherited?: true })[];
 }

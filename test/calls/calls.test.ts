@@ -132,7 +132,7 @@ describe.concurrent('a step with uses', () => {
     'varying',
     [pay],
     ({ call }) => call(pay, { to: `${++serial}` }).then(() => raise('Once more.')),
-    { retry, timeout: '8s' },
+    { retry, timeout: '4s' },
   );
   it('does not let a retry repeat an effect with other input', async () => {
     const run = await worker.client.start(varying);

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { flow } from 'evercrew';
-import { expect, it } from 'vitest';
+import { connect } from 'evercrew/client';
+import { expect, it, onTestFinished } from 'vitest';
 import { createRedeployableWorker } from '../flows/redeployable-worker.js';
-import { waitForRequests } from '../flows/shared-worker.js';
-import { eventually } from '../support/harness.js';
+import { waitForEvent, waitForRequests } from '../flows/shared-worker.js';
+import { eventually, newPlace, workerProcess } from '../support/harness.js';
 import { createTargets } from './targets.js';
 
 const { writing, pay, createPay, countPrompts, paidBy } = createTargets();
@@ -64,7 +65,7 @@ it('stops a function that does not repeat its calls, and makes none of its new o
   let serial = 0;
   const random = flow({ name: 'random' }).start('work', {
     uses: [pay, guarded],
-    timeout: '8s',
+    timeout: '5s',
     run: ({ call }) => call(pay, { to: `${++serial}` }).then(() => call(guarded, { to: 'next' })),
   });
   await deploy(random);
@@ -90,4 +91,60 @@ it('keeps at most 100 calls open, and makes the others as those end', async () =
   const run = await client.start(wide);
   expect((await run.result()).output).toEqual(names.map((to) => `paid ${to}`));
   expect(paidBy(run)).toHaveLength(150);
+});
+
+it('keeps its worker alive while a failed job has yet to be awaited, and fails if it never is', async () => {
+  const place = await newPlace();
+  await workerProcess(new URL('jobs.config.ts', import.meta.url), place);
+  const client = await connect({ ...place, onProgress: () => {} });
+  onTestFinished(() => client.close());
+  const results = [];
+  for (const awaited of [2, 1]) {
+    const run = await client.start('jobs', { awaited });
+    await waitForEvent(run, 'tool.failed');
+    await sleep(1000);
+    await run.approve(await run.nextRequest());
+    results.push(await run.result());
+  }
+  expect(results).toMatchObject([{ output: ['large', 'failed: closed'] }, { error: { code: 'closed' } }]);
+});
+
+it('begins a busy branch again whose worker has stopped, with no answer to prompt it', async () => {
+  const { client, deploy } = await createRedeployableWorker();
+  const createFlow = (work: () => Promise<unknown>) =>
+    flow({ name: 'busy' }).start('work', {
+      uses: [guarded, pay],
+      run: ({ call }) => Promise.all([call(guarded, { to: 'a' }), work().then(() => call(pay, { to: 'b' }))]),
+    });
+  await deploy(createFlow(() => new Promise(() => {})));
+  const run = await client.start('busy');
+  const request = await run.nextRequest();
+  await deploy(createFlow(() => sleep(100)));
+  await eventually(() => paidBy(run).includes('b'));
+  await run.approve(request);
+  expect((await run.result()).output).toEqual(['paid a', 'paid b']);
+});
+
+it('gives a replay the time for all earlier work, and migrates the state that the step began with', async () => {
+  const { client, deploy } = await createRedeployableWorker();
+  const createFlow = (options = {}) =>
+    flow({ name: 'slow', ...options })
+      .start('work', {
+        uses: [pay, guarded],
+        timeout: '4s',
+        async run({ call, state }) {
+          for (let index = 0; index < 5; index++)
+            await sleep(1000).then(() => call(pay, { to: `${index} ${state.note}` }));
+          return call(guarded, { to: 'last' });
+        },
+      })
+      .receive('note', { save: ({ state }) => void (state.note = 'later') });
+  await deploy(createFlow());
+  const run = await client.start('slow');
+  const request = await run.nextRequest();
+  await run.send('note');
+  await waitForEvent(run, 'step.finished', 'note');
+  await deploy(createFlow({ stateVersion: 2, migrations: { 2: (state) => state } }));
+  await run.approve(request);
+  expect([(await run.result()).status, paidBy(run).length]).toEqual(['completed', 6]);
 });

@@ -16,6 +16,7 @@ import { loadProjectContext } from '../user-code/create-call-context.js';
 import { toFailure } from '../user-code/to-failure.js';
 import { buildStepResult } from './build-step-result.js';
 import { callStepFunction, type StepInvocation } from './call-step-function.js';
+import { adoptEarlierEffects } from './calls/earlier-attempt.js';
 import { runRound } from './calls/run-round.js';
 import { type DeployedStep, findCompatibleStep, loadCompatibleState } from './deploy-mismatch.js';
 import { pickArgumentsReceipt } from './held-arguments.js';
@@ -36,11 +37,15 @@ export const runStepFunction: Operation<'step'> = async (context, request) => {
   // A recorded result is replayed before the step is looked up, so that no deploy can block it. The exception is a
   // result with a newer state version: the workflow task that migrated the state was lost, so it is migrated again.
   const isDone = receipt?.state === 'done';
-  if (isDone && receipt.value.version <= request.state.version) return toStepResult(context, request, receipt.value);
+  // A later round, as after a reset, has calls open, and goes on from the receipts of its rounds.
+  if (isDone && receipt.value.version <= request.state.version && request.round?.previous === undefined) {
+    if (request.round) await adoptEarlierEffects(context);
+    return toStepResult(context, request, receipt.value);
+  }
 
   const step = findCompatibleStep(context, request);
   if (request.state.version < (step.flow.stateVersion ?? 1)) return { migrate: true };
-  if (isDone)
+  if (isDone && receipt.value.version > request.state.version)
     refuseOperation(`Step "${request.step}" has run on a newer state. The run waits for a worker with that version.`);
   const state = await loadCompatibleState(context, request, step);
   await loadProjectContext(context);

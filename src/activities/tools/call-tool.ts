@@ -17,6 +17,7 @@ import { watchFields } from '../flow/watch-fields.js';
 import type { Operation, OperationContext } from '../operation-context.js';
 import { withReceipt } from '../receipts/with-receipt.js';
 import { TaintedReads } from '../taint/tainted-reads.js';
+import { recordReuse } from '../undo/record-reuse.js';
 import { createCallContext, loadProjectContext } from '../user-code/create-call-context.js';
 import { hasHook, runHooks } from '../user-code/run-hooks.js';
 import { toFailure } from '../user-code/to-failure.js';
@@ -80,7 +81,8 @@ async function executeToolCall(
     const toolCall = await authorizeCall(context, { ...resolved, args: await prepareArguments(context, resolved) });
     if (request.authoriseOnly) return {};
     const { receipt } = toolCall.location;
-    await recordReuse(context, toolCall.location);
+    const reused = findReusedEffect(context, toolCall.location);
+    if (reused !== undefined) await recordReuse(context, reused, toolCall.location.callKey);
     const result =
       receipt?.state === 'done' ? { value: receipt.value, recorded: true } : await runUnderReceipt(context, toolCall);
 
@@ -105,19 +107,13 @@ async function executeToolCall(
   }
 }
 
-/** A fork's visit may keep an earlier run's key, and so find effects that are listed under other runs of the family. */
-async function recordReuse(
-  context: OperationContext,
+/** The idempotency key, if this same call has had its effect in an earlier run of the family. */
+function findReusedEffect(
+  { call }: OperationContext,
   { receipt, businessKey, callKey }: ReceiptLocation,
-): Promise<void> {
-  const { run } = context.call;
-  if (receipt?.state !== 'done' || !receipt.effect || callKey.startsWith(`${run.key}/`)) return;
-  const { key: idempotencyKey, origin } = receipt.effect;
-  if (businessKey === undefined || origin?.call === callKey)
-    await context.store.records.put('reused', `${run.key}/${idempotencyKey}`, run.key, {
-      idempotencyKey,
-      call: callKey,
-    });
+): string | undefined {
+  if (receipt?.state !== 'done' || callKey.startsWith(`${call.run.key}/`)) return undefined;
+  return businessKey === undefined || receipt.effect?.origin?.call === callKey ? receipt.effect?.key : undefined;
 }
 
 /** An agent would otherwise go on in the belief that its own arguments were used. */

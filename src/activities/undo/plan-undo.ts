@@ -1,7 +1,6 @@
 // Works out which effects an undo covers, from their receipts, and which of those have an `undo` to call.
 
 import { planTool } from '../../define/tool.js';
-import { throwFailure } from '../../protocol/failure.js';
 import { DEFAULT_TIMEOUT_MS } from '../../protocol/policies.js';
 import type { UndoRecord, UndoScope, UndoStep } from '../../protocol/undo.js';
 import { RunCheckpoints } from '../../store/forks/checkpoints.js';
@@ -9,6 +8,7 @@ import type { EffectReceipt } from '../../store/receipt-types.js';
 import type { Store } from '../../store/store.js';
 import type { Operation, OperationContext } from '../operation-context.js';
 import { mayHaveActed } from '../outcomes/classify-outcome.js';
+import { assertUndoable } from './assert-undoable.js';
 import { findEffectTool, listNamedTools } from './find-tool.js';
 
 const PAGE_SIZE = 200;
@@ -33,9 +33,13 @@ export const planUndo: Operation<'planUndo'> = async (context, { offset, ...scop
 
 async function createUndoRecord(context: OperationContext, scope: UndoScope): Promise<UndoRecord> {
   const { store, call } = context;
-  if (scope.run.key !== call.run.key) await assertUndoable(store, scope.run);
+  const inScope = await listEffectsInScope(store, scope);
+  if (scope.run.key !== call.run.key) {
+    const standing = inScope.filter(({ receipt, isInherited }) => !receipt.undone && !isInherited);
+    await assertUndoable(store, scope.run, new Set(standing.map(({ receipt }) => receipt.effect.key)));
+  }
   const effects: UndoRecord['effects'] = [];
-  for (const { receipt, run, isInherited } of await listEffectsInScope(store, scope)) {
+  for (const { receipt, run, isInherited } of inScope) {
     const { key: idempotencyKey, tool, source, resource } = receipt.effect;
     const entry = { idempotencyKey, tool, source, resource };
     const options = isInherited ? undefined : await findUndoOptions(context, receipt);
@@ -45,7 +49,7 @@ async function createUndoRecord(context: OperationContext, scope: UndoScope): Pr
     const step = options && { idempotencyKey, tool, source, run, ...options };
     effects.push({ ...entry, step, isInherited: isInherited || undefined });
   }
-  return { by: call.run.key, isChild: scope.isChild, effects };
+  return { by: call.run.key, key: call.key, isChild: scope.isChild, effects };
 }
 
 /** Returns nothing if the effect has no undo to call. */
@@ -63,21 +67,6 @@ async function findUndoOptions(
   if (!tool?.undo) return effect.origin?.hasUndo && { timeoutMs: DEFAULT_TIMEOUT_MS };
   const { taskQueue, timeoutMs } = planTool(tool);
   return { taskQueue, timeoutMs };
-}
-
-/** A fork that went on where a run stopped relies on that run's effects, until it is undone itself. */
-async function assertUndoable(store: Store, { of, key }: UndoScope['run']): Promise<void> {
-  const family = await store.runs.listFamily(key);
-  if (family.length === 0) throwFailure('run_removed', `The store no longer has the receipts of run "${of}".`);
-  for (const relative of family) {
-    const origin = await store.records.get('forkOf', relative.key);
-    if (origin?.key !== key || !origin.resumes) continue;
-    if ((await store.records.list('undo', relative.key)).some(({ isChild }) => !isChild)) continue;
-    throwFailure(
-      'run_forked',
-      `The fork "${relative.id}" builds on the effects of run "${of}". Undo that fork, which covers both.`,
-    );
-  }
 }
 
 /** Lists the effects newest first. A fork that goes on where a run stopped builds on that run's effects too. */

@@ -6,6 +6,7 @@ import { STORE_REJECTED } from '../../errors.js';
 import { type Failure, FailureError } from '../../protocol/failure.js';
 import type { StepPlan } from '../../protocol/flow-plan.js';
 import type { FlowState } from '../../protocol/flow-position.js';
+import { DEFAULT_TIMEOUT_MS } from '../../protocol/policies.js';
 import type { CallAnswer, StepCall } from '../../protocol/step-calls.js';
 import type { StoredValue } from '../../protocol/stored-value.js';
 import { requestToolCall } from '../agent/tool-calls.js';
@@ -13,12 +14,14 @@ import { isOutOfBudget } from '../run/budget.js';
 import { runChild } from '../run/child-workflow.js';
 import { HaltFlag, isHaltOrCancellation } from '../run/halt.js';
 import type { Scope } from '../run/scope.js';
+import { waitUntil } from '../run/timers.js';
 import { toWorkflowFailure } from '../run/work-result.js';
 import { screenOutput } from './screen-output.js';
 import { withStepRetries } from './step-retries.js';
 import type { VisitContext } from './visit-context.js';
 
 const REPEATABLE_TOOL_ATTEMPTS = 3;
+const FIRST_CHECK_MS = 15_000;
 
 type CallingContext = VisitContext<StepPlan<'code'>>;
 /** `index` counts the attempt's calls, and names the call in events and workflow ids. */
@@ -28,6 +31,9 @@ type OpenCall = StepCall & { index: number };
 interface CallsProgress {
   state: FlowState;
   previous?: string;
+  workMs?: number;
+  /** When the function last got an answer or made a call. */
+  activeAt: number;
   callCount: number;
   open: OpenCall[];
   /** The answers that the function has yet to get. */
@@ -40,6 +46,7 @@ export async function runWithCalls(scope: Scope, context: CallingContext): Promi
   const { workflow } = scope;
   const progress = scope.note<CallsProgress>('calls', () => ({
     state: context.position.state,
+    activeAt: Date.now(),
     callCount: 0,
     open: [],
     answers: [],
@@ -77,24 +84,21 @@ export async function runWithCalls(scope: Scope, context: CallingContext): Promi
     // The first round of an execution is sent at once, as continue-as-new may have swallowed a wake signal.
     while (!progress.failure && !interruption) {
       const { wakeCount } = workflow;
-      const round = {
-        workflowId: workflowInfo().workflowId,
-        previous: progress.previous,
-        answers: [...progress.answers],
-      };
+      const { previous, workMs } = progress;
+      const round = { workflowId: workflowInfo().workflowId, previous, workMs, answers: [...progress.answers] };
       const result = await context.functions.runRound(scope, context, progress, round);
       if ('result' in result) return result.result;
-      progress.previous = result.round;
+      Object.assign(progress, { previous: result.round, workMs: result.workMs });
       progress.answers.splice(0, round.answers.length);
+      if (round.answers.length + result.calls.length > 0) progress.activeAt = Date.now();
       for (const call of result.calls) {
         const opened = { ...call, index: progress.callCount++ };
         progress.open.push(opened);
         void begin(opened);
       }
-      await condition(
-        () =>
-          progress.answers.length > 0 || runningCount === 0 || workflow.wakeCount !== wakeCount || !!progress.failure,
-      );
+      const isDue = (): boolean =>
+        progress.answers.length > 0 || runningCount === 0 || workflow.wakeCount !== wakeCount || !!progress.failure;
+      await waitUntil(isDue, getNextCheckAt(progress.activeAt, context.step), `${context.step.name} waits for calls`);
     }
   } catch (error) {
     stop(error);
@@ -104,6 +108,15 @@ export async function runWithCalls(scope: Scope, context: CallingContext): Promi
   throw progress.failure && !CancellationScope.current().consideredCancelled
     ? new FailureError(progress.failure)
     : (interruption ?? new CancelledFailure('The step was cancelled.'));
+}
+
+/**
+ * A worker that stops takes along a branch that was busy with work of its own, and sends no signal. So the workflow asks
+ * again at growing intervals, until such work would have timed out.
+ */
+function getNextCheckAt(activeAt: number, { timeoutMs = DEFAULT_TIMEOUT_MS }: StepPlan): number | undefined {
+  const idleMs = Date.now() - activeAt;
+  return idleMs > timeoutMs ? undefined : Date.now() + Math.max(FIRST_CHECK_MS, 3 * idleMs);
 }
 
 /** The function must not be able to catch a spent budget, or a result that the store could not keep. */

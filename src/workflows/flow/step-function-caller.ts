@@ -16,7 +16,7 @@ import type {
   StepResult,
 } from '../../protocol/operations.js';
 import { DEFAULT_TIMEOUT_MS } from '../../protocol/policies.js';
-import type { CallRound, CallRoundResult } from '../../protocol/step-calls.js';
+import { type CallRound, type CallRoundResult, getReplayTimeoutMs } from '../../protocol/step-calls.js';
 import { findTrigger } from '../../protocol/step-trigger.js';
 import { getTaint, isRemoved, removeTaint, type StoredValue } from '../../protocol/stored-value.js';
 import { callOperation, type OperationOptions } from '../run/call-operation.js';
@@ -89,12 +89,15 @@ export class StepFunctionCaller {
     pinned: { state: FlowState },
     round: CallRound,
   ): Promise<CallRoundResult | Pick<StepResult, 'result'>> {
-    for (; ; pinned.state = this.position.state) {
+    for (;;) {
       const { version, fields } = pinned.state;
       const request = { ...this.createRequest(step, visit, 'run'), state: { version, fields }, round };
       this.#callsInFlight++;
       try {
-        const response = await callOperation(scope, 'step', request, { name: step.name, timeoutMs: request.timeoutMs });
+        const response = await callOperation(scope, 'step', request, {
+          name: step.name,
+          timeoutMs: getReplayTimeoutMs(request.timeoutMs, round.workMs),
+        });
         if ('calls' in response) return response;
         if ('result' in response) {
           await this.#commitWrites(scope, visit, response, pinned.state);
@@ -104,6 +107,13 @@ export class StepFunctionCaller {
         this.#callsInFlight--;
       }
       await this.#migrateState(scope, version);
+      const flow = this.plan.name;
+      pinned.state = await callOperation(
+        scope.within('migrate-pinned'),
+        'migrate',
+        { flow, state: pinned.state },
+        { name: `${flow}.migrate` },
+      );
     }
   }
 

@@ -3,6 +3,7 @@
 
 import { type Failure, FailureError, listFailureNames } from '../../protocol/failure.js';
 import type { StepPlan } from '../../protocol/flow-plan.js';
+import { finalizeIfCompensated } from '../run/compensation.js';
 import type { Scope } from '../run/scope.js';
 import { formatTimeLimit, sleepWithNotice, withTimeLimit } from '../run/timers.js';
 
@@ -22,18 +23,13 @@ interface StepRetries {
 /** `mapFailure` sees the failure of each attempt, and may replace it. */
 export async function withStepRetries<Result>(
   scope: Scope,
-  step: Pick<StepPlan, 'name' | 'kind' | 'retry' | 'timeoutMs'> & Pick<StepPlan<'flow'>, 'compensatesOn'>,
+  step: Pick<StepPlan, 'name' | 'kind' | 'retry' | 'timeoutMs'>,
   work: (attemptScope: Scope) => Promise<Result>,
   mapFailure = (failure: Failure): Failure => failure,
 ): Promise<Result> {
   const retries = scope.note<StepRetries>('tries', () => ({ made: 0 }));
   const limitMs = KINDS_TIMED_BY_WORKER.includes(step.kind) ? undefined : step.timeoutMs;
-  const timeout: Failure = {
-    code: 'timeout',
-    message: `It took longer than its timeout of ${formatTimeLimit(limitMs ?? 0)}.`,
-    // The timeout cancels a child. Another attempt would take the work that the child then reversed for done.
-    ...(step.compensatesOn?.includes('cancelled') && { nonRetryable: true, isFinal: true }),
-  };
+  const timeout = { code: 'timeout', message: `It took longer than its timeout of ${formatTimeLimit(limitMs ?? 0)}.` };
 
   for (;;) {
     if (retries.next) await sleepWithNotice(scope, retries.next.at, 'retrying', retries.next.reason);
@@ -47,7 +43,7 @@ export async function withStepRetries<Result>(
     } catch (error) {
       if (!(error instanceof FailureError)) throw error;
       scope.clearWithin('try');
-      const failure = mapFailure(error.failure);
+      const failure = mapFailure(finalizeIfCompensated(scope, error.failure));
       throwUnlessRetryable(failure, ++retries.made, step.retry);
 
       const { code, message } = failure;

@@ -56,9 +56,13 @@ export async function runChild(
         : run.drainGate.runWhenOpen(start));
     } catch (error) {
       run.withdrawUnder(scope.key);
+      if (compensatesOnCancel && isCancellation(error)) run.compensatedKeys.push(scope.key);
       throw unwrapChildFailure(scope, error);
     }
-    if ('halted' in result) throw new Halted();
+    if ('halted' in result) {
+      if (result.compensated) run.compensatedKeys.push(scope.key);
+      throw new Halted();
+    }
     if ('output' in result) {
       run.updateSpend(result.spend);
       if (handoff && result.handoff) receiveHandoff(scope, handoff, result.output, result.handoff);

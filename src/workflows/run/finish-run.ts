@@ -12,6 +12,7 @@ import { CANCELLED_MESSAGE, type Failure } from '../../protocol/failure.js';
 import type { RunReport } from '../../protocol/run-types.js';
 import type { UndoScope } from '../../protocol/undo.js';
 import { callOperation } from './call-operation.js';
+import { finalizeIfCompensated } from './compensation.js';
 import { Halted, isHaltOrCancellation } from './halt.js';
 import { leaveQueue } from './tenant-queue.js';
 import { findUndoScope, undoEffects } from './undo.js';
@@ -34,8 +35,10 @@ export function finishRun(run: WorkflowRun, ending: WorkEnding): Promise<RunRepo
 
     if (run.args.parent) {
       run.setFinalStatus(finalStatus);
-      if ('error' in ending && isHalt(ending.error)) return { halted: true };
-      throwUnlessCompleted(finalStatus, result.failure, [result.failure, run.spend]);
+      if ('error' in ending && isHalt(ending.error))
+        return { halted: true, compensated: run.isCompensating || run.compensatedKeys.length > 0 || undefined };
+      const failure = result.failure && finalizeIfCompensated(run.scope, result.failure);
+      throwUnlessCompleted(finalStatus, failure, [failure, run.spend]);
       return { output: result.output, outcome: result.outcome, handoff: result.handoff, spend: run.spend };
     }
     const report = await reportResult(run, finalStatus, result);

@@ -68,6 +68,8 @@ export interface WorkflowContext extends SharedContext {
   readonly earlyOutcomes: EarlyOutcomes;
   /** The activity types that are known to be too slow for a local activity. */
   readonly slowCalls: Set<string>;
+  /** The keys of the children that were stopped, and then cleaned up or undid effects. Their work cannot be tried again. */
+  readonly compensatedKeys: string[];
   /** How many wake signals this execution has received. */
   readonly wakeCount: number;
   readonly searchAttributes: {

@@ -37,7 +37,8 @@ export type ChildResult =
   | (Pick<WorkResult, 'output' | 'outcome' | 'handoff'> & { spend: Spend })
   /** The child was suspended so that its parent could continue as new. The value is the child's snapshot. */
   | { parked: StoredValue }
-  | { halted: true };
+  /** `compensated` means that the child, or one below it, has cleaned up or undone effects. */
+  | { halted: true; compensated?: true };
 
 /**
  * Turns any error into a failure that ends the run. An unexpected error would otherwise fail the workflow task forever.

@@ -81,6 +81,10 @@ export class WorkflowRun implements WorkflowContext {
     this.backgroundFailure.catch(() => {});
   }
 
+  get compensatedKeys(): string[] {
+    return this.scope.note<string[]>('compensated', () => []);
+  }
+
   /** Whether no activity, child or signal is in flight, and every event has been written. */
   get isDrained(): boolean {
     return this.drainGate.inFlightCount === 0 && this.outbox.isEmpty;

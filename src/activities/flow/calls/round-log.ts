@@ -7,15 +7,17 @@ import type { StepResult } from '../../../protocol/operations.js';
 import type { CallAnswer, CallRound, StepCall } from '../../../protocol/step-calls.js';
 import { hashKey } from '../../../security/hash.js';
 import type { OperationContext } from '../../operation-context.js';
-import type { KnownCall } from './running-function.js';
 
 /** The value of a round's receipt. The field names are a stored format. */
 export interface RecordedRound {
   previous?: string;
-  /** In an attempt's first round: the calls of earlier attempts that may have had an effect. */
-  earlier?: KnownCall[];
   answers: CallAnswer[];
+  /** In a retry's first round, these begin with the earlier attempt's calls whose answers it has taken over. */
   calls: StepCall[];
+  /** How long the function has worked in all rounds so far, which a replay may take again. */
+  workMs: number;
+  /** How long the function had been running, waits included. */
+  aliveMs: number;
   /** How the function ended, if it did. A failure is a value here, so that the answers which led to it are kept. */
   ending?: { result: StepResult } | { failure: Failure };
 }
@@ -37,26 +39,4 @@ export async function readRounds(context: OperationContext, last: string | undef
     rounds.push(receipt.value);
   }
   return rounds.reverse();
-}
-
-export function toKnownCall({ id, target }: StepCall): KnownCall {
-  return { id, target: target.name };
-}
-
-/** The calls that may have had an effect in the attempts, retries and runs that have tried this visit before. */
-export async function listEarlierCalls(context: OperationContext): Promise<KnownCall[]> {
-  const rounds = await readRounds(context, await context.store.records.get('lastRound', context.call.key));
-  const failures = new Map(
-    rounds.flatMap(({ answers }) =>
-      answers.flatMap((answer) => ('failure' in answer ? [[answer.id, answer.failure] as const] : [])),
-    ),
-  );
-  const mayHaveActed = ({ id, target }: StepCall): boolean => {
-    const failure = failures.get(id);
-    // A crew or flow may have had effects before it failed, unless it refused its input.
-    if (target.kind !== 'tool') return failure?.code !== 'bad_input';
-    return target.plan.effect !== 'read' && (!failure || failure.inDoubt === true || failure.code === 'given_up');
-  };
-  const made = rounds.flatMap(({ calls }) => calls.filter(mayHaveActed).map(toKnownCall));
-  return [...new Map([...(rounds[0]?.earlier ?? []), ...made].map((call) => [call.id, call])).values()];
 }

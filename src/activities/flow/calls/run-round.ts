@@ -5,22 +5,30 @@
 import { LRUCache } from 'lru-cache';
 import { FailureError } from '../../../protocol/failure.js';
 import type { StepResult } from '../../../protocol/operations.js';
-import type { CallRound, CallRoundResult } from '../../../protocol/step-calls.js';
+import { type CallRound, type CallRoundResult, getReplayTimeoutMs } from '../../../protocol/step-calls.js';
 import type { OperationContext, WorkerEnvironment } from '../../operation-context.js';
 import type { ClaimedWork } from '../../receipts/claim-runner.js';
 import { withReceipt } from '../../receipts/with-receipt.js';
 import { isInterruption, toFailure } from '../../user-code/to-failure.js';
 import type { StepInvocation } from '../call-step-function.js';
-import { getRoundId, getRoundKey, listEarlierCalls, type RecordedRound, readRounds, toKnownCall } from './round-log.js';
+import { adoptEarlierEffects, summarizeAttempt } from './earlier-attempt.js';
+import { getRoundId, getRoundKey, type RecordedRound, readRounds } from './round-log.js';
 import { StepExecution } from './step-execution.js';
 
 const MAX_WAITING_FUNCTIONS = 500;
 const WAITING_FUNCTION_TTL_MS = 15 * 60_000;
-const MAX_GRACE_MS = 30_000;
+const MIN_GRACE_MS = 30_000;
 
 type WaitingFunctions = LRUCache<string, StepExecution>;
 
 const waitingByWorker = new WeakMap<WorkerEnvironment, WaitingFunctions>();
+
+/** What one start of a round works with. `rounds` are those to replay or, in a retry, those of the earlier attempt. */
+interface RoundStart {
+  execution: StepExecution;
+  rounds: RecordedRound[];
+  isResumed: boolean;
+}
 
 export async function runRound(
   context: OperationContext,
@@ -28,25 +36,47 @@ export async function runRound(
   round: CallRound,
 ): Promise<CallRoundResult | StepResult> {
   const { store, call, worker } = context;
+  const { previous } = round;
+  const { timeoutMs } = invocation.request;
   const id = getRoundId(context, round);
+  const readLog = async () => readRounds(context, previous ?? (await store.records.get('lastRound', call.key)));
+  const log = previous !== undefined && waitingByWorker.get(worker)?.has(previous) ? undefined : await readLog();
   const options = {
     key: getRoundKey(context, id),
     what: 'Its run function',
-    timeoutMs: invocation.request.timeoutMs,
-    commitWith: async () => [await store.records.buildPut('lastRound', call.key, call.run.key, JSON.stringify(id))],
+    timeoutMs: log?.length ? getReplayTimeoutMs(timeoutMs, log.at(-1)?.workMs) : timeoutMs,
+    // An attempt that fails in its first round has made no call, so the one before it remains the one to retrace.
+    commitWith: async ({ ending }: RecordedRound) =>
+      ending && previous === undefined
+        ? []
+        : [await store.records.buildPut('lastRound', call.key, call.run.key, JSON.stringify(id))],
   };
   let execution: StepExecution | undefined;
   let isWaiting = false;
   try {
     const { value, recorded } = await withReceipt<RecordedRound>(context, options, async (claimed) => {
       execution?.lifetime.abort();
-      return playRound(claimed, context, invocation, round, (started) => (execution = started));
+      const waiting = previous === undefined ? undefined : takeWaiting(worker, previous);
+      const rounds = waiting ? [] : (log ?? (await readLog()));
+      if (previous === undefined && rounds.length > 0) await adoptEarlierEffects(context);
+      const aliveMs = rounds.reduce((longest, earlier) => Math.max(longest, earlier.aliveMs), 0);
+      const settings = { isRetry: previous === undefined, graceMs: Math.min(timeoutMs, MIN_GRACE_MS + aliveMs) };
+      execution =
+        waiting ??
+        new StepExecution(
+          context,
+          invocation,
+          rounds.flatMap(({ calls }) => calls),
+          settings,
+        );
+      return playRound(claimed, round, { execution, rounds, isResumed: waiting !== undefined });
     });
     if (value.ending && 'failure' in value.ending) throw new FailureError(value.ending.failure);
     if (value.ending) return value.ending.result;
     isWaiting = !recorded;
     if (execution && isWaiting) keepWaiting(worker, id, execution, round.workflowId);
-    return { round: id, calls: value.calls };
+    const answered = new Set(value.answers.map((answer) => answer.id));
+    return { round: id, calls: value.calls.filter((made) => !answered.has(made.id)), workMs: value.workMs };
   } finally {
     if (!isWaiting) execution?.lifetime.abort();
   }
@@ -54,31 +84,31 @@ export async function runRound(
 
 async function playRound(
   claimed: ClaimedWork,
-  context: OperationContext,
-  invocation: StepInvocation,
-  { previous, answers }: CallRound,
-  onStarted: (execution: StepExecution) => void,
+  { previous, answers, workMs = 0 }: CallRound,
+  { execution, rounds, isResumed }: RoundStart,
 ): Promise<RecordedRound> {
-  const waiting = previous === undefined ? undefined : takeWaiting(context.worker, previous);
-  const rounds = waiting ? [] : await readRounds(context, previous);
-  const earlier = previous === undefined ? await listEarlierCalls(context) : undefined;
-  const execution =
-    waiting ??
-    new StepExecution(context, invocation, {
-      sent: rounds.flatMap(({ calls }) => calls.map(toKnownCall)),
-      earlier: earlier ?? rounds[0]?.earlier ?? [],
-      graceMs: Math.min(invocation.request.timeoutMs / 4, MAX_GRACE_MS),
-    });
-  onStarted(execution);
-  const recorded = { previous, earlier, answers, calls: [] };
+  const startedAt = Date.now();
+  const measure = () => ({
+    workMs: isResumed ? workMs + Date.now() - startedAt : Math.max(workMs, Date.now() - startedAt),
+    aliveMs: Date.now() - execution.startedAt,
+  });
+  let taken: Pick<RecordedRound, 'answers' | 'calls'> = { answers, calls: [] };
   try {
-    for (const answer of [...rounds.flatMap((round) => round.answers), ...answers])
-      await execution.deliver(claimed, answer);
+    if (previous === undefined) {
+      taken = await execution.retrace(claimed, summarizeAttempt(rounds));
+    } else {
+      for (const answer of [...rounds.flatMap((round) => round.answers), ...answers])
+        await execution.deliver(claimed, answer);
+      if (!isResumed) await execution.expectRecordedCalls(claimed);
+    }
     const progress = await execution.advance(claimed);
-    return 'calls' in progress ? { ...recorded, calls: progress.calls } : { ...recorded, ending: progress };
+    return 'calls' in progress
+      ? { previous, ...taken, calls: [...taken.calls, ...progress.calls], ...measure() }
+      : { previous, ...taken, ending: progress, ...measure() };
   } catch (error) {
     if (isInterruption(error) || claimed.signal.aborted) throw error;
-    return { ...recorded, ending: { failure: toFailure(execution.invocation.reads.taintError(error)) } };
+    const failure = toFailure(execution.invocation.reads.taintError(error));
+    return { previous, ...taken, ending: { failure }, ...measure() };
   }
 }
 
@@ -103,7 +133,7 @@ function keepWaiting(worker: WorkerEnvironment, round: string, execution: StepEx
   waitingByWorker.set(worker, waiting);
   waiting.set(round, execution);
   execution.running.notifyOnce(() => {
-    // Without the signal, the call is made when the next answer arrives.
+    // Without the signal, the call is made when the workflow next asks by itself.
     if (!execution.lifetime.signal.aborted) worker.wakeWorkflow?.(workflowId).catch(() => {});
   });
 }

@@ -18,18 +18,9 @@ export interface KnownCall {
   target: string;
 }
 
-interface MadeCall<Request> extends KnownCall {
+export interface MadeCall<Request> extends KnownCall {
   request: Request;
   promise: CallPromise;
-}
-
-export interface Expectations {
-  /** The calls that the workflow already has, from the earlier rounds of this attempt. */
-  sent: KnownCall[];
-  /** The calls of earlier attempts that may have had an effect. A new call of the same target might repeat it. */
-  earlier: KnownCall[];
-  /** How long a function that has made an unexpected call gets to make the expected ones, as in another branch. */
-  graceMs: number;
 }
 
 export class RunningFunction<Request, Result> {
@@ -37,22 +28,21 @@ export class RunningFunction<Request, Result> {
   #onProgress: (needsRound: boolean) => void = () => {};
   readonly #made = new Map<string, MadeCall<Request>>();
   readonly #occurrences = new Map<string, number>();
+  /** The calls that the workflow has, or whose answers have been delivered. */
   readonly #sent: Set<string>;
-  readonly #unsent = new Set<MadeCall<Request>>();
-  readonly #earlier: Set<string>;
-  /** By target, the calls of earlier attempts that this execution has yet to make. */
-  readonly #unmadeEarlier = new Map<string, Set<string>>();
+  #unsent = new Set<MadeCall<Request>>();
   #answeredCount = 0;
   #ending?: { result: Result } | { error: unknown };
   #isClosed = false;
   /** The function has made a call or thrown since `advance` last returned. */
   #needsRound = false;
 
-  constructor(private readonly expected: Expectations) {
-    this.#sent = new Set(expected.sent.map(({ id }) => id));
-    this.#earlier = new Set(expected.earlier.map(({ id }) => id));
-    for (const { id, target } of expected.earlier)
-      this.#unmadeEarlier.set(target, (this.#unmadeEarlier.get(target) ?? new Set()).add(id));
+  /** `graceMs` is how long a function that has made an unexpected call gets to make an expected one in another branch. */
+  constructor(
+    sentIds: string[],
+    private readonly graceMs: number,
+  ) {
+    this.#sent = new Set(sentIds);
   }
 
   watch(running: Promise<Result>): void {
@@ -71,36 +61,55 @@ export class RunningFunction<Request, Result> {
     this.#occurrences.set(digest, occurrence);
     const call = { id: `${digest}-${occurrence}`, target, request, promise: CallPromise.create() };
     this.#made.set(call.id, call);
-    this.#unmadeEarlier.get(target)?.delete(call.id);
     if (!this.#sent.has(call.id)) this.#unsent.add(call);
     this.#reportProgress(true);
     return call.promise;
   }
 
-  /** `load` is called once the function has made the call. The function reacts to one answer before it gets the next. */
-  async deliver(id: string, load: (request: Request) => Promise<Answer>, signal: AbortSignal): Promise<void> {
-    const { request, promise } = await this.#awaitCall(id, signal);
-    promise.settle(await load(request));
+  /** Returns whether the function has made the call, or makes it before it has been idle for `idleMs`. */
+  async makesCall(id: string, idleMs: number, signal: AbortSignal): Promise<boolean> {
+    while (!this.#made.has(id)) if (!(await this.#awaitProgress(signal, idleMs))) return false;
+    return true;
+  }
+
+  /** Waits until the function has made a call that an earlier execution made, and fails if it does something else. */
+  async expectCall({ id, target }: KnownCall, signal: AbortSignal): Promise<MadeCall<Request>> {
+    for (;;) {
+      const call = this.#made.get(id);
+      if (call) return call;
+      const hasStrayed = this.#throwIfFailed() !== undefined || this.#unsent.size > 0;
+      if (await this.#awaitProgress(signal, hasStrayed ? this.graceMs : undefined)) continue;
+      const others = quoteNames(new Set([...this.#unsent].map((unsent) => unsent.target)));
+      throwFailure(
+        'step_diverged',
+        `Its function ran again and did not repeat its call of ${target} with the same input. It ${this.#unsent.size > 0 ? `called ${others}` : 'returned'} instead, and no new call was made. Get the time, random values and outside data from a tool or an earlier step.`,
+      );
+    }
+  }
+
+  /** The function reacts to one answer before it gets the next. */
+  async deliver(call: MadeCall<Request>, answer: Answer): Promise<void> {
+    this.#unsent.delete(call);
+    this.#sent.add(call.id);
+    call.promise.settle(answer);
     this.#answeredCount++;
     await nextTurn();
   }
 
+  /** Puts these calls first among those that have yet to be sent. */
+  prefer(calls: MadeCall<Request>[]): void {
+    this.#unsent = new Set([...calls.filter((call) => this.#unsent.has(call)), ...this.#unsent]);
+  }
+
   /** Waits until the function has ended with no call open, or waits for calls. It then returns the new ones. */
   async advance(signal: AbortSignal): Promise<{ result: Result } | { calls: (KnownCall & { request: Request })[] }> {
-    if (this.#made.size - this.#unsent.size < this.#sent.size)
-      for (const { id } of this.expected.sent) await this.#awaitCall(id, signal);
     for (;;) {
       const ending = this.#throwIfFailed();
       const calls = this.#takeSendable();
       this.#needsRound = false;
       if (this.#sent.size > this.#answeredCount) return { calls };
-      const [held] = this.#unsent;
-      if (ending && !held) return this.#close(ending);
-      if (await this.#awaitProgress(signal, held !== undefined)) continue;
-      throwFailure(
-        'step_diverged',
-        `An earlier attempt called ${held?.target} with other input than this one does, so the call might repeat an effect and was not made. To make it all the same, fork the run from this step.`,
-      );
+      if (ending) return this.#close(ending);
+      await this.#awaitProgress(signal);
     }
   }
 
@@ -112,6 +121,10 @@ export class RunningFunction<Request, Result> {
       listener();
     };
     this.#onProgress(this.#needsRound);
+  }
+
+  hasMade(id: string): boolean {
+    return this.#made.has(id);
   }
 
   #end(ending: { result: Result } | { error: unknown }): void {
@@ -140,7 +153,6 @@ export class RunningFunction<Request, Result> {
     const calls: MadeCall<Request>[] = [];
     for (const call of this.#unsent) {
       if (this.#sent.size - this.#answeredCount >= MAX_OPEN_CALLS) break;
-      if (!this.#earlier.has(call.id) && this.#unmadeEarlier.get(call.target)?.size) continue;
       this.#unsent.delete(call);
       this.#sent.add(call.id);
       calls.push(call);
@@ -148,27 +160,11 @@ export class RunningFunction<Request, Result> {
     return calls;
   }
 
-  async #awaitCall(id: string, signal: AbortSignal): Promise<MadeCall<Request>> {
-    for (;;) {
-      const call = this.#made.get(id);
-      if (call) return call;
-      const hasEnded = this.#throwIfFailed() !== undefined;
-      if (await this.#awaitProgress(signal, hasEnded || this.#unsent.size > 0)) continue;
-      const missing = this.expected.sent.find((known) => known.id === id)?.target ?? 'a target';
-      const others = quoteNames(new Set([...this.#unsent].map(({ target }) => target)));
-      const instead = this.#unsent.size > 0 ? `made other calls, of ${others}` : 'returned';
-      throwFailure(
-        'step_diverged',
-        `Its function ran again and did not repeat its call of ${missing} with the same input. It ${instead}, and no new call was made. Get the time, random values and outside data from a tool or an earlier step.`,
-      );
-    }
-  }
-
-  /** Returns false if `isLimited` and the grace period passes first. */
-  async #awaitProgress(signal: AbortSignal, isLimited: boolean): Promise<boolean> {
+  /** Returns false if `limitMs` passes first. */
+  async #awaitProgress(signal: AbortSignal, limitMs?: number): Promise<boolean> {
     signal.throwIfAborted();
     let finish = (_hasProgressed: boolean): void => {};
-    const timer = isLimited ? setTimeout(() => finish(false), this.expected.graceMs) : undefined;
+    const timer = limitMs === undefined ? undefined : setTimeout(() => finish(false), limitMs);
     const onAbort = (): void => finish(false);
     signal.addEventListener('abort', onAbort);
     const hasProgressed = await new Promise<boolean>((resolve) => {

@@ -17,7 +17,13 @@ import type { OperationContext } from '../../operation-context.js';
 import type { ClaimedWork } from '../../receipts/claim-runner.js';
 import { buildStepResult } from '../build-step-result.js';
 import { callStepFunction, type FinishedStepCall, type StepInvocation } from '../call-step-function.js';
-import { type Expectations, RunningFunction } from './running-function.js';
+import type { Answer } from './call-promise.js';
+import type { EarlierAttempt } from './earlier-attempt.js';
+import { type MadeCall, RunningFunction } from './running-function.js';
+import { trackRejections } from './unhandled-rejections.js';
+
+/** How long a retried function may be idle before it is taken to wait for a failure that was held back. */
+const IDLE_MS = 200;
 
 interface CallRequest {
   used: UsedDefinition;
@@ -41,13 +47,19 @@ export class StepExecution {
   readonly running: RunningFunction<CallRequest, FinishedStepCall>;
   /** Aborts the function's `signal`, which outlives each round. */
   readonly lifetime = new AbortController();
+  readonly startedAt = Date.now();
+  readonly #calls: Map<string, StepCall>;
+  readonly #rejections: ReturnType<typeof trackRejections>;
 
   constructor(
     private readonly context: OperationContext,
     readonly invocation: StepInvocation,
-    expected: Expectations,
+    /** The calls of the rounds that are replayed. */
+    recordedCalls: StepCall[],
+    { isRetry, graceMs }: { isRetry: boolean; graceMs: number },
   ) {
-    this.running = new RunningFunction(expected);
+    this.#calls = new Map(recordedCalls.map((recorded) => [recorded.id, recorded]));
+    this.running = new RunningFunction(isRetry ? [] : [...this.#calls.keys()], graceMs);
     const { signal } = this.lifetime;
     const runUserFunction = async (userFunction: () => unknown) => runToEnd(await userFunction(), signal);
     // An async function would wrap the promise, and so count as having awaited it.
@@ -59,35 +71,81 @@ export class StepExecution {
       }
     };
     const host = { context, signal, runUserFunction };
-    this.running.watch(callStepFunction(host, { ...invocation, extras: { call } }, { mayCallTwice: false }));
+    this.#rejections = trackRejections(() =>
+      this.running.watch(callStepFunction(host, { ...invocation, extras: { call } }, { mayCallTwice: false })),
+    );
   }
 
-  async deliver({ context, signal }: ClaimedWork, answer: CallAnswer): Promise<void> {
-    const { reads } = this.invocation;
-    await this.running.deliver(
-      answer.id,
-      async ({ used }) => {
-        if ('failure' in answer) {
-          reads.add(answer.failure.taint ?? []);
-          return { error: new CallError(answer.failure) };
-        }
-        const value = await context.store.artifacts.fetch(answer.result);
-        reads.add(getTaint(answer.result));
-        return { value: used.kind === 'agent' && isRecord(value) ? { output: value.output, raw: value.raw } : value };
-      },
-      signal,
-    );
+  async deliver(claimed: ClaimedWork, answer: CallAnswer): Promise<void> {
+    const call = await this.#expectCall(claimed, answer.id);
+    await this.running.deliver(call, await this.#loadAnswer(claimed, call.request.used, answer));
+  }
+
+  /** Waits until a replayed function has made all the calls that it had made. */
+  async expectRecordedCalls(claimed: ClaimedWork): Promise<void> {
+    for (const id of this.#calls.keys()) await this.#expectCall(claimed, id);
+  }
+
+  /**
+   * Leads the function to the effects of an earlier attempt, and returns the answers that it got on the way. A failure is
+   * delivered only if the function goes no further without it. Otherwise its call is left to be made again.
+   */
+  async retrace(
+    claimed: ClaimedWork,
+    { acted, answers }: EarlierAttempt,
+  ): Promise<{ answers: CallAnswer[]; calls: StepCall[] }> {
+    const delivered: CallAnswer[] = [];
+    const heldBack: CallAnswer[] = [];
+    const reach = async (id: string): Promise<MadeCall<CallRequest>> => {
+      while (heldBack.length > 0 && !(await this.running.makesCall(id, IDLE_MS, claimed.signal))) {
+        const index = heldBack.findIndex((failure) => this.running.hasMade(failure.id));
+        if (index < 0) break;
+        for (const failure of heldBack.splice(index, 1)) await deliver(failure);
+      }
+      return this.#expectCall(claimed, id);
+    };
+    const deliver = async (answer: CallAnswer): Promise<void> => {
+      delivered.push(answer);
+      await this.deliver(claimed, answer);
+    };
+    for (const answer of answers) {
+      if ('failure' in answer) heldBack.push(answer);
+      else await reach(answer.id).then(() => deliver(answer));
+    }
+    const reached: MadeCall<CallRequest>[] = [];
+    for (const { id } of acted) reached.push(await reach(id));
+    // All of them must be in this round's record, which is all that the next attempt reads.
+    this.running.prefer(reached);
+    return { answers: delivered, calls: delivered.flatMap(({ id }) => this.#calls.get(id) ?? []) };
   }
 
   async advance({ context, signal }: ClaimedWork): Promise<{ result: StepResult } | { calls: StepCall[] }> {
     const progress = await this.running.advance(signal);
-    if ('result' in progress) return { result: await buildStepResult(context, this.invocation, progress.result) };
+    if ('result' in progress) {
+      for (const reason of this.#rejections.values()) throw reason;
+      return { result: await buildStepResult(context, this.invocation, progress.result) };
+    }
     const calls = progress.calls.map(async ({ id, request: { used, input, taint } }) => ({
       id,
       target: toCallTarget(used),
       input: addTaint(await context.store.artifacts.offload(input), taint),
     }));
     return { calls: await Promise.all(calls) };
+  }
+
+  #expectCall({ signal }: ClaimedWork, id: string): Promise<MadeCall<CallRequest>> {
+    return this.running.expectCall({ id, target: this.#calls.get(id)?.target.name ?? id }, signal);
+  }
+
+  async #loadAnswer({ context }: ClaimedWork, used: UsedDefinition, answer: CallAnswer): Promise<Answer> {
+    const { reads } = this.invocation;
+    if ('failure' in answer) {
+      reads.add(answer.failure.taint ?? []);
+      return { error: new CallError(answer.failure) };
+    }
+    const value = await context.store.artifacts.fetch(answer.result);
+    reads.add(getTaint(answer.result));
+    return { value: used.kind === 'agent' && isRecord(value) ? { output: value.output, raw: value.raw } : value };
   }
 
   #call(target: unknown, given: unknown = {}): Promise<unknown> {
