@@ -17,7 +17,7 @@ export { DefinitionError } from './define/definition-error.js';
 export { file } from './define/file.js';
 export { type AnyFlow, type Flow, flow } from './define/flow.js';
 export type { Merge } from './define/flow-definition.js';
-export type { Approval } from './define/options/approval-options.js';
+export type { Approval, ApprovalOption } from './define/options/approval-options.js';
 export type { Budget, FlowBudget } from './define/options/budget-options.js';
 export type { Prompts } from './define/options/default-prompts.js';
 export { type Duration } from './define/options/duration.js';
@@ -47,7 +47,14 @@ export {
   type TaskOptions,
   task,
 } from './define/task.js';
-export { type Reconciled, type Tool, type ToolContext, type ToolOptions, tool } from './define/tool.js';
+export {
+  type FullToolOptions,
+  type Reconciled,
+  type Tool,
+  type ToolContext,
+  type ToolOptions,
+  tool,
+} from './define/tool.js';
 export { aiSdkTool } from './define/tools/ai-sdk-tools.js';
 export { type McpOptions, type McpServer, type McpToolOptions, mcp } from './define/tools/mcp-server.js';
 export { EvercrewError } from './errors.js';

@@ -1,7 +1,7 @@
 // The public `Client` that `connect()` returns. Its methods delegate to the other modules of this folder.
 import type { Agent } from '../define/agent.js';
 import type { Crew } from '../define/crew-definition.js';
-import type { MessageOf, OutcomeOf } from '../define/flow.js';
+import type { MessageOf, NameSet, OutcomeOf } from '../define/flow.js';
 import { checkOptions } from '../define/options/check-options.js';
 import { EvercrewError } from '../errors.js';
 import type { FileRef } from '../protocol/file-refs.js';
@@ -19,6 +19,7 @@ import type { ListPage } from './page.js';
 import { type ForkOptions, prepareFork } from './prepare-fork.js';
 import { readUsage, type UsageOptions } from './read-usage.js';
 import { Run } from './run-handle.js';
+import type { ResultWithOutcomes } from './run-result.js';
 import { listSchedules, removeSchedule, type Schedule, type ScheduleOptions, upsertSchedule } from './run-schedules.js';
 import {
   type BatchOptions,
@@ -64,7 +65,7 @@ export class Client {
   async start<Target extends Startable>(
     target: Target,
     ...[input, options = {}]: StartArguments<Target>
-  ): Promise<Run<OutputOf<Target>, OutcomeOf<Target>, MessageOf<Target>>> {
+  ): Promise<Run<OutputOf<Target>, NameSet<OutcomeOf<Target>>, MessageOf<Target>>> {
     return this.#startRun(await this.#prepareStart(target, input, options), options);
   }
 
@@ -72,7 +73,7 @@ export class Client {
   async kickoff<Target extends Startable>(
     target: Target,
     ...rest: StartArguments<Target>
-  ): Promise<RunResult<OutputOf<Target>, OutcomeOf<Target>>> {
+  ): Promise<ResultWithOutcomes<OutputOf<Target>, NameSet<OutcomeOf<Target>>>> {
     return (await this.start(target, ...rest)).result();
   }
 
@@ -106,7 +107,7 @@ export class Client {
   /** Returns a handle on an existing run, whichever process started it. Throws `unknown_run` for an unknown id. */
   async get<Output = unknown, Outcome extends string = string, Message extends string = string>(
     id: string,
-  ): Promise<Run<Output, Outcome, Message>> {
+  ): Promise<Run<Output, NameSet<Outcome>, Message>> {
     checkId('A run id', id);
     const rootId = (await describeRun(this.#context, id)).description.rootExecution?.workflowId;
     if (rootId && id.startsWith(`${rootId}/`)) {
@@ -185,10 +186,10 @@ export class Client {
     return prepareStart(this.#context, target, input, options);
   }
 
-  async #startRun<Output, Outcome extends string, Message extends string>(
+  async #startRun<Output, Outcomes, Message extends string>(
     prepared: PreparedStart,
     { id }: StartOptions,
-  ): Promise<Run<Output, Outcome, Message>> {
+  ): Promise<Run<Output, Outcomes, Message>> {
     return new Run(this.#context, await startRun(this.#context, prepared, id));
   }
 }

@@ -27,7 +27,10 @@ const optionSchemas = {
   cursor: is.text,
 };
 
-export async function listRequests(context: ClientContext, options: RequestListOptions): Promise<ListPage<OpenRequest>> {
+export async function listRequests(
+  context: ClientContext,
+  options: RequestListOptions,
+): Promise<ListPage<OpenRequest>> {
   checkOptions('A list of requests', options, {}, optionSchemas);
   const { namespace, taskQueue } = context.options;
   const query = { ...options, limit: options.limit ?? 100, queue: [namespace, taskQueue] as [string, string] };

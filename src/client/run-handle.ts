@@ -1,8 +1,9 @@
 // The public `Run` handle. It holds only the run's id: every method asks Temporal or the store.
 import { WorkflowNotFoundError } from '@temporalio/client';
+import type { NameSet } from '../define/flow.js';
 import type { PendingRequest } from '../protocol/requests.js';
 import type { Chunk, RunEvent } from '../protocol/run-events.js';
-import type { RunResult, RunStatus } from '../protocol/run-types.js';
+import type { RunStatus } from '../protocol/run-types.js';
 import type { Receipt, StoreReads, Transcript } from '../protocol/store-reads.js';
 import { UNDO_ON_CANCEL_SIGNAL } from '../protocol/undo.js';
 import { formatRunUrl } from '../temporal/connection-settings.js';
@@ -12,7 +13,7 @@ import { describeRun } from './describe-run.js';
 import { readRunStore } from './read-run-store.js';
 import { reportBlockersDuring } from './report-blockers.js';
 import { type EventOptions, followChunks, followEvents } from './run-feeds.js';
-import { awaitRunResult } from './run-result.js';
+import { awaitRunResult, type ResultWithOutcomes } from './run-result.js';
 import { fetchRunStatus } from './run-status.js';
 import { type DecisionOptions, requireOption, sendDecision } from './send-decision.js';
 import { sendMessage } from './send-message.js';
@@ -31,11 +32,11 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
-/** A name that is not a literal, or of a flow whose `.receive` steps are not known, is left for the run to check. */
-type MessageName<Name, Known> = string extends Name ? Name : Name extends Known ? Name : Known;
+/** A name that is not a literal is left for the run to check. */
+type UncheckedName<Name extends string> = Record<never, never> extends Record<Name, true> ? Name : never;
 
 /** A handle on a run. It holds no state of its own, so any process can get one with `client.get()`. */
-export class Run<Output = unknown, Outcome extends string = string, Message extends string = string> {
+export class Run<Output = unknown, Outcomes = NameSet, Message extends string = string> {
   /** The run's id, which is also its workflow id in Temporal. */
   readonly id: string;
   /** The run's page in Temporal's Web UI. For an outside server, it needs `TEMPORAL_UI_URL`. */
@@ -56,9 +57,9 @@ export class Run<Output = unknown, Outcome extends string = string, Message exte
   }
 
   /** Waits for the run to end. A failed or cancelled run gives a result with an `error`, and does not throw. */
-  result({ signal }: WaitOptions = {}): Promise<RunResult<Output, Outcome>> {
+  result({ signal }: WaitOptions = {}): Promise<ResultWithOutcomes<Output, Outcomes>> {
     const result = awaitRunResult(this.#context, this.id, { retryWhileUnavailable: true, signal });
-    return reportBlockersDuring(this.#context, this.id, result as Promise<RunResult<Output, Outcome>>);
+    return reportBlockersDuring(this.#context, this.id, result as Promise<ResultWithOutcomes<Output, Outcomes>>);
   }
 
   /** Waits until the run has a request for a person, and returns the oldest open request. */
@@ -85,7 +86,7 @@ export class Run<Output = unknown, Outcome extends string = string, Message exte
 
   /** Sends data to the `.receive` step of this name. A second message with the same `id` is dropped. */
   send<Name extends string>(
-    name: MessageName<Name, Message>,
+    name: Message | UncheckedName<Name>,
     data?: unknown,
     options: { id?: string } = {},
   ): Promise<Delivery & { id: string }> {

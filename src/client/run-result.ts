@@ -7,6 +7,7 @@ import {
   TimeoutFailure,
   WorkflowFailedError,
 } from '@temporalio/client';
+import type { NameSet } from '../define/flow.js';
 import { isRecord } from '../json/json.js';
 import { CANCELLED_MESSAGE, type RunError } from '../protocol/failure.js';
 import type { RunReport, RunResult } from '../protocol/run-types.js';
@@ -14,6 +15,38 @@ import { NO_USAGE } from '../protocol/usage.js';
 import type { ClientContext, RpcOptions } from './client-context.js';
 import { describeRun } from './describe-run.js';
 import { readRunStore } from './read-run-store.js';
+
+// The two interfaces below spell out `RunResult`. TypeScript compares two uses of one interface by their type arguments,
+// and any `NameSet` is assignable to any other, so one variable can hold the results of two flows.
+type CommonFields = Omit<RunResult, 'status' | 'outcome' | 'output' | 'error'>;
+
+/** The result of a run that completed. `Outcomes` is the `NameSet` of its flow's `.end` steps. */
+export interface CompletedRunResult<Output = unknown, Outcomes = NameSet> extends CommonFields {
+  /** How the run ended. Only a completed run is sure to have an output. */
+  status: 'completed';
+  /** The name of the `end` step that was reached. */
+  outcome?: keyof Outcomes & string;
+  /** A crew's last output, or the output of a flow's `end` step. */
+  output: Output;
+  /** A completed run has no error. */
+  error?: undefined;
+}
+
+/** The result of a run that failed or was cancelled. */
+export interface FailedRunResult<Output = unknown, Outcomes = NameSet> extends CommonFields {
+  /** How the run ended. */
+  status: 'failed' | 'cancelled';
+  /** The name of the `end` step that was reached. */
+  outcome?: keyof Outcomes & string;
+  /** The output of a flow's `end` step, if one was reached. */
+  output: Output | null;
+  /** Why the run did not complete. */
+  error: RunError;
+}
+
+/** A `RunResult` whose `outcome` is one of the names in `Outcomes`. */
+export type ResultWithOutcomes<Output, Outcomes> =
+  CompletedRunResult<Output, Outcomes> | FailedRunResult<Output, Outcomes>;
 
 /** Returns the full result. A result that is too large for history is loaded from its artifact. */
 export async function awaitRunResult(context: ClientContext, id: string, rpcOptions: RpcOptions): Promise<RunResult> {

@@ -2,7 +2,7 @@
 // plan: the worker that runs a turn reads them from its own copy of the definition.
 
 import { z } from 'zod';
-import type { ModelSettings } from '../models/model-types.js';
+import type { Llm, ModelSettings } from '../models/model-types.js';
 import { quoteNames } from '../text.js';
 import { DefinitionError } from './definition-error.js';
 import { findDuplicates, slugify } from './definition-names.js';
@@ -18,8 +18,8 @@ import type { Tool } from './tool.js';
 import { type ToolsOption, toolsOptionSchema, toToolList } from './tools/ai-sdk-tools.js';
 import { type McpServer, mcpServersSchema } from './tools/mcp-server.js';
 
-/** The options of `agent()`. */
-export interface AgentOptions {
+/** The options of `agent()`, which takes `AgentOptions<LlmOption>` so that a model may also be a function. */
+export interface AgentOptions<Model extends LlmOption = Llm> {
   /** Who the agent is, such as `Pricing analyst`. The role, goal and backstory may contain `{placeholders}`. */
   role: string;
   /** What the agent works towards. */
@@ -36,9 +36,9 @@ export interface AgentOptions {
   /** MCP servers whose tools the agent may also call. */
   mcps?: readonly McpServer[];
   /** The agent's model, or a function of the run that returns it. Default: the `MODEL` environment variable. */
-  llm?: LlmOption;
+  llm?: Model;
   /** The model that takes over a task when `llm` fails and retries cannot help. */
-  fallbackLlm?: LlmOption;
+  fallbackLlm?: Model;
   /** Settings that are sent with each model call. Default: the provider's own. */
   settings?: ModelSettings;
   /** How the model calls tools. Use `text` for models without native tool calling. Default: `native`. */
@@ -129,7 +129,7 @@ const modelSettingsSchema = z
 
 /** Defines an agent, which works in a crew, in a flow's `.agent` step or alone. */
 export function agent<Role extends string = string, Goal extends string = string, Backstory extends string = string>(
-  options: AgentOptions & { role: Role; goal: Goal; backstory: Backstory },
+  options: AgentOptions<LlmOption> & { role: Role; goal: Goal; backstory: Backstory },
 ): Agent<Placeholders<Role> | Placeholders<Goal> | Placeholders<Backstory>> {
   const subject = describeDefinition('agent', options, 'role');
   checkOptions(
@@ -162,5 +162,5 @@ export function agent<Role extends string = string, Goal extends string = string
     },
   );
   const tools = normalizeTools(subject, options.tools);
-  return Object.freeze({ ...options, tools, kind: 'agent', name: options.name ?? slugify(options.role) });
+  return Object.freeze({ ...options, tools, kind: 'agent', name: options.name ?? slugify(options.role) }) as Agent;
 }

@@ -1,5 +1,6 @@
 // The options of `crew()`, the definition that it returns, and queries over that definition.
 
+import type { Llm } from '../models/model-types.js';
 import type { TaskOutput } from '../protocol/run-types.js';
 import type { UndoTrigger } from '../protocol/undo.js';
 import type { Agent } from './agent.js';
@@ -13,8 +14,12 @@ import type { CrewMemoryOptions, Embedder } from './options/memory-options.js';
 import { findRequiredPlaceholders } from './placeholders.js';
 import type { Task, TaskContext } from './task.js';
 
-/** The options of `crew()`. */
-export interface CrewOptions<Tasks extends readonly Task[] = readonly Task[], Output = unknown> {
+/** The options of `crew()`, which takes `LlmOption` as `Model` so that a model may also be a function. */
+export interface CrewOptions<
+  Tasks extends readonly Task[] = readonly Task[],
+  Output = unknown,
+  Model extends LlmOption = Llm,
+> {
   /** The crew's name, which is also its Temporal workflow type. */
   name: string;
   /** The tasks, in the order in which they run. */
@@ -27,7 +32,7 @@ export interface CrewOptions<Tasks extends readonly Task[] = readonly Task[], Ou
    */
   process?: 'sequential' | 'hierarchical';
   /** The model of the built-in manager. */
-  managerLlm?: LlmOption;
+  managerLlm?: Model;
   /** Your own manager. Its only tools are the two delegation tools. */
   managerAgent?: Agent;
   /** The manager may not answer until a coworker has worked on the task. Default: false. */
@@ -37,7 +42,7 @@ export interface CrewOptions<Tasks extends readonly Task[] = readonly Task[], Ou
   /** Has a model write a plan for each task before the first task starts. Default: false. */
   planning?: boolean;
   /** The model that writes the plans. Default: the model of the manager, or else of the first agent. */
-  planningLlm?: LlmOption;
+  planningLlm?: Model;
   /** The schema of the last task's answer, and therefore of the crew's output. */
   output?: Zod4Schema<Output>;
   /** The maximum number of model calls a minute, across the crew's agents, runs and workers. Default: no limit. */

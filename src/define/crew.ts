@@ -1,14 +1,16 @@
 // The `crew()` builder. It validates the options, and compiles the crew so that mistakes are reported at once.
 
 import { z } from 'zod';
+import type { Agent } from './agent.js';
 import { planCrew } from './compile/plan-crew.js';
 import type { Crew, CrewOptions } from './crew-definition.js';
 import { budgetSchema } from './options/budget-options.js';
 import { checkOptions, describeDefinition, is, undoOnSchema, untrustedInputsSchema } from './options/check-options.js';
 import { promptsSchema } from './options/default-prompts.js';
 import { type Hooks, hooksSchema } from './options/hook-options.js';
-import { llmOptionSchema } from './options/llm-option.js';
+import { type LlmOption, llmOptionSchema } from './options/llm-option.js';
 import { crewMemorySchemas } from './options/memory-options.js';
+import type { InferOption, IsUnion } from './placeholder-types.js';
 import type { Task } from './task.js';
 
 /** The output type of the last task, or the union of all output types when `Tasks` is not a tuple. */
@@ -18,9 +20,17 @@ type LastOutput<Tasks> = Tasks extends readonly [...unknown[], Task<infer Output
     ? Output
     : unknown;
 
-/** The inputs that the tasks need. A list that is not a tuple may lack any of its kinds of task, so it needs none. */
-type TaskInputs<Tasks> = Tasks extends readonly [Task<infer _Output, infer _Stored, infer Inputs>, ...infer Rest]
+/** The inputs that the tasks need. A list that is not one sure tuple may lack any of its tasks, so it needs none. */
+type TaskInputs<Tasks> = [Tasks, IsUnion<Tasks>] extends [
+  readonly [Task<infer _Output, infer _Stored, infer Inputs>, ...infer Rest],
+  false,
+]
   ? Inputs | TaskInputs<Rest>
+  : never;
+
+/** The inputs that the listed agents need, by the same rule. */
+type AgentInputs<Agents> = [Agents, IsUnion<Agents>] extends [readonly [Agent<infer Inputs>, ...infer Rest], false]
+  ? Inputs | AgentInputs<Rest>
   : never;
 
 /** Defines a team of agents and the tasks that it works through. */
@@ -28,9 +38,12 @@ export function crew<
   const Tasks extends readonly Task[],
   Output = LastOutput<Tasks>,
   HookName extends keyof Hooks = never,
+  const Agents extends readonly Agent[] | undefined = undefined,
 >(
-  options: CrewOptions<Tasks, Output> & { hooks?: Partial<Record<HookName, unknown>> },
-): Crew<NoInfer<Output>, 'beforeKickoff' extends HookName ? never : TaskInputs<Tasks>> {
+  options: CrewOptions<Tasks, Output, LlmOption> & {
+    hooks?: Partial<Record<HookName, unknown>>;
+  } & InferOption<'agents', Agents>,
+): Crew<NoInfer<Output>, 'beforeKickoff' extends HookName ? never : TaskInputs<Tasks> | AgentInputs<Agents>> {
   checkOptions(
     describeDefinition('crew', options),
     options,
@@ -57,7 +70,7 @@ export function crew<
       kind: z.literal('crew'),
     },
   );
-  const definition = Object.freeze({ ...options, kind: 'crew' as const });
+  const definition = Object.freeze({ ...options, kind: 'crew' }) as Crew<Output>;
   // The plan is discarded here. Compiling throws if the crew has a problem.
   planCrew(definition);
   return definition;

@@ -55,8 +55,13 @@ export interface AnyFlow<Given = unknown, Output = unknown> {
   readonly types?: { given: Given; output: Output };
 }
 
-// `Outcomes` and `Messages` appear in no property of `Flow`, so they never make one flow unassignable to another. A flow
-// without any known name may have been built in a way that types cannot follow, so it allows every name.
+// Objects with different optional keys are assignable to each other, as unions of different names are not. Neither is a
+// subtype of the other, so a list or a conditional expression keeps both. The key 0 is there because TypeScript requires
+// objects whose keys are all optional to have one in common.
+/** Names of steps, as the keys of an object. It exists only for type inference. */
+export type NameSet<Name extends string = string> = { [Key in Name | 0]?: true };
+
+// A flow without any known name may have been built in a way that types cannot follow, so it allows every name.
 type KnownOrAny<Names> = [Names] extends [never] ? string : Names & string;
 /** The names of a flow's `.end` steps. */
 export type OutcomeOf<Target> =
@@ -65,8 +70,12 @@ export type OutcomeOf<Target> =
     : string;
 type KnownMessages<Target> =
   Target extends Flow<infer _T, infer _Steps, infer _Ends, infer _Outcomes, infer Messages> ? Messages : string;
+// While `Target` is a type parameter, TypeScript accepts no name for a conditional type. For a property of one it
+// accepts whatever fits the constraint, so a function that is generic over its flow can send any message.
 /** The names of the `.receive` steps of a flow and its sub-flows. */
-export type MessageOf<Target> = KnownOrAny<KnownMessages<Target>>;
+export type MessageOf<Target> = ([Target] extends [AnyFlow]
+  ? { name: KnownOrAny<KnownMessages<Target>> }
+  : { name: string })['name'];
 
 /** A flow and its steps so far. Each method returns a new flow with one more step. */
 export class Flow<
@@ -81,7 +90,11 @@ export class Flow<
   /** The flow's name, which is also its Temporal workflow type. */
   readonly name: string;
   /** Exists only for type inference, and is never set. */
-  declare readonly types?: { given: T['given']; output: [Ends] extends [never] ? Steps[keyof Steps] : Ends };
+  declare readonly types?: {
+    given: T['given'];
+    output: [Ends] extends [never] ? Steps[keyof Steps] : Ends;
+    names?: NameSet<Outcomes | Messages>;
+  };
   /** @internal */
   readonly definition: FlowDefinition;
 

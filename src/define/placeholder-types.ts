@@ -25,10 +25,21 @@ type FindPlaceholders<Text, Found = never, Braces extends 0[] = []> = Braces['le
     ? FindPlaceholders<Rest, Found | LeadingName<Rest>, [...Braces, 0]>
     : Found;
 
-type IsUnion<Type, Whole = Type> = Type extends unknown ? ([Whole] extends [Type] ? false : true) : never;
+export type IsUnion<Type, Whole = Type> = Type extends unknown ? ([Whole] extends [Type] ? false : true) : never;
 
 /** A text that is one of several, as from a conditional expression, is not sure to have any of their placeholders. */
 export type Placeholders<Text> = true extends IsUnion<Text> ? never : FindPlaceholders<Text> & string;
+
+/** The placeholders of a list of texts. A list that is not one sure tuple may lack any of its texts, so it has none. */
+export type ListPlaceholders<Texts, Found = never> = [Texts, IsUnion<Texts>] extends [
+  readonly [infer First, ...infer Rest],
+  false,
+]
+  ? ListPlaceholders<Rest, Found | Placeholders<First>>
+  : Found & string;
+
+/** Infers an option's type. Unlike an optional property, this keeps the `undefined` of `flag ? value : undefined`. */
+export type InferOption<Name extends string, Value> = Record<Name, Value> | Partial<Record<Name, unknown>>;
 
 type KeysOfAny<Value> = Value extends unknown ? keyof Value : never;
 type MissingInputs<Needed, Given> = unknown extends Given ? never : Exclude<Needed, KeysOfAny<Given>>;

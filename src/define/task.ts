@@ -7,7 +7,7 @@ import type { Awaitable, CallContext } from './call-context.js';
 import { slugify } from './definition-names.js';
 import { checkOptions, describeDefinition, is, type Zod4Schema } from './options/check-options.js';
 import type { Duration } from './options/duration.js';
-import type { Placeholders } from './placeholder-types.js';
+import type { InferOption, ListPlaceholders, Placeholders } from './placeholder-types.js';
 import type { AsJson } from './schema/as-json.js';
 import type { Tool } from './tool.js';
 import { type ToolsOption, toolsOptionSchema } from './tools/ai-sdk-tools.js';
@@ -99,9 +99,18 @@ export function task<
   Description extends string = string,
   Expected extends string = string,
   AgentInputs extends string = never,
+  const InputFiles extends readonly string[] | undefined = undefined,
 >(
-  options: TaskOptions<Output> & { description: Description; expectedOutput: Expected; agent?: Agent<AgentInputs> },
-): Task<NoInfer<Output>, AsJson<NoInfer<Output>>, Placeholders<Description> | Placeholders<Expected> | AgentInputs> {
+  options: TaskOptions<Output> & {
+    description: Description;
+    expectedOutput: Expected;
+    agent?: Agent<AgentInputs>;
+  } & InferOption<'inputFiles', InputFiles>,
+): Task<
+  NoInfer<Output>,
+  AsJson<NoInfer<Output>>,
+  Placeholders<Description> | Placeholders<Expected> | ListPlaceholders<InputFiles> | AgentInputs
+> {
   const subject = describeDefinition('task', options);
   checkOptions(
     subject,

@@ -6,7 +6,13 @@ import type { SignedToolPlan } from '../protocol/requests.js';
 import { quoteNames } from '../text.js';
 import type { Awaitable, CallContext, FileAccess } from './call-context.js';
 import { DefinitionError } from './definition-error.js';
-import { type Approval, approvalSchemas, planReminders, planSigners } from './options/approval-options.js';
+import {
+  type Approval,
+  type ApprovalOption,
+  approvalSchemas,
+  planReminders,
+  planSigners,
+} from './options/approval-options.js';
 import { checkOptions, describeDefinition, is, type Zod4Schema } from './options/check-options.js';
 import { type Duration, toMs } from './options/duration.js';
 import type { RunToEnd } from './run-generator.js';
@@ -38,7 +44,7 @@ export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unkn
   /** An object schema for the arguments. */
   input: Schema;
   /** Makes the call, on a worker. The result is stored as JSON. A generator is run to completion. */
-  run(args: z.output<Schema>, context: ToolContext & FileAccess): Awaitable<Result>;
+  run(args: z.output<Schema>, context: ToolContext & Partial<FileAccess>): Awaitable<Result>;
   /**
    * The effect class, which decides what happens after a crash during a call. A `read` call is repeated, an
    * `idempotent` call is repeated with the same idempotency key, and a `once` call is never repeated automatically.
@@ -84,17 +90,24 @@ export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unkn
   maxUsageCount?: number;
 }
 
+/** All that `tool()` accepts: `ToolOptions`, with an approval that may hold functions and a `run` that may read files. */
+export interface FullToolOptions<Schema extends z.ZodType = z.ZodType, Result = unknown, Stored = unknown>
+  extends Omit<ToolOptions<Schema, Result, Stored>, 'run' | 'approval'> {
+  /** Makes the call, on a worker. The result is stored as JSON. A generator is run to completion. */
+  run(args: z.output<Schema>, context: ToolContext & FileAccess): Awaitable<Result>;
+  /** Requires a person to approve each call. Default: false. */
+  approval?: boolean | ApprovalOption<z.output<Schema>>;
+}
+
 /** What `tool()` returns. */
 export interface Tool<Schema extends z.ZodType = z.ZodType, Result = unknown> extends ToolOptions<Schema, Result> {
   /** Identifies this definition as a tool. */
   readonly kind: 'tool';
-  /** The `run` option. A test that calls it directly needs to give `readFile` only if the tool uses it. */
-  run(args: z.output<Schema>, context: ToolContext & Partial<FileAccess>): Awaitable<Result>;
 }
 
 /** Defines a function that an agent or an `.action` step can call. */
 export function tool<Schema extends Zod4Schema, Result>(
-  options: ToolOptions<Schema, Result, AsJson<RunToEnd<Result>>>,
+  options: FullToolOptions<Schema, Result, AsJson<RunToEnd<Result>>>,
 ): Tool<Schema, Result> {
   const subject = describeDefinition('tool', options);
   checkOptions(
@@ -145,11 +158,11 @@ export function tool<Schema extends Zod4Schema, Result>(
     options.serviceDeadline && !options.reconcile && 'serviceDeadline needs reconcile',
   ].filter((problem) => typeof problem === 'string');
   if (problems.length > 0) throw new DefinitionError(problems.map((problem) => `${subject}: ${problem}.`));
-  return Object.freeze({ ...options, kind: 'tool' });
+  return Object.freeze({ ...options, kind: 'tool' }) as Tool<Schema, Result>;
 }
 
 /** Returns a tool's approval options, or `undefined` if it has none. `approval: true` becomes `{}`. */
-export function getApproval({ approval }: Tool): Approval | undefined {
+export function getApproval({ approval }: Tool): ApprovalOption | undefined {
   return approval === true ? {} : approval || undefined;
 }
 

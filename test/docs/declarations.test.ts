@@ -1,5 +1,5 @@
 import { cpSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { tscPath } from '../../scripts/exports/compiler.js';
 import { findUnexpectedOutput } from '../define/type-errors.js';
@@ -14,7 +14,8 @@ const cases = compilers.flatMap((compiler) => [true, false].map((skipLibCheck) =
 function createFixtureConsumer(): string {
   const folder = createConsumer('@types/node');
   onTestFinished(() => rmSync(folder, { recursive: true }));
-  cpSync('test/define/fixtures', folder, { recursive: true });
+  // The fixture in `registered` augments `Register`, which would apply to every other fixture in the same program.
+  cpSync('test/define/fixtures', folder, { recursive: true, filter: (path) => basename(path) !== 'registered' });
   return folder;
 }
 

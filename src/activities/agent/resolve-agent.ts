@@ -146,7 +146,7 @@ function createBuiltInAgent(
   role: string,
   goal: string,
   baseAgent: Partial<Agent> | undefined,
-  llm = baseAgent?.llm,
+  llm: LlmOption | undefined = baseAgent?.llm,
 ): Agent {
   const { fallbackLlm, retryFor, timeout } = baseAgent ?? {};
   return agent({ role, goal, backstory: 'You are careful and brief.', llm, fallbackLlm, retryFor, timeout });

@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import type { ReminderPlan } from '../../protocol/policies.js';
-import type { FrozenSignerRule } from '../../protocol/requests.js';
+import type { FrozenSignerRule, SignerRule } from '../../protocol/requests.js';
 import type { Awaitable, RunFacts } from '../call-context.js';
 import { is, type OptionSchemas } from './check-options.js';
 import { type Duration, toMs } from './duration.js';
@@ -24,17 +24,21 @@ export interface Reminders {
 type FromArguments<Args, Value> = Value | { get(args: Args, context: { run: RunFacts }): Awaitable<Value> }['get'];
 
 /** Which calls of a tool need approval, who may approve them, and how long a request stays open. */
-export interface Approval<Args = unknown> extends Reminders {
+export interface Approval<Args = unknown> extends SignerRule, Reminders {
   /** Decides whether a call needs approval. Default: every call. */
   when?(args: Args, context: { run: RunFacts }): Awaitable<boolean>;
   /** How long the request stays open. Default: for ever. */
   expiresIn?: Duration;
+  /** The arguments that an approver may change, or `true` for all. Default: none. */
+  editable?: boolean | readonly string[];
+}
+
+/** An `Approval` whose roles and quorum may also be functions of the call's arguments. */
+export interface ApprovalOption<Args = unknown> extends Omit<Approval<Args>, keyof SignerRule> {
   /** Only approvers with one of these roles may decide. It may be a function of the arguments. Default: any approver. */
   roles?: FromArguments<Args, readonly string[]>;
   /** How many approvers must sign. It may be a function of the arguments. Default: 1. */
   quorum?: FromArguments<Args, number>;
-  /** The arguments that an approver may change, or `true` for all. Default: none. */
-  editable?: boolean | readonly string[];
 }
 
 export const signerRuleSchemas = { roles: z.array(is.text).min(1), quorum: is.count };
@@ -62,7 +66,7 @@ export function planReminders({ remindEvery, escalate }: Reminders): ReminderPla
 }
 
 /** A plan holds no functions, so in place of one it freezes the least that the function could demand. */
-export function planSigners({ roles, quorum }: Approval): FrozenSignerRule {
+export function planSigners({ roles, quorum }: ApprovalOption): FrozenSignerRule {
   return {
     ...(typeof roles === 'function' ? { rolesVary: true } : { roles }),
     quorum: typeof quorum === 'function' ? 1 : quorum,

@@ -4,11 +4,11 @@
 import type { z } from 'zod';
 import { isRecord } from '../../json/json.js';
 import { checkOptions, type OptionSchemas } from '../options/check-options.js';
-import type { ToolOptions } from '../tool.js';
+import type { FullToolOptions } from '../tool.js';
 
 /** The options of `tool()` that the user of a prebuilt tool may set. */
 export type PrebuiltToolOptions<Schema extends z.ZodType = z.ZodType, Result = unknown> = Partial<
-  Omit<ToolOptions<Schema, Result>, 'input' | 'run'>
+  Omit<FullToolOptions<Schema, Result>, 'input' | 'run'>
 >;
 
 /**

@@ -8,7 +8,8 @@ import type { AgentOptions } from '../../agent.js';
 import type { CrewOptions } from '../../crew-definition.js';
 import type { Hooks } from '../../options/hook-options.js';
 import type { KnowledgeSource } from '../../options/knowledge-options.js';
-import type { Guardrail, TaskOptions } from '../../task.js';
+import type { LlmOption } from '../../options/llm-option.js';
+import type { Guardrail, Task, TaskOptions } from '../../task.js';
 import type { Tool } from '../../tool.js';
 import { suggestName } from '../diagnostics.js';
 import { PythonCode } from '../drafts.js';
@@ -44,9 +45,9 @@ export interface Bindings {
 /** Evercrew options that override what the files say. */
 export interface Overrides {
   /** Options of `crew()`. Default: none. */
-  crew?: Partial<Omit<CrewOptions, 'tasks' | 'agents'>>;
+  crew?: Partial<Omit<CrewOptions<readonly Task[], unknown, LlmOption>, 'tasks' | 'agents'>>;
   /** Options of `agent()`, by the agent's name in the files. Default: none. */
-  agents?: ByName<Partial<AgentOptions>>;
+  agents?: ByName<Partial<AgentOptions<LlmOption>>>;
   /** Options of `task()`, by the task's name in the files. Default: none. */
   tasks?: ByName<Partial<Omit<TaskOptions, 'agent'>>>;
 }
