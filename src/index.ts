@@ -64,7 +64,7 @@ export type { Json, JsonObject } from './json/json.js';
 export type { Llm, Message as ModelMessage, ModelSettings, Price } from './models/model-types.js';
 export type { FileRef } from './protocol/file-refs.js';
 export type { Effect } from './protocol/policies.js';
-export type { PendingRequest } from './protocol/requests.js';
+export type { PendingRequest, Signatures } from './protocol/requests.js';
 export type { RunEvent } from './protocol/run-events.js';
 export type { CrewResult, TaskOutput } from './protocol/run-types.js';
 export type { Usage } from './protocol/usage.js';

@@ -6,7 +6,6 @@ import { checkOptions } from '../define/options/check-options.js';
 import { EvercrewError } from '../errors.js';
 import type { FileRef } from '../protocol/file-refs.js';
 import type { OpenRequest } from '../protocol/inbox.js';
-import type { RunResult } from '../protocol/run-types.js';
 import type { ForkPreview } from '../protocol/store-reads.js';
 import type { UsageReport } from '../protocol/usage.js';
 import type { ClientContext } from './client-context.js';
@@ -19,7 +18,7 @@ import type { ListPage } from './page.js';
 import { type ForkOptions, prepareFork } from './prepare-fork.js';
 import { readUsage, type UsageOptions } from './read-usage.js';
 import { Run } from './run-handle.js';
-import type { ResultWithOutcomes } from './run-result.js';
+import type { RunResult } from './run-result.js';
 import { listSchedules, removeSchedule, type Schedule, type ScheduleOptions, upsertSchedule } from './run-schedules.js';
 import {
   type BatchOptions,
@@ -73,7 +72,7 @@ export class Client {
   async kickoff<Target extends Startable>(
     target: Target,
     ...rest: StartArguments<Target>
-  ): Promise<ResultWithOutcomes<OutputOf<Target>, NameSet<OutcomeOf<Target>>>> {
+  ): Promise<RunResult<OutputOf<Target>, NameSet<OutcomeOf<Target>>>> {
     return (await this.start(target, ...rest)).result();
   }
 
@@ -186,7 +185,7 @@ export class Client {
     return prepareStart(this.#context, target, input, options);
   }
 
-  async #startRun<Output, Outcomes, Message extends string>(
+  async #startRun<Output, Outcomes extends NameSet, Message extends string>(
     prepared: PreparedStart,
     { id }: StartOptions,
   ): Promise<Run<Output, Outcomes, Message>> {

@@ -13,7 +13,7 @@ import { describeRun } from './describe-run.js';
 import { readRunStore } from './read-run-store.js';
 import { reportBlockersDuring } from './report-blockers.js';
 import { type EventOptions, followChunks, followEvents } from './run-feeds.js';
-import { awaitRunResult, type ResultWithOutcomes } from './run-result.js';
+import { awaitRunResult, type RunResult } from './run-result.js';
 import { fetchRunStatus } from './run-status.js';
 import { type DecisionOptions, requireOption, sendDecision } from './send-decision.js';
 import { sendMessage } from './send-message.js';
@@ -36,7 +36,7 @@ export interface WaitOptions {
 type UncheckedName<Name extends string> = Record<never, never> extends Record<Name, true> ? Name : never;
 
 /** A handle on a run. It holds no state of its own, so any process can get one with `client.get()`. */
-export class Run<Output = unknown, Outcomes = NameSet, Message extends string = string> {
+export class Run<Output = unknown, Outcomes extends NameSet = NameSet, Message extends string = string> {
   /** The run's id, which is also its workflow id in Temporal. */
   readonly id: string;
   /** The run's page in Temporal's Web UI. For an outside server, it needs `TEMPORAL_UI_URL`. */
@@ -57,9 +57,9 @@ export class Run<Output = unknown, Outcomes = NameSet, Message extends string = 
   }
 
   /** Waits for the run to end. A failed or cancelled run gives a result with an `error`, and does not throw. */
-  result({ signal }: WaitOptions = {}): Promise<ResultWithOutcomes<Output, Outcomes>> {
+  result({ signal }: WaitOptions = {}): Promise<RunResult<Output, Outcomes>> {
     const result = awaitRunResult(this.#context, this.id, { retryWhileUnavailable: true, signal });
-    return reportBlockersDuring(this.#context, this.id, result as Promise<ResultWithOutcomes<Output, Outcomes>>);
+    return reportBlockersDuring(this.#context, this.id, result as Promise<RunResult<Output, Outcomes>>);
   }
 
   /** Waits until the run has a request for a person, and returns the oldest open request. */

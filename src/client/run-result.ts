@@ -10,18 +10,18 @@ import {
 import type { NameSet } from '../define/flow.js';
 import { isRecord } from '../json/json.js';
 import { CANCELLED_MESSAGE, type RunError } from '../protocol/failure.js';
-import type { RunReport, RunResult } from '../protocol/run-types.js';
+import type { RunResult as ReportedResult, RunReport } from '../protocol/run-types.js';
 import { NO_USAGE } from '../protocol/usage.js';
 import type { ClientContext, RpcOptions } from './client-context.js';
 import { describeRun } from './describe-run.js';
 import { readRunStore } from './read-run-store.js';
 
-// The two interfaces below spell out `RunResult`. TypeScript compares two uses of one interface by their type arguments,
+// The two interfaces below spell out the protocol's result. TypeScript compares two uses of one interface by their type arguments,
 // and any `NameSet` is assignable to any other, so one variable can hold the results of two flows.
-type CommonFields = Omit<RunResult, 'status' | 'outcome' | 'output' | 'error'>;
+type CommonFields = Omit<ReportedResult, 'status' | 'outcome' | 'output' | 'error'>;
 
 /** The result of a run that completed. `Outcomes` is the `NameSet` of its flow's `.end` steps. */
-export interface CompletedRunResult<Output = unknown, Outcomes = NameSet> extends CommonFields {
+export interface CompletedRunResult<Output = unknown, Outcomes extends NameSet = NameSet> extends CommonFields {
   /** How the run ended. Only a completed run is sure to have an output. */
   status: 'completed';
   /** The name of the `end` step that was reached. */
@@ -33,7 +33,7 @@ export interface CompletedRunResult<Output = unknown, Outcomes = NameSet> extend
 }
 
 /** The result of a run that failed or was cancelled. */
-export interface FailedRunResult<Output = unknown, Outcomes = NameSet> extends CommonFields {
+export interface FailedRunResult<Output = unknown, Outcomes extends NameSet = NameSet> extends CommonFields {
   /** How the run ended. */
   status: 'failed' | 'cancelled';
   /** The name of the `end` step that was reached. */
@@ -44,8 +44,8 @@ export interface FailedRunResult<Output = unknown, Outcomes = NameSet> extends C
   error: RunError;
 }
 
-/** A `RunResult` whose `outcome` is one of the names in `Outcomes`. */
-export type ResultWithOutcomes<Output, Outcomes> =
+/** How a run ended. */
+export type RunResult<Output = unknown, Outcomes extends NameSet = NameSet> =
   CompletedRunResult<Output, Outcomes> | FailedRunResult<Output, Outcomes>;
 
 /** Returns the full result. A result that is too large for history is loaded from its artifact. */

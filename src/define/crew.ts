@@ -10,7 +10,7 @@ import { promptsSchema } from './options/default-prompts.js';
 import { type Hooks, hooksSchema } from './options/hook-options.js';
 import { type LlmOption, llmOptionSchema } from './options/llm-option.js';
 import { crewMemorySchemas } from './options/memory-options.js';
-import type { InferOption, IsUnion } from './placeholder-types.js';
+import type { InferOption, UnlessUnion } from './placeholder-types.js';
 import type { Task } from './task.js';
 
 /** The output type of the last task, or the union of all output types when `Tasks` is not a tuple. */
@@ -20,18 +20,13 @@ type LastOutput<Tasks> = Tasks extends readonly [...unknown[], Task<infer Output
     ? Output
     : unknown;
 
-/** The inputs that the tasks need. A list that is not one sure tuple may lack any of its tasks, so it needs none. */
-type TaskInputs<Tasks> = [Tasks, IsUnion<Tasks>] extends [
-  readonly [Task<infer _Output, infer _Stored, infer Inputs>, ...infer Rest],
-  false,
-]
-  ? Inputs | TaskInputs<Rest>
-  : never;
-
-/** The inputs that the listed agents need, by the same rule. */
-type AgentInputs<Agents> = [Agents, IsUnion<Agents>] extends [readonly [Agent<infer Inputs>, ...infer Rest], false]
-  ? Inputs | AgentInputs<Rest>
-  : never;
+/** The inputs that a list of tasks or agents needs. A list that is not a tuple may lack any of them, so it needs none. */
+type ListInputs<List> = List extends readonly [infer First, ...infer Rest] ? InputsOf<First> | ListInputs<Rest> : never;
+type InputsOf<Member> = [Member] extends [Task<infer _Output, infer _Stored, infer Inputs>]
+  ? Inputs
+  : [Member] extends [Agent<infer Inputs>]
+    ? Inputs
+    : never;
 
 /** Defines a team of agents and the tasks that it works through. */
 export function crew<
@@ -43,7 +38,10 @@ export function crew<
   options: CrewOptions<Tasks, Output, LlmOption> & {
     hooks?: Partial<Record<HookName, unknown>>;
   } & InferOption<'agents', Agents>,
-): Crew<NoInfer<Output>, 'beforeKickoff' extends HookName ? never : TaskInputs<Tasks> | AgentInputs<Agents>> {
+): Crew<
+  NoInfer<Output>,
+  'beforeKickoff' extends HookName ? never : ListInputs<UnlessUnion<Tasks>> | ListInputs<UnlessUnion<Agents>>
+> {
   checkOptions(
     describeDefinition('crew', options),
     options,

@@ -25,30 +25,35 @@ type FindPlaceholders<Text, Found = never, Braces extends 0[] = []> = Braces['le
     ? FindPlaceholders<Rest, Found | LeadingName<Rest>, [...Braces, 0]>
     : Found;
 
-export type IsUnion<Type, Whole = Type> = Type extends unknown ? ([Whole] extends [Type] ? false : true) : never;
+type IsUnion<Type, Whole = Type> = Type extends unknown ? ([Whole] extends [Type] ? false : true) : never;
 
-/** A text that is one of several, as from a conditional expression, is not sure to have any of their placeholders. */
-export type Placeholders<Text> = true extends IsUnion<Text> ? never : FindPlaceholders<Text> & string;
+/** A value that is one of several, as from a conditional expression, is not sure to have any of their placeholders. */
+export type UnlessUnion<Type> = true extends IsUnion<Type> ? undefined : Type;
 
-/** The placeholders of a list of texts. A list that is not one sure tuple may lack any of its texts, so it has none. */
-export type ListPlaceholders<Texts, Found = never> = [Texts, IsUnion<Texts>] extends [
-  readonly [infer First, ...infer Rest],
-  false,
-]
-  ? ListPlaceholders<Rest, Found | Placeholders<First>>
-  : Found & string;
+export type Placeholders<Text> = FindPlaceholders<UnlessUnion<Text>> & string;
+
+/** The placeholders of a list of texts. A list that is not a tuple may lack any of its texts, so it has none. */
+export type ListPlaceholders<Texts> = Texts extends readonly [infer First, ...infer Rest]
+  ? Placeholders<First> | ListPlaceholders<Rest>
+  : never;
 
 /** Infers an option's type. Unlike an optional property, this keeps the `undefined` of `flag ? value : undefined`. */
 export type InferOption<Name extends string, Value> = Record<Name, Value> | Partial<Record<Name, unknown>>;
 
 type KeysOfAny<Value> = Value extends unknown ? keyof Value : never;
-type MissingInputs<Needed, Given> = unknown extends Given ? never : Exclude<Needed, KeysOfAny<Given>>;
+type MissingInputs<Needed, Given> = unknown extends Given
+  ? never
+  : string extends Needed
+    ? never
+    : Exclude<Needed, KeysOfAny<Given>>;
+
+// In a generic function the condition cannot be decided. TypeScript then accepts no value for a conditional type, but
+// for a property of one it accepts a value that fits either branch. So what cannot be known is not demanded.
+type IfMissing<Missing, Demand> = ([Missing] extends [never] ? { demand: unknown } : { demand: Demand })['demand'];
 
 /** `Given`, and whatever is needed that it cannot have. A record of unknown keys, or an optional key, is enough. */
 export type WithNeededInputs<Needed extends string, Given> = Given &
-  NoInfer<Record<MissingInputs<Needed, Given>, unknown>>;
+  NoInfer<IfMissing<MissingInputs<Needed, Given>, Record<MissingInputs<Needed, Given>, unknown>>>;
 
 /** Makes `inputs` required unless the flow's own input will do. */
-export type RequiredInputs<Needed extends string, Input> = [MissingInputs<Needed, Input>] extends [never]
-  ? unknown
-  : { inputs: unknown };
+export type RequiredInputs<Needed extends string, Input> = IfMissing<MissingInputs<Needed, Input>, { inputs: unknown }>;

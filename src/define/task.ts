@@ -7,7 +7,7 @@ import type { Awaitable, CallContext } from './call-context.js';
 import { slugify } from './definition-names.js';
 import { checkOptions, describeDefinition, is, type Zod4Schema } from './options/check-options.js';
 import type { Duration } from './options/duration.js';
-import type { InferOption, ListPlaceholders, Placeholders } from './placeholder-types.js';
+import type { InferOption, ListPlaceholders, Placeholders, UnlessUnion } from './placeholder-types.js';
 import type { AsJson } from './schema/as-json.js';
 import type { Tool } from './tool.js';
 import { type ToolsOption, toolsOptionSchema } from './tools/ai-sdk-tools.js';
@@ -109,7 +109,7 @@ export function task<
 ): Task<
   NoInfer<Output>,
   AsJson<NoInfer<Output>>,
-  Placeholders<Description> | Placeholders<Expected> | ListPlaceholders<InputFiles> | AgentInputs
+  Placeholders<Description> | Placeholders<Expected> | ListPlaceholders<UnlessUnion<InputFiles>> | AgentInputs
 > {
   const subject = describeDefinition('task', options);
   checkOptions(
