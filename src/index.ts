@@ -15,6 +15,7 @@ export { type Crew, type CrewOptions } from './define/crew-definition.js';
 export { type LoadCrewOptions, type LoadedCrew, loadCrew } from './define/crewai/load-crew.js';
 export { DefinitionError } from './define/definition-error.js';
 export { file } from './define/file.js';
+export type { CallAccess } from './define/flow.js';
 export { type AnyFlow, type Flow, flow } from './define/flow.js';
 export type { Merge } from './define/flow-definition.js';
 export type { Approval, ApprovalOption } from './define/options/approval-options.js';

@@ -18,7 +18,7 @@ import {
 import type { RequiredInputs } from './placeholder-types.js';
 import type { RunToEnd } from './run-generator.js';
 import type { AsJson } from './schema/as-json.js';
-import type { Callable } from './steps/call-types.js';
+import type { Callable, CallResult, InputArgument } from './steps/call-types.js';
 import { defineStep } from './steps/define-step.js';
 import type * as Step from './steps/step-options.js';
 import type { Trigger, TriggerPayload } from './steps/triggers.js';
@@ -78,6 +78,21 @@ export type MessageOf<Target> = ([Target] extends [AnyFlow]
   ? { name: KnownOrAny<KnownMessages<Target>> }
   : { name: string })['name'];
 
+/** The part of a step's context that makes durable calls. */
+export interface CallAccess<Uses> {
+  /**
+   * Runs a crew, agent, tool or flow from the step's `uses`, and returns its result. If the function runs again, as after
+   * a crash, a finished call returns what was recorded. A failed call throws an error that has the failure's `code`.
+   */
+  call<Target extends Uses>(
+    this: void,
+    target: Target,
+    ...input: InputArgument<Target>
+  ): Promise<CallResult<Target, OutcomeOf<Target>>>;
+}
+
+type WithCall<Context, Uses> = Context & ([Uses] extends [never] ? unknown : CallAccess<Uses>);
+
 /** A flow and its steps so far. Each method returns a new flow with one more step. */
 export class Flow<
   T extends FlowTypes,
@@ -116,7 +131,7 @@ export class Flow<
     const Uses extends readonly Callable[] = never,
   >(
     name: Name,
-    options: Step.CodeStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Result, Uses>,
+    options: Step.CodeStep<On, Labels<T>, WithCall<ContextOfStep<T, Steps, On>, NoInfer<Uses[number]>>, Result, Uses>,
   ): Flow<T, Steps & Record<Name, Result>, Ends, Outcomes, Messages | KnownMessages<Extract<Uses[number], AnyFlow>>> {
     return this.#addStep('start', name, options);
   }
@@ -129,7 +144,7 @@ export class Flow<
     const Uses extends readonly Callable[] = never,
   >(
     name: Name,
-    options: Step.CodeStep<On, Labels<T>, ContextOfStep<T, Steps, On>, Result, Uses>,
+    options: Step.CodeStep<On, Labels<T>, WithCall<ContextOfStep<T, Steps, On>, NoInfer<Uses[number]>>, Result, Uses>,
   ): Flow<T, Steps & Record<Name, Result>, Ends, Outcomes, Messages | KnownMessages<Extract<Uses[number], AnyFlow>>> {
     return this.#addStep('listen', name, options);
   }

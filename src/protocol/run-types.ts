@@ -156,11 +156,11 @@ export interface CrewResult<Output = unknown> {
   usage: Usage;
 }
 
-interface RunSummaryFields<Outcome extends string> extends Spend {
+interface RunSummaryFields extends Spend {
   /** The run's id. */
   id: string;
   /** The name of the `end` step that was reached. */
-  outcome?: Outcome;
+  outcome?: string;
   /** Set if the run, or a crew or sub-flow in it, was undone. */
   undo?: UndoReport;
   /** A crew's task outputs. */
@@ -170,7 +170,7 @@ interface RunSummaryFields<Outcome extends string> extends Spend {
 }
 
 /** How a run ended. */
-export type RunResult<Output = unknown, Outcome extends string = string> = RunSummaryFields<Outcome> &
+export type RunResult<Output = unknown> = RunSummaryFields &
   (
     | {
         /** How the run ended. Only a completed run is sure to have an output. */

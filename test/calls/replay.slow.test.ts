@@ -42,7 +42,7 @@ it('replays the answers in their first order, and the state as the step first sa
       uses: [guarded],
       async run({ call, state }) {
         const winner = await Promise.race(['a', 'b'].map((to) => call(guarded, { to })));
-        return call(guarded, { to: `${winner}, ${state.note}` });
+        return call(guarded, { to: `${winner}, ${String(state.note)}` });
       },
     })
     .receive('note', { save: ({ state }) => void (state.note = 'later') })
@@ -134,7 +134,7 @@ it('gives a replay the time for all earlier work, and migrates the state that th
         timeout: '4s',
         async run({ call, state }) {
           for (let index = 0; index < 5; index++)
-            await sleep(1000).then(() => call(pay, { to: `${index} ${state.note}` }));
+            await sleep(1000).then(() => call(pay, { to: `${index} ${String(state.note)}` }));
           return call(guarded, { to: 'last' });
         },
       })

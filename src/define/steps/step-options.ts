@@ -16,7 +16,6 @@ import type { WithNeededInputs } from '../placeholder-types.js';
 import type { RunToEnd } from '../run-generator.js';
 import type { AsJson } from '../schema/as-json.js';
 import type { Tool } from '../tool.js';
-import type { WithCall } from './call-types.js';
 
 /** The failure that led a flow to a label. */
 export interface StepError {
@@ -97,9 +96,7 @@ export interface CodeStep<On, Label extends string, Context, Result, Uses extend
   /** The crews, agents, tools and flows that the function may run with `call`. Default: none. */
   uses?: Uses;
   /** The step's function. Its result is the payload of the step's listeners. It may run again after a crash. */
-  run(
-    context: WithCall<Context, NoInfer<Uses[number]>>,
-  ): Generator<unknown, Result> | AsyncGenerator<unknown, Result> | Awaitable<Result>;
+  run(context: Context): Generator<unknown, Result> | AsyncGenerator<unknown, Result> | Awaitable<Result>;
   /**
    * With `once`, the function is never repeated automatically: if a worker crashes during it, a person decides.
    * Default: it runs again.

@@ -110,7 +110,10 @@ export class WorkflowRun implements WorkflowContext {
     setHandler(defineQuery<RunStatus>('status'), answerStatusQuery, {
       description: 'The stage, open requests and usage.',
     });
-    setHandler(defineSignal(WAKE_SIGNAL), () => void this.wakeCount++, {
+    const countWake = (): void => {
+      this.wakeCount++;
+    };
+    setHandler(defineSignal(WAKE_SIGNAL), countWake, {
       description: 'Used by workers and other runs to say that waiting work may go on.',
     });
     this.upgrader.registerHandler();

@@ -18,7 +18,7 @@ export class CallPromise extends Promise<unknown> {
     });
     [promise.#resolve, promise.#reject] = settlers;
     // The function may await it only after it has failed, which Node must not report as an unhandled rejection.
-    Promise.prototype.then.call(promise, undefined, () => {});
+    void Promise.prototype.then.call(promise, undefined, () => {});
     return promise;
   }
 
