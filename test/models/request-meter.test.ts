@@ -7,7 +7,12 @@ async function createCall(kind) {
   const run = { key: 'run', ledgers: [{ key: 'run', limits: {} }] };
   const deferred = [];
   const project = { prices: { 'a/b': { input: 1e6, output: 1e6 } } };
-  const context = { store, call: { run }, project, deferWrites: (statements) => deferred.push(...statements) } as never;
+  const context = {
+    store,
+    call: { run, source: 'flow' },
+    project,
+    deferWrites: (statements) => deferred.push(...statements),
+  } as never;
   const attempt = async (number: number, { withClaim = false } = {}) => {
     if (withClaim) {
       expect(await recordWithClaim(context, 'call', 'a/b')).toBe(true);

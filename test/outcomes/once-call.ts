@@ -7,7 +7,7 @@ import { createRunInfo } from '../store/databases.js';
 
 export function createContext(store: Store, attempt = '1') {
   const { signal } = new AbortController();
-  const call = { run: createRunInfo(), epoch: 'run', attempt };
+  const call = { run: createRunInfo(), epoch: 'run', attempt, source: 'charge' };
   return new OperationContext(
     { store, project: {} } as never,
     call as never,

@@ -12,7 +12,7 @@ const dollars = z.object({ dollars: z.number() });
 
 async function parsedBy(input, record, hooks?) {
   const store = await openTestStore(createLocation('SQLite'));
-  const context = Object.assign(createContext(store), { createCallContext: async () => ({}) });
+  const context = Object.assign(createContext(store), { loadRunFacts: async () => ({}) });
   await store.records.put('arguments', `${context.call.key}@run/{"dollars":9}`, 'run', record);
   const refund = tool({ name: 'refund', description: 'Refunds.', input, run() {} });
   const request = { args: { value: { dollars: 9 } } };
