@@ -6,6 +6,8 @@ import type { DataConverter } from '@temporalio/common';
 import type { NativeConnection } from '@temporalio/worker';
 import type { WorkerEnvironment } from '../activities/operation-context.js';
 import { buildInboxEntry } from '../activities/requests/save-request.js';
+import { getVoteRecordName } from '../activities/requests/votes.js';
+import type { PendingRequest } from '../protocol/requests.js';
 import type { EventDraft } from '../protocol/run-events.js';
 import type { RunMemo } from '../protocol/run-types.js';
 import type { SqlStatement } from '../store/database/database.js';
@@ -33,7 +35,13 @@ export async function backfillInbox(
         for (const { payload } of opened) {
           const request = await store.records.get('request', payload.request);
           if (request)
-            statements.push(await buildInboxEntry({ ...worker, taskQueue: described.taskQueue }, run, request));
+            statements.push(
+              await buildInboxEntry(
+                { ...worker, taskQueue: described.taskQueue },
+                run,
+                await addSigners(worker, key, request),
+              ),
+            );
         }
       }
       await store.write([...statements, ...store.inbox.buildUpdates(opened)]);
@@ -43,6 +51,22 @@ export async function backfillInbox(
       if (closed.length > 0) await store.write(closed.map(({ payload }) => store.inbox.buildDelete(payload.request)));
     }
   }
+}
+
+/** An earlier format kept the signatures that a request had been given only in its votes and its workflow. */
+async function addSigners(
+  { store: { records }, project }: WorkerEnvironment,
+  run: string,
+  request: PendingRequest,
+): Promise<PendingRequest> {
+  if (!request.signatures) return request;
+  const given: string[] = [];
+  for (const { spec } of await records.list('asked', run)) {
+    if ((await records.get('wait', spec.key))?.id !== request.id) continue;
+    for (const { name, publicKey } of project.approvers ?? [])
+      if (await records.get('vote', getVoteRecordName(spec.key, 'approve', publicKey))) given.push(name);
+  }
+  return { ...request, signatures: { ...request.signatures, given } };
 }
 
 function ignoreNotFound(error: unknown): undefined {

@@ -66,6 +66,7 @@ for (const [format, variant] of [
       const { id, digest, kind, message, args } = readExpected(fixture)[scenario].kept;
       expect(request).toMatchObject({ id, digest, kind, message });
       expect([request.args, others]).toEqual([args, []]);
+      if (scenario === 'partial-quorum' && fixture.encrypted) expect(request.signatures?.given).toEqual(['treasurer']);
       expect(await listOpen(scenario)).toEqual([request]);
     });
 

@@ -71,7 +71,7 @@ export async function getSignatureRequirement(
   return { approvers: project.approvers ?? frozen.approvers, rules, tenant: call.run.tenant, escalatedTo };
 }
 
-const getVoteRecordName = (key: string, decision: string, publicKey: string): string =>
+export const getVoteRecordName = (key: string, decision: string, publicKey: string): string =>
   JSON.stringify([key, decision, publicKey]);
 
 /** Stores a signed decision in place of the signer's earlier one. If it does not count, the reason is returned. */
