@@ -18,7 +18,7 @@ describeOnEachDatabase(
       const location = createLocation(kind);
       const old = await openTestStore(location, { migrations: MIGRATIONS.slice(0, 1) });
       await old.write([
-        await old.runs.buildUpsert({ key: 'run', id: 'run', name: 'mine' }, undefined),
+        ["INSERT INTO runs (key, family, body, seen_at) VALUES ('run', 'run', ?, 0)", '{"id":"run","name":"mine"}'],
         // The rows that are not due make the migration long enough to be killed in.
         [
           `WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 200000)
