@@ -67,6 +67,12 @@ export class EventLog {
     return this.#decodeRows(await this.database.read<EventRow>(sql, run, sequence));
   }
 
+  /** Yields all of a run's events in order, and reads them a page at a time. */
+  async *readAll(run: string): AsyncGenerator<RunEvent> {
+    let page = await this.listAfter(run, 0);
+    for (; page.length > 0; page = await this.listAfter(run, page.at(-1)?.sequence ?? 0)) yield* page;
+  }
+
   async listByIds(ids: readonly string[]): Promise<RunEvent[]> {
     const sql = 'SELECT id, sequence, body FROM events WHERE id IN ? ORDER BY sequence';
     return this.#decodeRows(await this.database.read<EventRow>(sql, ids));

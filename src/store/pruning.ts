@@ -94,7 +94,7 @@ export class Pruning {
       { noTimeout: true },
     );
     const keys = rows.map(({ key }) => key);
-    await this.releaseArtifacts(keys);
+    await this.#releaseArtifacts(keys);
     await this.database.write([['DELETE FROM runs WHERE key IN ?', keys]], { skipFsync: true });
     return keys;
   }
@@ -122,7 +122,7 @@ export class Pruning {
       ],
       { exclusive: true, noTimeout: true },
     );
-    await this.releaseArtifacts([DISCARDED]);
+    await this.#releaseArtifacts([DISCARDED]);
     return rows.length;
   }
 
@@ -130,7 +130,7 @@ export class Pruning {
    * Deletes the runs' holds, and every artifact that nothing else holds. The holds that a deleted artifact had on its
    * parts pass to one of the runs, so that a later round releases them, even if this pruning is interrupted.
    */
-  async releaseArtifacts(runs: string[]): Promise<void> {
+  async #releaseArtifacts(runs: string[]): Promise<void> {
     const selectHeld = `SELECT digest FROM holds WHERE run IN ? LIMIT ${ARTIFACTS_PER_WRITE}`;
     const hasNoHold = 'NOT EXISTS (SELECT 1 FROM holds WHERE holds.digest = artifacts.digest)';
     const isOfDeletedArtifact = 'run IN ? AND NOT EXISTS (SELECT 1 FROM artifacts WHERE artifacts.digest = holds.run)';

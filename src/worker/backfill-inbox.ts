@@ -78,15 +78,9 @@ type OpenedEvent = Extract<EventDraft, { type: 'request.opened' }>;
 /** The `request.opened` events that no later event has closed. */
 async function listOpenedRequests({ events }: Store, run: string): Promise<OpenedEvent[]> {
   const open = new Map<string, OpenedEvent>();
-  for (
-    let page = await events.listAfter(run, 0);
-    page.length > 0;
-    page = await events.listAfter(run, page.at(-1)?.sequence ?? 0)
-  ) {
-    for (const event of page) {
-      if (event.type === 'request.opened') open.set(event.payload.request, { ...event, time: Date.parse(event.time) });
-      if (event.type === 'request.settled' || event.type === 'request.withdrawn') open.delete(event.payload.request);
-    }
+  for await (const event of events.readAll(run)) {
+    if (event.type === 'request.opened') open.set(event.payload.request, { ...event, time: Date.parse(event.time) });
+    if (event.type === 'request.settled' || event.type === 'request.withdrawn') open.delete(event.payload.request);
   }
   return [...open.values()];
 }

@@ -25,11 +25,6 @@ export async function assertUndoable(store: Store, { of, key }: UndoScope['run']
 }
 
 async function hasFailed({ events }: Store, run: string): Promise<boolean> {
-  for (
-    let page = await events.listAfter(run, 0);
-    page.length > 0;
-    page = await events.listAfter(run, page.at(-1)?.sequence ?? 0)
-  )
-    if (page.some(({ type }) => type === 'run.failed' || type === 'run.cancelled')) return true;
+  for await (const { type } of events.readAll(run)) if (type === 'run.failed' || type === 'run.cancelled') return true;
   return false;
 }

@@ -56,34 +56,28 @@ export function checkApprovers(
     roles && approvers.length > 0 && !approvers.some((approver) => satisfiesRule(approver, { roles }))
       ? [`${subject}: no approver has one of the roles ${quoteNames(roles)}.`]
       : [];
+  const tools = listProjectTools(catalogue).map((tool) => ({
+    subject: `tool "${tool.name}", approval`,
+    approval: getApproval(tool),
+  }));
+  const feedbackSteps = [...catalogue.values()].flatMap(({ plan }) =>
+    (plan.kind === 'flow' ? plan.steps : []).flatMap((step) =>
+      step.kind === 'humanFeedback' ? { ...step, subject: `flow "${plan.name}", step "${step.name}"` } : [],
+    ),
+  );
   const problems = [
     ...findDuplicates(approvers.map(({ name }) => name)).map((name) => `project: two approvers are named "${name}".`),
     ...findDuplicates(approvers.map(({ publicKey }) => publicKey)).map(
       (key) => `project: two approvers have the key ${key}. Each needs a key of their own.`,
     ),
     ...checkQuorum('project, approvalDefaults', approvalDefaults),
-    ...listProjectTools(catalogue).flatMap((tool) =>
-      checkQuorum(`tool "${tool.name}", approval`, planSigners(getApproval(tool) ?? {})),
+    ...tools.flatMap(({ subject, approval }) => checkQuorum(subject, planSigners(approval ?? {}))),
+    ...tools.flatMap(({ subject, approval }) => checkEscalation(`${subject}.escalate`, approval?.escalate?.roles)),
+    ...feedbackSteps.flatMap(({ subject, reminders }) =>
+      checkEscalation(`${subject}, escalate`, reminders?.escalate?.roles),
     ),
-    ...listProjectTools(catalogue).flatMap((tool) =>
-      checkEscalation(`tool "${tool.name}", approval.escalate`, getApproval(tool)?.escalate?.roles),
-    ),
-    ...[...catalogue.values()].flatMap(({ plan }) =>
-      (plan.kind === 'flow' ? plan.steps : []).flatMap((step) =>
-        step.kind === 'humanFeedback'
-          ? checkEscalation(`flow "${plan.name}", step "${step.name}", escalate`, step.reminders?.escalate?.roles)
-          : [],
-      ),
-    ),
-    ...[...catalogue.values()].flatMap(({ plan }) =>
-      (plan.kind === 'flow' ? plan.steps : []).flatMap((step) =>
-        step.kind === 'humanFeedback' && step.policy?.roles
-          ? checkQuorum(`flow "${plan.name}", step "${step.name}"`, {
-              roles: step.policy.roles,
-              quorum: step.policy.clears ? undefined : 1,
-            })
-          : [],
-      ),
+    ...feedbackSteps.flatMap(({ subject, policy }) =>
+      policy?.roles ? checkQuorum(subject, { roles: policy.roles, quorum: policy.clears ? undefined : 1 }) : [],
     ),
   ];
   if (problems.length > 0) throw new DefinitionError(problems);
