@@ -16,7 +16,7 @@ import { formatReport, type Row } from './report.js';
 import { createEnvironment, observeRun, type Workspace } from './workspace.js';
 
 const USAGE =
-  'Usage: --projects DIR --python PATH [--python PATH]... [--only NAME]... [--env NAME=VALUE]... [--no-kills] [--keep]';
+  'Usage: --projects DIR --python PATH [--python PATH]... [--only NAME]... [--env NAME=VALUE]... [--say TEXT] [--no-kills] [--keep]';
 const RUN_LIMIT_SECONDS = 180;
 const KILL_LIMIT_SECONDS = 30;
 
@@ -27,6 +27,8 @@ const { values } = parseArgs({
     only: { type: 'string', multiple: true },
     // A setting that projects expect to find in their `.env`. Every run gets it.
     env: { type: 'string', multiple: true },
+    // Words that a project's guardrail looks for. The model adds them to every answer that is plain text.
+    say: { type: 'string', default: '' },
     'no-kills': { type: 'boolean' },
     // Also keeps the logs of projects that pass.
     keep: { type: 'boolean' },
@@ -59,7 +61,7 @@ async function measure(name: string): Promise<Row | undefined> {
   const source = join(projects, name);
   const observe = (side: string, run: (workspace: Workspace) => Promise<void>, limitSeconds = RUN_LIMIT_SECONDS) => {
     console.error(`${name}: ${side}`);
-    return observeRun({ source, keepIn: join(folder, name, side), limitSeconds, settings }, run);
+    return observeRun({ source, keepIn: join(folder, name, side), limitSeconds, settings, addition: values.say }, run);
   };
 
   const errors: string[] = [];

@@ -31,15 +31,17 @@ const DELEGATED_WORK = 'Do the delegated part of this sample.';
 const IGNORED_TOOLS = /^(ask_question_to_coworker|structured_output|code_interpreter|search_memory|save_to_memory)$/;
 const SCHEMA_INTRODUCTION = /(?:following format|format exactly|OpenAPI schema|with no other text):\s*(?=\{)/;
 
-/** Guardrails often ask for some length, headings or a source. */
+/** Guardrails often ask for some length, headings, a list or a source. */
 const ANSWER = [
   '# Summary',
   'This is a sample answer from a scripted model. '.repeat(40).trim(),
+  '* A sample point\n'.repeat(5).trim(),
   '## Sources',
   '- https://example.com/sample',
 ].join('\n\n');
 
-export function decide(conversation: Conversation): Reply {
+/** `addition` is appended to every answer that is plain text. */
+export function decide(conversation: Conversation, addition: string): Reply {
   const { prompts, replies, tools, forced } = conversation;
   const prompt = prompts.join('\n');
   const callWithSample = ({ name, parameters = {} }: OfferedTool) => ({ tool: name, args: makeValue(parameters) });
@@ -63,7 +65,7 @@ export function decide(conversation: Conversation): Reply {
   if (answerTool) return callWithSample(answerTool);
   if (conversation.schema) return { text: JSON.stringify(makeValue(conversation.schema)) };
   const described = prompt.split(SCHEMA_INTRODUCTION).slice(1).at(-1);
-  const answer = described ? JSON.stringify(makeValue(readSchema(described))) : ANSWER;
+  const answer = described ? JSON.stringify(makeValue(readSchema(described))) : `${ANSWER}\n\n${addition}`.trim();
   const usesText = tools.length === 0 && prompt.includes('Final Answer:');
   return { text: usesText ? `Thought: I can answer.\nFinal Answer: ${answer}` : answer };
 }

@@ -28,6 +28,8 @@ interface RunOptions {
   limitSeconds: number;
   /** Further environment variables. */
   settings: object;
+  /** Further text for the model's answers. */
+  addition: string;
 }
 
 /** The process groups of the run in progress. Ctrl-C does not reach them. */
@@ -67,7 +69,7 @@ export function createEnvironment(home: string): NodeJS.ProcessEnv {
  * the same path, because a project may write its own path into a file.
  */
 export async function observeRun(
-  { source, keepIn, limitSeconds, settings }: RunOptions,
+  { source, keepIn, limitSeconds, settings, addition }: RunOptions,
   run: (workspace: Workspace) => Promise<void>,
 ): Promise<Outcome> {
   const folder = join(dirname(keepIn), 'current');
@@ -75,7 +77,7 @@ export async function observeRun(
   cpSync(source, project, { recursive: true, dereference: true });
   cpSync(fileURLToPath(new URL('sitecustomize.py', import.meta.url)), join(site, 'sitecustomize.py'));
   mkdirSync(home);
-  const model = await startModel(join(folder, 'model.jsonl'));
+  const model = await startModel(join(folder, 'model.jsonl'), addition);
   const shared = {
     ...settings,
     ...createEnvironment(home),
