@@ -10,6 +10,7 @@ WORKDIR /opt/evercrew
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json ./
+COPY python python
 COPY schemas schemas
 COPY scripts scripts
 COPY src src

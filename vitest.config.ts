@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
-    exclude: ['test/{live,install,docs,browser}/**', 'test/**/*.slow.test.ts'],
+    exclude: ['test/{live,install,docs,browser,python}/**', 'test/**/*.slow.test.ts'],
     globalSetup: ['test/support/global-setup.ts'],
     // Loading Temporal's SDK for every file would cost a fifth of the suite's time.
     isolate: false,

@@ -23,6 +23,7 @@ import { runWithFollowUps } from './follow-ups.js';
 import { EventDelivery } from './listeners/event-delivery.js';
 import { OperationContext, type WorkerEnvironment } from './operation-context.js';
 import { OPERATIONS } from './operation-table.js';
+import { getPythonHost } from './python/python-host.js';
 import { serveRemoteRead } from './remote-read.js';
 import { deferOutboxBatch, runOperation } from './run-operation.js';
 import { SlowCalls } from './slow-calls.js';
@@ -73,10 +74,12 @@ export class ActivityDispatcher {
   /** Delivers events to listeners while the Temporal worker runs, and then waits for detached operations to end. */
   async runAlongside(workerRun: Promise<void>): Promise<void> {
     const delivering = this.#eventDelivery.run();
+    const python = getPythonHost(this.worker);
     try {
       await workerRun;
     } finally {
       await Promise.allSettled([...this.#inFlight.values()].map(({ outcome }) => outcome));
+      python?.stop();
       await closeMcpServers(this.worker);
       this.#eventDelivery.stop();
       await delivering;

@@ -87,7 +87,6 @@ interface ActiveClaim {
 
 /** The call that an operation serves, the project and the store that it works with, and its abort signals. */
 export class OperationContext {
-  readonly project: Project;
   readonly store: Store;
   #claim: ActiveClaim | undefined;
 
@@ -97,8 +96,8 @@ export class OperationContext {
     readonly signals: OperationSignals,
     private readonly onEventsWritten: () => void,
     readonly unitOfWork: UnitOfWork = worker.store.createUnitOfWork(),
+    readonly project: Project = worker.project,
   ) {
-    this.project = worker.project;
     const holder: ArtifactHolder = {
       run: call.run.key,
       defer: (statements) => {
@@ -126,13 +125,18 @@ export class OperationContext {
     claim: ActiveClaim,
     work: (context: OperationContext) => Promise<Result>,
   ): Promise<Result> {
-    const context = new OperationContext(this.worker, this.call, this.signals, this.onEventsWritten, this.unitOfWork);
+    const context = this.withProject(this.project);
     context.#claim = claim;
     try {
       return await work(context);
     } finally {
       context.#claim = undefined;
     }
+  }
+
+  /** The context of the same operation, outside any claim, with other definitions than the worker's. */
+  withProject(project: Project): OperationContext {
+    return new OperationContext(this.worker, this.call, this.signals, this.onEventsWritten, this.unitOfWork, project);
   }
 
   /** The context of another operation that this one runs. It shares the abort signals, but no claim or writes. */

@@ -1,3 +1,4 @@
+import { throwFailure } from '../protocol/failure.js';
 import { withEmptyOperationCheck } from './agent/empty-operations.js';
 import { discardConversation, openConversation } from './agent/open-conversation.js';
 import { withModelSchemaRecord } from './agent/record-call-schemas.js';
@@ -68,4 +69,6 @@ export const OPERATIONS: OperationTable = {
   guardrail: runGuardrail,
   closeTask,
   closeCrew,
+  // In the run of a Python program, `runPythonOperation` serves this one.
+  answerCall: async () => throwFailure('internal', 'Only a Python callback can make calls from inside a crew.'),
 };

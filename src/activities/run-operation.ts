@@ -6,6 +6,7 @@ import { assertPayloadFits } from '../protocol/payload-limit.js';
 import { StoreUnavailable } from '../store/database/database.js';
 import { tracing } from '../telemetry/tracing.js';
 import { type Operation, type OperationContext, OperationSuspended } from './operation-context.js';
+import { runPythonOperation } from './python/python-operations.js';
 import { taintFailure, taintResult } from './taint/outcome-taint.js';
 import { toFailure } from './user-code/to-failure.js';
 
@@ -40,9 +41,10 @@ async function callOperationFunction(
   operations: OperationTable,
   context: OperationContext,
 ): Promise<OperationOutcome<unknown>> {
-  const { operation, request } = context.call;
+  const { operation, request, run: info } = context.call;
+  const run = (inner: OperationContext) => (operations[operation] as Operation<typeof operation>)(inner, request);
   try {
-    const result = await (operations[operation] as Operation<typeof operation>)(context, request);
+    const result = await (info.pythonProgram === undefined ? run(context) : runPythonOperation(context, run));
     const outcome = { result: taintResult(context, result) };
     assertPayloadFits(outcome, `The result of ${context.call.source}`);
     return outcome;

@@ -48,6 +48,7 @@ function createProgram(): Command {
     .description('Agents, crews and flows that survive crashes, on Temporal.')
     .version(readOwnManifest().version)
     .option('--project <path>', 'a config file, its folder or a CrewAI project (default: this folder)')
+    .option('--python [path]', "run the project's Python, in this interpreter (default: its .venv, or uv's)")
     .option('--task-queue <name>', 'the Temporal task queue (default: evercrew)')
     .option('--json', 'print one JSON value on stdout, and nothing else')
     .configureHelp({

@@ -24,6 +24,7 @@ const DRAIN_NOTICE_DELAY_MS = 1500;
 
 export interface GlobalOptions {
   project?: string;
+  python?: string | true;
   taskQueue?: string;
   assign?: string[];
 }
@@ -59,9 +60,12 @@ export class Session {
     isLongRunning = false,
   ): Promise<Session> {
     if (options.taskQueue?.trim() === '') throw createUsageError('--task-queue needs a name.');
-    const location = locateProject(options.project);
+    if (options.python === '') throw createUsageError('--python needs an interpreter, or no value.');
+    const location = locateProject(options.project, options.python);
     if (options.assign && !location.crewai) {
-      throw createUsageError('--assign is for a CrewAI folder. In a config file, give loadCrew "assign".');
+      throw createUsageError(
+        '--assign is for a CrewAI folder without --python. In a config file, give loadCrew "assign".',
+      );
     }
     await loadEnvFile(location.folder);
     return new Session(options, location, output, interruption, isLongRunning);
@@ -77,7 +81,8 @@ export class Session {
   }
 
   get hasProject(): boolean {
-    return this.location.config !== undefined || this.location.crewai;
+    const { config, crewai, python } = this.location;
+    return config !== undefined || crewai || python !== undefined;
   }
 
   /** Returns the project, and loads it without prompting if it is not loaded yet. */
@@ -185,12 +190,14 @@ export class Session {
   }
 
   #formatCommandForQueue(taskQueue: string | undefined, words: string[]): string {
-    const { project } = this.options;
+    const { project, python } = this.options;
     return [
       ...(process.env.npm_command ? ['npx', 'evercrew'] : ['evercrew']),
       ...words,
       ...(project === undefined ? [] : ['--project', project]),
       ...(taskQueue === undefined ? [] : ['--task-queue', taskQueue]),
+      // Without a value, the flag would take the next word for one.
+      ...(python === undefined ? [] : ['--python', ...(python === true ? [] : [python])]),
     ]
       .map(quoteForShell)
       .join(' ');

@@ -78,6 +78,8 @@ export interface Crew<Output = unknown, _Inputs extends string = never> extends 
   readonly kind: 'crew';
   /** Exists only for type inference, and is never set. */
   readonly types?: { output: Output };
+  /** @internal A Python program has put the inputs into the texts already, so any braces in them are text. */
+  readonly isFilledIn?: true;
 }
 
 /** Lists the agents that can be given work, which excludes the manager. */
@@ -92,6 +94,7 @@ export function listRequiredCrewInputs(crew: Crew): string[] {
 
 /** Lists the texts of a crew that may contain placeholders. */
 export function listCrewTemplates(crew: Crew): (string | undefined)[] {
+  if (crew.isFilledIn) return [];
   const agents = [...listCrewMembers(crew), ...(crew.managerAgent ? [crew.managerAgent] : [])];
   return [
     ...agents.flatMap(({ role, goal, backstory }) => [role, goal, backstory]),

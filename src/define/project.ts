@@ -17,6 +17,7 @@ import { type Gate, gateSchema } from './options/gate-options.js';
 import { type Hooks, hooksSchema } from './options/hook-options.js';
 import { type Embedder, embedderSchema } from './options/memory-options.js';
 import type { TenantLimits } from './options/tenant-limits.js';
+import type { PythonProject } from './python/python-settings.js';
 
 /** What `onRequest` receives. Use it to send a notification. */
 export interface RequestAnnouncement {
@@ -84,6 +85,8 @@ export interface Project extends ProjectOptions {
   readonly kind: 'project';
   /** @internal */
   readonly catalogue: Catalogue;
+  /** @internal Set if the project is a Python program. */
+  readonly python?: PythonProject;
 }
 
 const dollarsSchema = z.number().min(0);

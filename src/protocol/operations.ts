@@ -22,7 +22,7 @@ import type { EventDraft } from './run-events.js';
 import type { ForkRequest, Plan, RunInfo, RunReport, UntrustedSources } from './run-types.js';
 import type { SearchAttributeMode } from './search-attributes.js';
 import type { Granularity, SegmentProgress, SegmentRequest } from './segments.js';
-import type { CallRound, CallRoundResult } from './step-calls.js';
+import type { CallAnswer, CallRound, CallRoundResult, ChildTarget, StepCall } from './step-calls.js';
 import type { StoredValue } from './stored-value.js';
 import type { UndoRequest, UndoScope, UndoStep } from './undo.js';
 import type { PlanProgress, UpgradeResult } from './upgrade-types.js';
@@ -164,6 +164,7 @@ export interface Operations {
       isQueued?: true;
       granularity?: Granularity;
       heartbeatTimeoutMs?: number;
+      pythonProgram?: string;
       /** The activity types of this flow or crew that the worker has found too slow for a local activity. */
       slowCalls?: string[];
       state?: FlowState;
@@ -319,6 +320,8 @@ export interface Operations {
   closeTask: [{ crew: string; inputs: StoredValue; record: TaskRecord }, null];
   /** Builds the crew's result, and runs its `afterKickoff` hooks. `planner` is the model usage of planning. */
   closeCrew: [{ crew: string; tasks: TaskRecord[]; planner: Record<string, Usage> }, StoredValue];
+  /** Records the answer to a call that a crew's Python callback has made. */
+  answerCall: [CallAnswer, null];
 }
 
 export type OperationName = keyof Operations;
@@ -404,6 +407,8 @@ export type OperationOutcome<Result> =
   | { refused: string; unread?: boolean }
   /** The operation needs a person. The workflow opens this request, and calls again when it is settled. */
   | { ask: RequestSpec }
+  /** A Python callback waits for these calls. The workflow makes and answers them, and then calls again. */
+  | { calls: StepCall<ChildTarget>[] }
   /** The workflow should sleep, and then call again. */
   | { pauseMs: number; reason: string }
   /** The work is too slow for a local activity. It keeps running, and a normal activity with the same key joins it. */

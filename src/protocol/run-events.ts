@@ -5,7 +5,7 @@ import type { RunError } from './failure.js';
 import type { BudgetKind } from './policies.js';
 import type { RequestKind } from './requests.js';
 
-/** Every event type and its payload. Except for what a step publishes, payloads hold only names and counts. */
+/** Every event type and its payload. Except for what a step publishes or a program prints, payloads hold only names and counts. */
 export interface EventPayloads {
   'run.started': { name: string; forkOf?: string; undoOf?: string };
   'run.completed': { outcome?: string };
@@ -36,6 +36,10 @@ export interface EventPayloads {
   'step.joinTimedOut': { step: string; missing: string[]; label?: string };
   'step.withdrawn': { step: string };
   'step.published': { step: string; name: string; data?: Json };
+  /** One line that a Python program has printed. */
+  'python.printed': { text: string };
+  /** Something in a Python program does not carry over. */
+  'python.warned': { message: string };
   'item.finished': { index: number; done: number; total: number };
   'item.failed': { index: number; done: number; total: number } & RunError;
   'crew.started': { crew: string };

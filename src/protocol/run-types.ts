@@ -6,6 +6,7 @@ import type { CrewPlan } from './crew-plan.js';
 import type { RunError } from './failure.js';
 import type { FlowPlan } from './flow-plan.js';
 import type { BudgetPlan } from './policies.js';
+import type { PythonCallRef } from './python-calls.js';
 import { type PendingRequest, REQUEST_KINDS, type Verdict } from './requests.js';
 import type { Granularity } from './segments.js';
 import type { StoredValue } from './stored-value.js';
@@ -64,6 +65,10 @@ export interface RunInfo {
   granularity?: Granularity;
   /** The `heartbeatTimeout` of the worker on which the run began. Absent if it had the default. */
   heartbeatTimeoutMs?: number;
+  /** The name of the Python program that the run executes. */
+  pythonProgram?: string;
+  /** In a child that runs a call of that program: where the call is described. */
+  pythonCall?: PythonCallRef;
 }
 
 /** What the definitions declared untrusted when a run began. A later deploy can add sources, but cannot remove any. */

@@ -4,18 +4,26 @@
 
 import type { Failure } from './failure.js';
 import type { ToolPlan } from './policies.js';
+import type { PythonCallRef } from './python-calls.js';
 import type { StoredValue } from './stored-value.js';
 
 /** This signal has no payload and no authority. It only makes a workflow ask the worker or the store again. */
 export const WAKE_SIGNAL = 'evercrew:wake';
 
 /** An agent is called as the crew that wraps it. A tool comes with its deployed plan. */
-export type CallTarget = { kind: 'crew' | 'flow'; name: string } | { kind: 'tool'; name: string; plan: ToolPlan };
+export type CallTarget = ChildTarget | { kind: 'tool'; name: string; plan: ToolPlan };
 
-export interface StepCall {
+export interface ChildTarget {
+  kind: 'crew' | 'flow';
+  name: string;
+  /** Set if a Python program has described the target. */
+  python?: PythonCallRef;
+}
+
+export interface StepCall<Target extends CallTarget = CallTarget> {
   /** A digest of the target and the input, and the number of this occurrence among the step's equal calls. */
   id: string;
-  target: CallTarget;
+  target: Target;
   input: StoredValue;
 }
 

@@ -7,6 +7,7 @@ import type { CrewCheckpoint } from '../protocol/crew-plan.js';
 import type { Checkpoint, FlowState } from '../protocol/flow-position.js';
 import type { ItemRecord } from '../protocol/operations.js';
 import type { PreparedArguments, SchemaSignature } from '../protocol/prepared-arguments.js';
+import type { ProgramEntry } from '../protocol/program-log.js';
 import type { PendingRequest, Settlement, StoredRequest } from '../protocol/requests.js';
 import type { Plan, UntrustedSources } from '../protocol/run-types.js';
 import type { SegmentProgress } from '../protocol/segments.js';
@@ -45,8 +46,10 @@ export interface RecordKinds {
   reused: { idempotencyKey: string; call: string };
   /** The receipt key of what a step's `args` or the like last returned, if errors are held. Named by run and call key. */
   lastArguments: string;
-  /** The latest round of a step with `uses`, by which a later attempt finds the calls made. Named by call key. */
+  /** The latest round of a step with `uses`, or the latest log of a Python program, by which a later attempt finds the calls made. Named by call key. */
   lastRound: string;
+  /** One entry of a Python program's log. Named by the log's id and the entry's index. */
+  program: ProgramEntry;
   /** A crew's finished tasks. Named by run key. */
   crew: CrewCheckpoint;
   /** The result or failure of one item of a fan-out. Named by the item's key. */

@@ -6,8 +6,9 @@ import { hasMetrics, incrementCounter } from './metrics.js';
 import type { TelemetryContext } from './observed-call.js';
 import { tracing } from './tracing.js';
 
-const WARNING_EVENTS = /\.(failed|blocked|retrying|exhausted|joinTimedOut|overBudget|late|flagged|degraded|ignored)$/;
-const DEBUG_EVENTS = /^(agent|tool|item|memory|knowledge)\./;
+const WARNING_EVENTS =
+  /\.(failed|blocked|retrying|exhausted|joinTimedOut|overBudget|late|flagged|degraded|ignored|warned)$/;
+const DEBUG_EVENTS = /^(agent|tool|item|memory|knowledge|python)\./;
 /** Other fields, such as an error's message or a step's published data, can quote what a model or a person wrote. */
 const LOGGED_FIELDS = new Set(
   `name forkOf undoOf effects count outcome flow crew step task agent tool kind label attempt code delayMs budget index turn model

@@ -54,7 +54,7 @@ const DISCARDED_RECORD = 'spoiled';
 export const openConversation: Operation<'openConversation'> = async (context, request) => {
   const { seat: agentRef, brief: promptInputs } = request;
   const resolved = await resolveAgent(context, agentRef);
-  const promptData = await loadPromptData(context, promptInputs);
+  const promptData = await loadPromptData(context, promptInputs, resolved.crew?.isFilledIn);
   const handoffTaint = await screenHandoffs(context, listHandoffs(promptData), resolved.tools);
 
   const agent = planAgent(resolved, agentRef, promptInputs, promptData);
@@ -94,13 +94,16 @@ export const openConversation: Operation<'openConversation'> = async (context, r
 async function loadPromptData(
   { store: { artifacts }, call }: OperationContext,
   promptInputs: PromptInputs,
+  isFilledIn = false,
 ): Promise<TrackedPromptData> {
   const inputs = promptInputs.inputs && (await artifacts.fetch(promptInputs.inputs));
   const requiredInputs = new Set<string>();
   // Reads are watched, so that taint follows exactly the values that `fillPlaceholders` puts into a prompt.
-  const usedInputs = new Set<string>();
+  // Texts that are filled in already count as having used an input without a name.
+  const usedInputs = new Set<string>(isFilledIn ? [''] : []);
   const watchedInputs = watchFields(isRecord(inputs) ? inputs : {}, (name) => usedInputs.add(name));
   const fillInputs = (template: string): string => {
+    if (isFilledIn) return template.trim();
     for (const name of findRequiredPlaceholders([template])) requiredInputs.add(name);
     return fillPlaceholders(template.trim(), watchedInputs, { asciiOnly: !call.run.unicodePlaceholders });
   };

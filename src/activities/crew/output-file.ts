@@ -54,13 +54,21 @@ export async function resolveOutputFile(
 
 /** Writes the file on the worker, and keeps a copy in the store for clients on other machines. */
 export async function writeOutputFile(
-  { store: { artifacts, records }, call: { run } }: OperationContext,
+  context: OperationContext,
   { name, path }: OutputFile,
   { output }: TaskOutput,
 ): Promise<void> {
   const text = typeof output === 'string' ? output : `${JSON.stringify(output, null, 2)}\n`;
-  await records.put('file', `${run.key}|${name}`, run.key, { path: name, text: await artifacts.offload(text) });
+  await recordOutputFile(context, name, text);
   await writeAtomically(path, text);
+}
+
+export async function recordOutputFile(
+  { store: { artifacts, records }, call: { run } }: OperationContext,
+  name: string,
+  text: string,
+): Promise<void> {
+  await records.put('file', `${run.key}|${name}`, run.key, { path: name, text: await artifacts.offload(text) });
 }
 
 /** The project's files are at risk only if the output folder is the project's folder or one of its ancestors. */

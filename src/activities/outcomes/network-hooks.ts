@@ -40,6 +40,11 @@ export function withoutTrafficWatch<Result>(work: () => Result): Result {
   return getCurrentTraffic() ? watchedCall.run(undefined, work) : work();
 }
 
+/** For traffic that another process has had on behalf of the current call. */
+export function reportExchange(exchange: Exchange): void {
+  getCurrentTraffic()?.add(exchange, exchange);
+}
+
 function getCurrentTraffic(): Traffic | undefined {
   const traffic = watchedCall.getStore();
   return traffic?.isClosed ? undefined : traffic;

@@ -51,6 +51,7 @@ export const loadPlan: Operation<'load'> = async (context, request) => {
     isQueued: (isNewRoot && (await loadTenantLimits(context)).concurrentRuns !== undefined) || undefined,
     granularity: context.project.granularity,
     heartbeatTimeoutMs: context.worker.heartbeatTimeoutMs,
+    pythonProgram: context.project.python?.name,
     inputDigest: await store.artifacts.put(value),
     count: Array.isArray(value) ? value.length : undefined,
   };

@@ -74,7 +74,7 @@ function isStored(node: Record<string, unknown>): node is StoredValue & Record<s
 }
 
 /** The taint of every stored value and failure in a request. */
-function collectTaint(node: unknown): string[] {
+export function collectTaint(node: unknown): string[] {
   if (Array.isArray(node)) return joinTaint(node.flatMap(collectTaint));
   if (!isRecord(node)) return [];
   const sources = Array.isArray(node.taint) ? node.taint.filter((source) => typeof source === 'string') : [];

@@ -20,6 +20,8 @@ const HIDDEN_FRAMES = [
 
 /** The stack trace of an error and its causes, or nothing if none of them passed through a user's code. */
 export function formatStackTrace(thrown: unknown): string | undefined {
+  // An exception from Python brings its own.
+  if (isRecord(thrown) && typeof thrown.traceback === 'string') return thrown.traceback.slice(-MAX_LENGTH);
   const errors: Record<string, unknown>[] = [];
   for (
     let error = thrown;

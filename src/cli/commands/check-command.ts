@@ -3,6 +3,7 @@ import { findRequiredPlaceholders } from '../../define/placeholders.js';
 import type { Project } from '../../define/project.js';
 import type { OpenRunsReport } from '../check/check-open-runs.js';
 import { type CheckReport, checkProject } from '../check/check-project.js';
+import { checkPython, type PythonReport, printPythonReport } from '../check/check-python.js';
 import { getLoadedCrewDetails } from '../project/choose-entry.js';
 import type { Session } from '../session.js';
 import type { Output } from '../terminal/terminal-output.js';
@@ -14,6 +15,8 @@ interface CommandReport extends CheckReport {
   inputs: string[];
   /** With `--runs`: how many runs are open, and which of them the project could not serve. */
   runs?: OpenRunsReport;
+  /** With `--python`. */
+  python?: PythonReport;
 }
 
 interface CheckOutcome {
@@ -42,6 +45,12 @@ export default async function handleCheck(session: Session, _args: [], { runs }:
 async function checkConfigFile(session: Session): Promise<CheckOutcome> {
   let project: Project | undefined;
   const report = await checkProject(async () => (project = await session.getProject()));
+  if (project?.python) {
+    const found = await checkPython(project.python);
+    // The flow that wraps the program says nothing about what the program does.
+    const ofProgram = { ...report, ...found, exposures: [], inputs: [], ok: found.errors.length === 0 };
+    return { report: ofProgram, printedWarnings: 0, project };
+  }
   const loadWarnings = [...(project?.catalogue.values() ?? [])].flatMap(
     (entry) => getLoadedCrewDetails(entry).warnings,
   );
@@ -74,10 +83,11 @@ function extendReport(
   return { ok, inputs, errors, warnings: [...loadWarnings, ...warnings], ...rest };
 }
 
-function printCheckReport(output: Output, report: CheckReport, printedWarnings: number): void {
+function printCheckReport(output: Output, report: CommandReport, printedWarnings: number): void {
   const { ok, runnables, exposures, warnings, errors } = report;
   const runnableRows = runnables.map(({ name, kind, inputs }) => [name, kind, inputs.join(', ')]);
   if (runnableRows.length > 0) printTable(output, ['NAME', 'KIND', 'INPUTS'], runnableRows);
+  if (report.python) printPythonReport(output, report.python);
   const exposureRows = exposures.map(({ source, path, effect, guarded }) => [
     source,
     path.join(' → '),

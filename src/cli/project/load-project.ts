@@ -17,12 +17,21 @@ export interface ProjectLocation {
   config: string | undefined;
   /** True if the folder has CrewAI's files and no config file. */
   crewai: boolean;
+  /** The value of `--python`. The project is then the folder's Python program, whatever else the folder has. */
+  python?: string | true;
 }
 
 /** `target` is a config file, its folder, or the folder of a CrewAI project. */
-export function locateProject(target = '.'): ProjectLocation {
+export function locateProject(target = '.', python?: string | true): ProjectLocation {
   const path = resolve(target);
   if (!existsSync(path)) throw new EvercrewError('no_project', `There is nothing at ${path}. Check --project.`);
+  if (python !== undefined) {
+    if (statSync(path).isDirectory()) return { folder: path, config: undefined, crewai: false, python };
+    throw new EvercrewError(
+      'no_project',
+      `With --python, --project is the project's folder. To choose a file in it, set "entry" in evercrew.yaml.`,
+    );
+  }
   if (statSync(path).isDirectory()) {
     const config = CONFIG_FILE_NAMES.map((name) => join(path, name)).find((file) => existsSync(file));
     return { folder: path, config, crewai: config === undefined && hasCrewFiles(path) };
@@ -37,9 +46,11 @@ export function locateProject(target = '.'): ProjectLocation {
   );
 }
 
-export async function loadProject({ folder, config }: ProjectLocation): Promise<Project> {
+export async function loadProject({ folder, config, python }: ProjectLocation): Promise<Project> {
+  if (python !== undefined)
+    return (await import('../../define/python/load-python-project.js')).loadPythonProject(folder, python);
   if (config === undefined) {
-    const message = `There is no evercrew.config.ts in ${folder}. Make a project with "evercrew init", or point --project at one, or at a CrewAI project (crew.jsonc, or agents.yaml and tasks.yaml).`;
+    const message = `There is no evercrew.config.ts in ${folder}. Make a project with "evercrew init", or point --project at one, or at a CrewAI project (crew.jsonc, or agents.yaml and tasks.yaml). For a Python program, add --python.`;
     throw new EvercrewError('no_project', message);
   }
   const { createJiti } = await import('jiti');

@@ -2,7 +2,7 @@
 
 import type { RunEvent } from '../../protocol/run-events.js';
 import { truncate } from '../../text.js';
-import { toSingleLine } from '../terminal/safe-text.js';
+import { stripControls, toSingleLine } from '../terminal/safe-text.js';
 import type { TextPart } from '../terminal/terminal-output.js';
 import { formatCount, formatNumber } from './format-values.js';
 
@@ -34,6 +34,10 @@ export function formatProgressLine({ type, payload }: RunEvent): TextPart[] | un
       ];
     case 'step.published':
       return [{ dim: `  ${payload.step} published ${abbreviate(payload.name)}` }];
+    case 'python.printed':
+      return [{ dim: '  │ ' }, stripControls(payload.text)];
+    case 'python.warned':
+      return [{ yellow: '  warning: ' }, abbreviate(payload.message)];
     case 'flow.overBudget':
       return [{ yellow: `  ${payload.flow} has spent its ${payload.budget} budget${formatLabel(payload.label)}` }];
     case 'run.upgraded':

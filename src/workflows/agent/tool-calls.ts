@@ -8,6 +8,7 @@ import { FailureError } from '../../protocol/failure.js';
 import { mayNeedApproval } from '../../protocol/follow-ups.js';
 import type { ToolCallRequest } from '../../protocol/operations.js';
 import type { ToolPlan } from '../../protocol/policies.js';
+import { FATAL_PYTHON_CODES } from '../../protocol/python-calls.js';
 import { addTaint, joinTaint, type StoredValue } from '../../protocol/stored-value.js';
 import { quoteNames } from '../../text.js';
 import { callOperation, type OperationOptions } from '../run/call-operation.js';
@@ -107,6 +108,7 @@ function isRecoverable(error: unknown, call: ParsedToolCall): error is FailureEr
   if (!(error instanceof FailureError)) return false;
   // The call may have taken effect although the store rejected its result. An agent told of a failure would repeat it.
   if (error.failure.code === STORE_REJECTED) return false;
+  if (FATAL_PYTHON_CODES.includes(error.failure.code)) return false;
   return call.kind !== 'delegation' || RECOVERABLE_COWORKER_CODES.includes(error.failure.code);
 }
 

@@ -14,6 +14,7 @@ import type { LoadedRun } from '../run/load-run.js';
 import type { Scope } from '../run/scope.js';
 import { withTimeLimit } from '../run/timers.js';
 import type { WorkResult } from '../run/work-result.js';
+import { createCallbackOptions } from './callback-calls.js';
 import { runTask, type TaskAssignment } from './run-task.js';
 
 export async function runCrew(topScope: Scope, loaded: LoadedRun, plan: CrewPlan): Promise<WorkResult> {
@@ -145,7 +146,7 @@ class TaskSequence {
   #checkCondition(scope: Scope, task: TaskPlan, previous: TaskRecord): Promise<boolean> {
     const request = { crew: this.plan.name, task: task.name, inputs: this.taskInputs.inputs, previous };
     return scope.remember('condition', (inner) =>
-      callOperation(inner, 'condition', request, { name: `${task.name}.condition` }),
+      callOperation(inner, 'condition', request, createCallbackOptions(inner, `${task.name}.condition`)),
     );
   }
 

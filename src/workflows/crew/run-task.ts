@@ -11,6 +11,7 @@ import type { Team } from '../agent/conversation-state.js';
 import { callOperation } from '../run/call-operation.js';
 import type { Scope } from '../run/scope.js';
 import { formatTimeLimit } from '../run/timers.js';
+import { createCallbackOptions } from './callback-calls.js';
 
 export interface TaskAssignment {
   crew: string;
@@ -86,7 +87,7 @@ async function checkGuardrails(
     }
     const request = { crew, index, inputs, record };
     const result = await scope.remember(`check-${index}`, (inner) =>
-      callOperation(inner, 'guardrail', request, { name: `${task.name}.guardrail` }),
+      callOperation(inner, 'guardrail', request, createCallbackOptions(inner, `${task.name}.guardrail`)),
     );
     if ('reason' in result) return { kind: 'guardrail', text: result.reason };
     record = { ...record, ...result.answer };
@@ -142,7 +143,8 @@ function closeTask(
   { crew, task, promptInputs: { inputs } }: TaskAssignment,
   record: TaskRecord,
 ): Promise<null> {
-  return callOperation(scope.within('close'), 'closeTask', { crew, inputs, record }, { name: `${task.name}.done` });
+  const inner = scope.within('close');
+  return callOperation(inner, 'closeTask', { crew, inputs, record }, createCallbackOptions(inner, `${task.name}.done`));
 }
 
 function toTaskRecord({ task, team }: TaskAssignment, role: string, { raw, value }: AgentAnswer): TaskRecord {

@@ -2,7 +2,6 @@
 // `action`, `crew` or `flow` step. While they wait, the step has no activity, and its progress is in one note.
 
 import { CancellationScope, CancelledFailure, condition, workflowInfo } from '@temporalio/workflow';
-import { STORE_REJECTED } from '../../errors.js';
 import { type Failure, FailureError } from '../../protocol/failure.js';
 import type { StepPlan } from '../../protocol/flow-plan.js';
 import type { FlowState } from '../../protocol/flow-position.js';
@@ -10,7 +9,7 @@ import { DEFAULT_TIMEOUT_MS } from '../../protocol/policies.js';
 import type { CallAnswer, StepCall } from '../../protocol/step-calls.js';
 import type { StoredValue } from '../../protocol/stored-value.js';
 import { requestToolCall } from '../agent/tool-calls.js';
-import { isOutOfBudget } from '../run/budget.js';
+import { isCatchable } from '../run/call-failures.js';
 import { runChild } from '../run/child-workflow.js';
 import { HaltFlag, isHaltOrCancellation } from '../run/halt.js';
 import type { Scope } from '../run/scope.js';
@@ -119,17 +118,11 @@ function getNextCheckAt(activeAt: number, { timeoutMs = DEFAULT_TIMEOUT_MS }: St
   return idleMs > timeoutMs ? undefined : Date.now() + Math.max(FIRST_CHECK_MS, 3 * idleMs);
 }
 
-/** The function must not be able to catch a spent budget, or a result that the store could not keep. */
 async function answerCall(scope: Scope, context: CallingContext, call: StepCall): Promise<CallAnswer> {
   try {
     return { id: call.id, result: await makeCall(scope, context, call) };
   } catch (error) {
-    if (
-      !(error instanceof FailureError) ||
-      error.failure.code === STORE_REJECTED ||
-      isOutOfBudget(scope, error.failure)
-    )
-      throw error;
+    if (!isCatchable(scope, error)) throw error;
     return { id: call.id, failure: error.failure };
   }
 }
@@ -155,7 +148,7 @@ async function makeCall(
   }
   const compensatesOnCancel = step.compensatesOn?.includes('cancelled') || undefined;
   const { output, outcome } = await scope.remember('child', (inner) =>
-    runChild(inner, target.name, input, { handles: true, compensatesOnCancel }),
+    runChild(inner, target.name, input, { handles: true, compensatesOnCancel, python: target.python }),
   );
   return target.kind === 'crew'
     ? screenOutput(scope, step, output, () => [])

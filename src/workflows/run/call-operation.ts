@@ -35,6 +35,7 @@ import {
 import { assertPayloadFits } from '../../protocol/payload-limit.js';
 import { DEFAULT_TIMEOUT_MS } from '../../protocol/policies.js';
 import type { RequestSpec, Settlement } from '../../protocol/requests.js';
+import type { ChildTarget, StepCall } from '../../protocol/step-calls.js';
 import type { Scope, WorkflowContext } from './scope.js';
 import { sleepWithNotice, toTimelineSummary, waitUntil } from './timers.js';
 
@@ -69,6 +70,8 @@ export interface OperationOptions<Result = unknown> {
   runsAlone?: boolean;
   /** For a call that only obtains an approval: what to return once it is given, instead of sending the call again. */
   resultIfApproved?: Result;
+  /** For an operation that runs a crew's function: makes and answers the calls that the function waits for. */
+  makeCalls?: (calls: StepCall<ChildTarget>[]) => Promise<unknown>;
 }
 
 /** What has happened to one call so far. */
@@ -116,6 +119,8 @@ export async function callOperation<Name extends OperationName>(
         if (isApproved && options.resultIfApproved !== undefined) return options.resultIfApproved;
       } else if ('pauseMs' in outcome) {
         await sleepWithNotice(scope, Date.now() + outcome.pauseMs, 'retrying', outcome.reason);
+      } else if ('calls' in outcome) {
+        await (options.makeCalls ?? throwFailure('internal', `${operation} cannot make calls.`))(outcome.calls);
       }
     }
   } catch (error) {
@@ -325,7 +330,7 @@ function handleActivityError(error: unknown, taskQueue: string | undefined): Ope
 function isActionable<Result>(
   outcome: OperationOutcome<Result> | undefined,
 ): outcome is Exclude<OperationOutcome<Result>, { running: true }> {
-  return isRecord(outcome) && ['result', 'failure', 'refused', 'ask', 'pauseMs'].some((tag) => tag in outcome);
+  return isRecord(outcome) && ['result', 'failure', 'refused', 'ask', 'pauseMs', 'calls'].some((tag) => tag in outcome);
 }
 
 /** Whether the worker wrote the outbox batch that the call carried. */

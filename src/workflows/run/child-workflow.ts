@@ -14,6 +14,7 @@ import {
 } from '@temporalio/workflow';
 import { isRecord } from '../../json/json.js';
 import { type Failure, FailureError } from '../../protocol/failure.js';
+import type { PythonCallRef } from '../../protocol/python-calls.js';
 import { type RunInfo, WORKFLOW_TASK_TIMEOUT } from '../../protocol/run-types.js';
 import { previewStored, type StoredValue } from '../../protocol/stored-value.js';
 import type { Spend } from '../../protocol/usage.js';
@@ -31,6 +32,7 @@ const MAX_ID_PATH_BYTES = 40;
 interface ChildOptions extends Pick<ChildArguments, 'handoff' | 'compensatesOnCancel'> {
   /** The error codes that the caller handles, or `true` for all. */
   handles: true | string[];
+  python?: PythonCallRef;
 }
 
 type ChildExtras = Pick<ChildArguments, 'resume'> & ChildOptions;
@@ -125,13 +127,13 @@ function startChildWorkflow(
   scope: Scope,
   name: string,
   input: StoredValue,
-  { handles, ...extras }: ChildExtras,
+  { handles, python, ...extras }: ChildExtras,
 ): Promise<ChildWorkflowHandle<Workflow>> {
   const { each, historyLimit, score } = scope.workflow.args;
   const { key, epoch, attempt, source } = scope.location;
   // `row` makes the tools of a batch see their own row as the run's input.
   const parent = {
-    run: createChildInfo(scope.run.info, handles),
+    run: { ...createChildInfo(scope.run.info, handles), pythonCall: python },
     key,
     epoch,
     attempt,

@@ -56,6 +56,7 @@ function completeRunInfo({ info, args }: WorkflowRun, loaded: LoadedRun): RunInf
     isQueued: loaded.isQueued,
     granularity: parent ? info.granularity : loaded.granularity,
     heartbeatTimeoutMs: parent ? info.heartbeatTimeoutMs : loaded.heartbeatTimeoutMs,
+    pythonProgram: parent ? info.pythonProgram : loaded.pythonProgram,
     stream: info.stream || loaded.stream,
     // A child's model calls count against its own spend counter and against those of all its ancestors.
     ledgers: parent ? [...info.ledgers, { key: `${info.key}|${parent.key}`, limits }] : [{ key: info.key, limits }],

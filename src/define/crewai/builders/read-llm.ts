@@ -3,6 +3,7 @@
 import { getOwn, isRecord } from '../../../json/json.js';
 import { DEFAULT_MODEL } from '../../../models/default-models.js';
 import type { Llm, ModelSettings } from '../../../models/model-types.js';
+import type { EnvironmentVariables } from '../../../models/providers.js';
 import { createModelWithVariables, findProvider } from '../../../models/resolve-model.js';
 import { quoteNames } from '../../../text.js';
 import { PythonCode } from '../drafts.js';
@@ -90,18 +91,24 @@ function readModelSettings(options: Record<string, unknown>, key: string, report
   );
   if (unsupported.length > 0)
     reporter.warn(key, `the model's ${quoteNames(unsupported.map(([option]) => option))} does not carry over.`);
-  const settings = entries.flatMap(([option, value]) => {
+  return toModelSettings(Object.fromEntries(entries.filter(([, value]) => !(value instanceof PythonCode))));
+}
+
+/** Picks the settings out of the options of CrewAI's `LLM`. */
+export function toModelSettings(options: Record<string, unknown>): ModelSettings {
+  const settings = Object.entries(options).flatMap(([option, value]) => {
     const setting = getOwn(SETTING_BY_KEY, option);
-    return setting && !(value instanceof PythonCode) ? [[setting, setting === 'stop' ? [value].flat() : value]] : [];
+    return setting ? [[setting, setting === 'stop' ? [value].flat() : value]] : [];
   });
   return Object.fromEntries(settings) as ModelSettings;
 }
 
 /** Binds a model to its own URL, API key or API version, which override the provider's environment variables. */
-function applyEndpoint(model: string, { url, key, version }: Endpoint): Llm {
+export function applyEndpoint(model: string, { url, key, version }: Endpoint, variables?: EnvironmentVariables): Llm {
   const provider = findProvider(model);
-  if (!provider || !(url || key || version)) return model;
+  if (!provider || !(url || key || version || variables)) return model;
   return createModelWithVariables(model, {
+    ...variables,
     ...(url && { [provider.urls[0] ?? '']: url }),
     ...(key && { [provider.keys[0] ?? '']: key }),
     ...(version && { AZURE_API_VERSION: version }),

@@ -1,0 +1,3 @@
+greet:
+  description: SAY hello {name}
+  expected_output: A greeting.

@@ -1,0 +1,7 @@
+name: programs
+tools:
+  pay:
+    approval: true
+  Read Page:
+    effect: read
+    untrusted: true

@@ -1,0 +1,144 @@
+import datetime
+import random
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import click
+import yaml
+from common import TAG, ask, make_agent, make_crew, make_task, note, send_email, sent
+from crewai.flow.flow import Flow, and_, listen, router, start
+from pydantic import BaseModel, Field
+
+
+def read_values():
+    return f"{datetime.datetime.now()} {datetime.date.today()} {time.time()} {random.random()} {uuid.uuid4()}"
+
+
+def values():
+    seen = [read_values(), time.strftime("%S")]
+    with ThreadPoolExecutor(3) as pool:
+        seen += pool.map(lambda _: ask(f"SAY {read_values()}"), range(3))
+    note(seen)
+    print("Pick a colour")
+    return [input("Colour: "), click.confirm("Sure?")]
+
+
+def crashes():
+    drafts = []
+
+    def keep(output):
+        note("callback")
+        drafts.append(output.raw)
+
+    mail = make_task('CALL send_email {"to": "first"}', make_agent(tools=[send_email]), callback=keep)
+    make_crew(mail, make_task(f"SAY {uuid.uuid4()}", output_file=f"{TAG}.txt")).kickoff()
+    kept = Path(f"{TAG}.txt").read_text()
+    Path(f"{TAG}.txt").unlink()
+    return [sent, drafts, ask(f"SAY {kept}") == kept]
+
+
+def diverges(file):
+    ask(f"SAY {Path(file).read_text()}")
+    input("Go on?")
+    return ask("SAY finished")
+
+
+def reworded():
+    config = yaml.safe_load(Path("config/tasks.yaml").read_text())["greet"]
+    greeting = make_crew(make_task(config["description"])).kickoff(inputs={"name": "team"}).raw
+    input("Go on?")
+    return greeting
+
+
+def fails_until_mended():
+    def check(_):
+        if not Path(f"{TAG}.txt").exists():
+            raise FileNotFoundError("not mended")
+
+    ask('CALL send_email {"to": "first"}', agent=make_agent(tools=[send_email]))
+    return [ask("SAY second", callback=check), sent]
+
+
+class Line(BaseModel):
+    text: str
+    at: datetime.datetime = Field(default_factory=datetime.datetime.now)
+
+
+class Basket:
+    def __init__(self):
+        self.lines = []
+
+
+class State(BaseModel):
+    lines: list[Line] = []
+    rounds: int = 0
+    left: str = ""
+    right: str = ""
+
+
+class Shop(Flow[State]):
+    @start()
+    def open(self):
+        note("open")
+        self.basket = Basket()
+        self.alias = self.state.lines
+        return "opened"
+
+    @listen(open)
+    def fill(self, previous):
+        note("fill")
+        self.state.lines.append(Line(text=ask(f"SAY {previous}\nfor {self.state.id}")))
+        self.basket.lines.append(self.state.lines[0])
+
+    @listen(fill)
+    async def go_left(self):
+        note("side")
+        self.state.left = (await make_crew(make_task("SAY left")).kickoff_async()).raw
+
+    @listen(fill)
+    def go_right(self):
+        note("side")
+        self.state.right = "right"
+
+    @router(and_(go_left, go_right))
+    def connect(self):
+        note("connect")
+        self.format = lambda text: text.upper()
+        self.state.rounds += 1
+        return "ready"
+
+    @listen("ready")
+    def close(self):
+        answer = input("Name?")
+        is_shared = self.alias is self.state.lines and self.basket.lines[0] is self.alias[0]
+        return [
+            self.format(answer),
+            self.state.lines[0].text,
+            self.state.left,
+            self.state.right,
+            self.state.rounds,
+            is_shared,
+        ]
+
+
+def shop():
+    Shop().kickoff()
+
+
+def review():
+    from crewai.flow.human_feedback import human_feedback
+
+    class Review(Flow):
+        @start()
+        @human_feedback(message="Publish it?", emit=["yes", "no"], llm="openai/fake")
+        def draft(self):
+            note("draft")
+            return ask("SAY the draft")
+
+        @listen("no")
+        def stop(self, result):
+            return f"stopped: {result.feedback}"
+
+    return Review().kickoff()

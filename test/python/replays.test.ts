@@ -1,0 +1,113 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it, vi } from 'vitest';
+import { CREWAI_VERSIONS } from './install-python.js';
+import { isAlive, usePythonWorker } from './python-worker.js';
+
+type Started = Awaited<ReturnType<ReturnType<typeof usePythonWorker>['start']>>;
+
+/** Answers once the waiting program has no process, so that the answer causes a replay. */
+async function answerLater({ run, pids }: Started, answer: string, before = () => {}) {
+  const request = await run.nextRequest();
+  await vi.waitFor(() => expect(pids().filter(isAlive)).toEqual([]), 30_000);
+  before();
+  await run.answer(request, answer);
+  return request;
+}
+
+describe.each(CREWAI_VERSIONS)('a replay on CrewAI %s', (version) => {
+  const { start, getFolder, getClient } = usePythonWorker(version);
+
+  it.concurrent('reads the same times, random numbers and uuids in every thread', async () => {
+    const [started, other] = await Promise.all([start('replays.values'), start('replays.values')]);
+    expect(await answerLater(started, 'green')).toMatchObject({ kind: 'feedback', message: 'Pick a colour\nColour:' });
+    await answerLater(started, 'y');
+    expect(await started.run.result()).toMatchObject({ output: ['green', true], usage: { modelCalls: 3 } });
+    expect(started.notes()).toHaveLength(3);
+    expect(new Set(started.notes()).size).toBe(1);
+    expect(await started.events('python.printed')).toEqual([{ text: 'Pick a colour' }, { text: 'Sure? [y/N]:' }]);
+
+    await other.run.nextRequest();
+    const listUuids = ({ notes }: Started) => notes()[0]!.match(/[\da-f-]{36}/g)!;
+    expect(new Set([...listUuids(started), ...listUuids(other)]).size).toBe(8);
+    await other.run.cancel();
+  });
+
+  it.concurrent('skips the flow methods that it can restore, and runs the one again that it cannot', async () => {
+    const started = await start('replays.shop');
+    await answerLater(started, 'ada');
+    expect(await started.run.result()).toMatchObject({
+      output: ['ADA', 'opened', 'left', 'right', 1, true],
+      usage: { modelCalls: 2 },
+    });
+    expect(started.notes()).toEqual(['open', 'fill', 'side', 'side', 'connect', 'connect']);
+  });
+
+  it.concurrent.runIf(version.startsWith('1.'))(
+    'takes the outcome that a person picks for @human_feedback',
+    async () => {
+      const started = await start('replays.review');
+      expect(await answerLater(started, 'no')).toMatchObject({
+        message: 'the draft\n\nPublish it?',
+        options: ['yes', 'no', 'no-answer'],
+      });
+      expect(await started.run.result()).toMatchObject({ output: 'stopped: no', usage: { modelCalls: 1 } });
+      expect(started.notes()).toEqual(['draft']);
+    },
+  );
+
+  it.concurrent('repeats no tool or callback when the process is killed at every model call', async () => {
+    const started: Started = await start('replays.crashes', {
+      onModelCall: () => process.kill(started.pids().at(-1)!, 'SIGKILL'),
+    });
+    expect(await started.run.result()).toMatchObject({ output: [['first'], ['sent to first'], true] });
+    expect([started.notes(), started.requests().length, started.pids().length]).toEqual([
+      ['email first', 'callback'],
+      4,
+      5,
+    ]);
+  });
+
+  it.concurrent('finds its way back into a callback that has kicked off crews', async () => {
+    const started: Started = await start('crews.nested', {
+      onModelCall: () => process.kill(started.pids().at(-1)!, 'SIGKILL'),
+    });
+    expect(await started.run.result()).toMatchObject({ output: ['one done', 'two done', 'last'] });
+    expect(started.requests()).toHaveLength(4);
+  });
+
+  it.concurrent('stops where it diverges, and a fork goes on once the cause is gone', async () => {
+    const file = () => join(getFolder(), `diverges-${version}.txt`);
+    writeFileSync(file(), 'before');
+    const started = await start('replays.diverges', { args: [file()] });
+    await answerLater(started, 'yes', () => writeFileSync(file(), 'after'));
+    expect((await started.run.result()).error).toMatchObject({
+      code: 'python_diverged',
+      message: expect.stringMatching(
+        /at common\.py:\d+ as it was: tasks\.0\.description was "SAY before", and is now "SAY after"/,
+      ),
+    });
+    expect(started.requests()).toHaveLength(1);
+
+    writeFileSync(file(), 'before');
+    const fork = await getClient().fork(started.run.id);
+    expect(await fork.result()).toMatchObject({ output: 'finished' });
+    expect(started.requests()).toHaveLength(2);
+  });
+
+  it.concurrent('goes on after a prompt in tasks.yaml has been reworded', async () => {
+    const started = await start('replays.reworded');
+    const file = join(getFolder(), 'config/tasks.yaml');
+    await answerLater(started, 'yes', () => writeFileSync(file, readFileSync(file, 'utf8').replace('hello', 'hi')));
+    expect(await started.run.result()).toMatchObject({ output: 'hello team', usage: { modelCalls: 1 } });
+  });
+
+  it.concurrent('lets a fork try a failed callback again, and pay for nothing twice', async () => {
+    const { run, tag, notes, requests } = await start('replays.fails_until_mended');
+    expect((await run.result()).error).toMatchObject({ code: 'FileNotFoundError' });
+    writeFileSync(join(getFolder(), `${tag}.txt`), '');
+    const fork = await getClient().fork(run.id);
+    expect(await fork.result()).toMatchObject({ output: ['second', ['first']] });
+    expect([notes(), requests().length]).toEqual([['email first'], 3]);
+  });
+});
