@@ -39,7 +39,12 @@ export function summarizeAttempt(rounds: RecordedRound[]): EarlierAttempt {
 export async function adoptEarlierEffects(context: OperationContext): Promise<void> {
   const { store, call } = context;
   const isWithinStep = (key: string | undefined): boolean => key?.startsWith(`${call.key}/`) ?? false;
-  for (const { key: run } of await store.runs.listFamily(call.run.key)) {
+  const family = await store.runs.listFamily(call.run.key);
+  const undos = (await Promise.all(family.map(({ key }) => store.records.list('undo', key)))).flat();
+  for (const { key: run } of family) {
+    // An undo is recorded before it begins, so without one this run's own effects all stand. Listing them for each
+    // retried step of a loop would take quadratic time.
+    if (run === call.run.key && undos.length === 0) continue;
     const effects = (await store.receipts.listEffectsByEnd(run)).filter(
       (receipt) => mayHaveActed(receipt) && isWithinStep(receipt.effect.origin?.call),
     );

@@ -11,7 +11,10 @@ import type { OperationContext } from '../../operation-context.js';
 /** The value of a round's receipt. The field names are a stored format. */
 export interface RecordedRound {
   previous?: string;
+  /** The answers that the function got, in their order. */
   answers: CallAnswer[];
+  /** The answers that came early, and are held for a later round. See `answer-order.ts`. */
+  held?: CallAnswer[];
   /** In a retry's first round, these begin with the earlier attempt's calls whose answers it has taken over. */
   calls: StepCall[];
   /** How long the function has worked in all rounds so far, which a replay may take again. */

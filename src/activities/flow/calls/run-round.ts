@@ -41,22 +41,25 @@ export async function runRound(
   const id = getRoundId(context, round);
   const readLog = async () => readRounds(context, previous ?? (await store.records.get('lastRound', call.key)));
   const log = previous !== undefined && waitingByWorker.get(worker)?.has(previous) ? undefined : await readLog();
+  let execution: StepExecution | undefined;
   const options = {
     key: getRoundKey(context, id),
     what: 'Its run function',
     timeoutMs: log?.length ? getReplayTimeoutMs(timeoutMs, log.at(-1)?.workMs) : timeoutMs,
     // An attempt that fails in its first round has made no call, so the one before it remains the one to retrace.
+    // Nor does a list of rounds take the place of the one whose order it is still following.
     commitWith: async ({ ending }: RecordedRound) =>
-      ending && previous === undefined
+      (ending && previous === undefined) || execution?.order.nextId !== undefined
         ? []
         : [await store.records.buildPut('lastRound', call.key, call.run.key, JSON.stringify(id))],
   };
-  let execution: StepExecution | undefined;
   let isWaiting = false;
   try {
     const { value, recorded } = await withReceipt<RecordedRound>(context, options, async (claimed) => {
       execution?.lifetime.abort();
       const waiting = previous === undefined ? undefined : takeWaiting(worker, previous);
+      execution = waiting;
+      const abandoned = await readAbandonedRounds(context, previous, waiting?.order.followedRound);
       const rounds = waiting ? [] : (log ?? (await readLog()));
       if (previous === undefined && rounds.length > 0) await adoptEarlierEffects(context);
       const aliveMs = rounds.reduce((longest, earlier) => Math.max(longest, earlier.aliveMs), 0);
@@ -69,6 +72,7 @@ export async function runRound(
           rounds.flatMap(({ calls }) => calls),
           settings,
         );
+      if (abandoned) execution.order.follow(abandoned.last, summarizeAttempt(abandoned.rounds).answers);
       return playRound(claimed, round, { execution, rounds, isResumed: waiting !== undefined });
     });
     if (value.ending && 'failure' in value.ending) throw new FailureError(value.ending.failure);
@@ -82,6 +86,18 @@ export async function runRound(
   }
 }
 
+/** Reads the step's latest list of rounds if the workflow has left it, unless `followed` says that it has been read. */
+async function readAbandonedRounds(
+  context: OperationContext,
+  previous: string | undefined,
+  followed: string | undefined,
+): Promise<{ last: string; rounds: RecordedRound[] } | undefined> {
+  if (previous === undefined) return undefined;
+  const last = await context.store.records.get('lastRound', context.call.key);
+  if (last === undefined || last === previous || last === followed) return undefined;
+  return { last, rounds: await readRounds(context, last) };
+}
+
 async function playRound(
   claimed: ClaimedWork,
   { previous, answers, workMs = 0 }: CallRound,
@@ -92,13 +108,16 @@ async function playRound(
     workMs: isResumed ? workMs + Date.now() - startedAt : Math.max(workMs, Date.now() - startedAt),
     aliveMs: Date.now() - execution.startedAt,
   });
-  let taken: Pick<RecordedRound, 'answers' | 'calls'> = { answers, calls: [] };
+  const { held } = execution.order;
+  let taken: Pick<RecordedRound, 'answers' | 'calls' | 'held'> = { answers: [], calls: [] };
   try {
     if (previous === undefined) {
       taken = await execution.retrace(claimed, summarizeAttempt(rounds));
     } else {
-      for (const answer of [...rounds.flatMap((round) => round.answers), ...answers])
-        await execution.deliver(claimed, answer);
+      held.push(...(rounds.at(-1)?.held ?? []), ...answers);
+      for (const answer of rounds.flatMap((round) => round.answers)) await execution.deliver(claimed, answer);
+      await execution.deliverHeld(claimed, taken.answers);
+      if (held.length > 0) taken.held = [...held];
       if (!isResumed) await execution.expectRecordedCalls(claimed);
     }
     const progress = await execution.advance(claimed);
@@ -108,7 +127,15 @@ async function playRound(
   } catch (error) {
     if (isInterruption(error) || claimed.signal.aborted) throw error;
     const failure = toFailure(execution.invocation.reads.taintError(error));
-    return { previous, ...taken, ending: { failure }, ...measure() };
+    // The next attempt must know which of the calls have failed, even if the function never heard of it.
+    return {
+      previous,
+      ...taken,
+      answers: [...taken.answers, ...held],
+      held: undefined,
+      ending: { failure },
+      ...measure(),
+    };
   }
 }
 

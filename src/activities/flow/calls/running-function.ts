@@ -31,6 +31,7 @@ export class RunningFunction<Request, Result> {
   /** The calls that the workflow has, or whose answers have been delivered. */
   readonly #sent: Set<string>;
   #unsent = new Set<MadeCall<Request>>();
+  #urgent?: MadeCall<Request>;
   #answeredCount = 0;
   #ending?: { result: Result } | { error: unknown };
   #isClosed = false;
@@ -101,6 +102,12 @@ export class RunningFunction<Request, Result> {
     this.#unsent = new Set([...calls.filter((call) => this.#unsent.has(call)), ...this.#unsent]);
   }
 
+  /** Has this call sent even if the limit of open calls is reached, because the others' answers wait for its answer. */
+  sendNext(call: MadeCall<Request>): void {
+    this.prefer([call]);
+    this.#urgent = call;
+  }
+
   /** Waits until the function has ended with no call open, or waits for calls. It then returns the new ones. */
   async advance(signal: AbortSignal): Promise<{ result: Result } | { calls: (KnownCall & { request: Request })[] }> {
     for (;;) {
@@ -152,7 +159,7 @@ export class RunningFunction<Request, Result> {
   #takeSendable(): MadeCall<Request>[] {
     const calls: MadeCall<Request>[] = [];
     for (const call of this.#unsent) {
-      if (this.#sent.size - this.#answeredCount >= MAX_OPEN_CALLS) break;
+      if (this.#sent.size - this.#answeredCount >= MAX_OPEN_CALLS && call !== this.#urgent) break;
       this.#unsent.delete(call);
       this.#sent.add(call.id);
       calls.push(call);

@@ -17,6 +17,7 @@ import type { OperationContext } from '../../operation-context.js';
 import type { ClaimedWork } from '../../receipts/claim-runner.js';
 import { buildStepResult } from '../build-step-result.js';
 import { callStepFunction, type FinishedStepCall, type StepInvocation } from '../call-step-function.js';
+import { AnswerOrder } from './answer-order.js';
 import type { Answer } from './call-promise.js';
 import type { EarlierAttempt } from './earlier-attempt.js';
 import { type MadeCall, RunningFunction } from './running-function.js';
@@ -48,6 +49,7 @@ export class StepExecution {
   /** Aborts the function's `signal`, which outlives each round. */
   readonly lifetime = new AbortController();
   readonly startedAt = Date.now();
+  readonly order = new AnswerOrder();
   readonly #calls: Map<string, StepCall>;
   readonly #rejections: ReturnType<typeof trackRejections>;
 
@@ -79,6 +81,17 @@ export class StepExecution {
   async deliver(claimed: ClaimedWork, answer: CallAnswer): Promise<void> {
     const call = await this.#expectCall(claimed, answer.id);
     await this.running.deliver(call, await this.#loadAnswer(claimed, call.request.used, answer));
+    this.order.markDelivered(answer.id);
+  }
+
+  /** Delivers those held answers whose turn has come. Each is first added to `delivered`, as the function may throw. */
+  async deliverHeld(claimed: ClaimedWork, delivered: CallAnswer[]): Promise<void> {
+    for (let answer = this.order.takeNext(); answer; answer = this.order.takeNext()) {
+      delivered.push(answer);
+      await this.deliver(claimed, answer);
+    }
+    const { held, nextId } = this.order;
+    if (held.length > 0 && nextId !== undefined) this.running.sendNext(await this.#expectCall(claimed, nextId));
   }
 
   /** Waits until a replayed function has made all the calls that it had made. */
