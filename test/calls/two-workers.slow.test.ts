@@ -60,6 +60,6 @@ it('makes each call once while two live workers take turns at one step', async (
   expect(result.error).toBeUndefined();
   const drafts = result.output.map((_receipt, index) => `On topic-w${index}.`);
   expect(result.output).toEqual(drafts.map((draft) => `paid ${draft}`));
-  expect(paidBy(result).sort()).toEqual([...drafts, ...Array(drafts.length / 4).fill('fee')].sort());
+  expect(paidBy(result).sort()).toEqual(drafts.concat(Array(drafts.length / 4).fill('fee')).sort());
   expect([countPrompts('w'), result.usage.modelCalls]).toEqual([drafts.length, drafts.length]);
 });
