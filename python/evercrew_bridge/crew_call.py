@@ -101,7 +101,7 @@ class CrewCall:
         return {
             **description,
             "isHierarchical": is_hierarchical,
-            "manager": manager and self._describe_agent(manager, "manager"),
+            "manager": self._describe_agent(manager, "manager") if manager else None,
             "managerLlm": self._describe_llm(crew.manager_llm, "manager") if is_hierarchical and not manager else None,
             "planning": bool(crew.planning),
             "planningLlm": self._describe_llm(crew.planning_llm, "planner") if crew.planning_llm else None,

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import random
 import uuid
 from collections.abc import Iterator
 from contextvars import ContextVar
+from types import SimpleNamespace
 from weakref import WeakKeyDictionary
 
 from .branches import Branch, digest, get_branch, is_called_by_project
@@ -52,9 +54,11 @@ def derive_randomness(seed: str) -> None:
         if isinstance(getattr(getattr(random, name), "__self__", None), random.Random):
             redirect(name)
 
-    @wrap(uuid, "uuid4")
-    def create_uuid(original: Function) -> object:
+    def read_random_bytes(size: int) -> bytes:
         if not is_derived():
-            return original()
+            return os.urandom(size)
         branch = get_branch()
-        return uuid.UUID(digest(seed, "uuid", branch.id, str(branch.count("uuid")))[:32], version=4)
+        return bytes.fromhex(digest(seed, "uuid", branch.id, str(branch.count("uuid"))))[:size]
+
+    # CrewAI has imported `uuid4` by name, so the function stays, and its source of bytes is replaced.
+    vars(uuid)["os"] = SimpleNamespace(**{**vars(os), "urandom": read_random_bytes})

@@ -8,8 +8,8 @@ describe.each(CREWAI_VERSIONS)('a kickoff on CrewAI %s', (version) => {
   const { start, getFolder } = usePythonWorker(version);
 
   it.concurrent('calls back tools, validators, conditions, guardrails and callbacks', async () => {
-    const { run, tag, notes, requests, events } = await start('crews.whole');
-    expect(await run.result()).toMatchObject({
+    const { run, completed, tag, notes, requests, events } = await start('crews.whole');
+    expect(await completed()).toMatchObject({
       output: {
         raws: ['{"quantity":4}', '', 'sent to sales@example.com', 'THANK YOU, SALES@EXAMPLE.COM'],
         order: 4,
@@ -38,14 +38,14 @@ describe.each(CREWAI_VERSIONS)('a kickoff on CrewAI %s', (version) => {
   });
 
   it.concurrent('lets a manager delegate', async () => {
-    const { run, events } = await start('crews.hierarchy');
-    expect(await run.result()).toMatchObject({ output: 'delegated' });
+    const { completed, events } = await start('crews.hierarchy');
+    expect(await completed()).toMatchObject({ output: 'delegated' });
     expect(await events('agent.started')).toEqual([{ agent: 'Boss' }, { agent: 'Clerk', delegatedBy: 'Boss' }]);
   });
 
   it.concurrent('runs an agent, a task and a model that are called alone, and stores no key', async () => {
-    const { run, tag, requests } = await start('crews.alone');
-    expect(await run.result()).toMatchObject({ output: ['bare', 2, 'task'], usage: { modelCalls: 3 } });
+    const { completed, tag, requests } = await start('crews.alone');
+    expect(await completed()).toMatchObject({ output: ['bare', 2, 'task'], usage: { modelCalls: 3 } });
     expect(requests().find(({ model }) => model === 'other')).toMatchObject({
       messages: [
         { role: 'system', text: tag },
@@ -62,15 +62,15 @@ describe.each(CREWAI_VERSIONS)('a kickoff on CrewAI %s', (version) => {
     let release = () => {};
     const allAsked = new Promise<void>((resolve) => (release = resolve));
     let waiting = 0;
-    const { run } = await start('crews.parallel', {
+    const { completed } = await start('crews.parallel', {
       onModelCall: ({ prompt }) => /SAY \d/.test(prompt) && (++waiting === 3 ? release() : allAsked),
     });
-    expect(await run.result()).toMatchObject({ output: ['0', '1', '2', 'a', 'a'], usage: { modelCalls: 5 } });
+    expect(await completed()).toMatchObject({ output: ['0', '1', '2', 'a', 'a'], usage: { modelCalls: 5 } });
   });
 
   it.concurrent('runs the crews that a callback kicks off', async () => {
-    const { run, notes, events } = await start('crews.nested');
-    expect(await run.result()).toMatchObject({ output: ['one done', 'two done', 'last'] });
+    const { completed, notes, events } = await start('crews.nested');
+    expect(await completed()).toMatchObject({ output: ['one done', 'two done', 'last'] });
     expect(notes()).toEqual(['callback']);
     expect(await events('crew.finished')).toHaveLength(4);
   });
@@ -79,26 +79,26 @@ describe.each(CREWAI_VERSIONS)('a kickoff on CrewAI %s', (version) => {
     const [appends, inserts] = await Promise.all(
       ['append', 'insert'].map((how) => start('crews.changes_tasks', { args: [how] })),
     );
-    expect(await appends!.run.result()).toMatchObject({ output: ['first', 'reworded after first', 'added'] });
+    expect(await appends!.completed()).toMatchObject({ output: ['first', 'reworded after first', 'added'] });
     expect(appends!.requests()[2]!.prompt).toContain('reworded after first');
     expect((await inserts!.run.result()).error).toMatchObject({ code: 'python_unsupported' });
   });
 
   it.concurrent('indexes knowledge on the worker, and names what does not carry over', async () => {
-    const { run, requests, events } = await start('crews.knows');
-    expect(await run.result()).toMatchObject({ status: 'completed' });
+    const { completed, requests, events } = await start('crews.knows');
+    expect(await completed()).toMatchObject({ status: 'completed' });
     expect(requests()[0]!.prompt).toContain('The warehouse opens at nine.');
     expect(await events('python.warned')).toEqual([{ message: expect.stringContaining('allow_code_execution') }]);
   });
 
   it.concurrent("calls the project's own model class", async () => {
-    const { run } = await start('crews.own_model');
-    expect(await run.result()).toMatchObject({ output: 'parrot', usage: { modelCalls: 1 } });
+    const { completed } = await start('crews.own_model');
+    expect(await completed()).toMatchObject({ output: 'parrot', usage: { modelCalls: 1 } });
   });
 
   it.concurrent("counts a tool's model call, and keeps a tool from calling one that needs approval", async () => {
-    const { run, notes } = await start('crews.in_tool');
-    expect(await run.result()).toMatchObject({
+    const { completed, notes } = await start('crews.in_tool');
+    expect(await completed()).toMatchObject({
       output: expect.stringMatching(/^inner; The tool "pay" was called where its approval/),
       usage: { modelCalls: 3 },
     });
@@ -119,7 +119,7 @@ describe.each(CREWAI_VERSIONS)('a kickoff on CrewAI %s', (version) => {
     async () => {
       const { run, notes } = await start('crews.hooks');
       expect((await run.result()).error).toMatchObject({ code: 'python_unsupported' });
-      expect(notes()).toEqual([expect.stringContaining('hook stopped the call')]);
+      expect(notes()).toEqual(['The call failed.', 'A before_tool_call hook stopped the call.']);
     },
   );
 });

@@ -9,23 +9,23 @@ describe.each(CREWAI_VERSIONS)('a Python tool on CrewAI %s', (version) => {
   const { start } = usePythonWorker(version);
 
   it.concurrent('waits for its approval without a process', async () => {
-    const { run, notes, pids } = await start('effects.approves');
+    const { run, completed, notes, pids } = await start('effects.approves');
     const request = await run.nextRequest();
     expect(request).toMatchObject({ kind: 'approval', tool: 'pay', args: { amount: '5' } });
     await vi.waitFor(() => expect(pids().filter(isAlive)).toEqual([]), 30_000);
     expect(notes()).toEqual([]);
     await run.approve(request);
-    expect(await run.result()).toMatchObject({ output: "{'paid': 5}", usage: { modelCalls: 2 } });
+    expect(await completed()).toMatchObject({ output: "{'paid': 5}", usage: { modelCalls: 2 } });
     expect(notes()).toEqual(['pay 5']);
   });
 
   it.concurrent('is approved and run once when the program calls it itself', async () => {
-    const { run, notes, pids } = await start('effects.direct');
+    const { run, completed, notes, pids } = await start('effects.direct');
     await run.approve(await run.nextRequest());
     const question = await run.nextRequest();
     await vi.waitFor(() => expect(pids().filter(isAlive)).toEqual([]), 30_000);
     await run.answer(question, 'no-answer');
-    expect(await run.result()).toMatchObject({ output: [7, 'sent to ops'] });
+    expect(await completed()).toMatchObject({ output: [7, 'sent to ops'] });
     expect(notes()).toEqual(['pay 7', 'email ops']);
   });
 
@@ -39,11 +39,11 @@ describe.each(CREWAI_VERSIONS)('a Python tool on CrewAI %s', (version) => {
   });
 
   it.concurrent('has an unknown outcome if its process dies, and is not run again', async () => {
-    const { run, notes } = await start('effects.dies', { args: ['kill'] });
+    const { run, completed, notes } = await start('effects.dies', { args: ['kill'] });
     const request = await run.nextRequest();
     expect(request.kind).toBe('outcome_unknown');
     await run.answer(request, 'done');
-    expect(await run.result()).toMatchObject({ status: 'completed' });
+    expect(await completed()).toMatchObject({ status: 'completed' });
     expect(notes()).toEqual(['risky']);
   });
 
@@ -73,7 +73,7 @@ describe("the outcome of a Python tool's request", () => {
     }
     closed.close();
   });
-  afterAll(() => void service.close().closeAllConnections());
+  afterAll(() => service.close().closeAllConnections());
 
   describe.each(['requests', 'httpx', 'urllib'])('with %s', (library) => {
     const doubtful = ['silent', 'reset', '502', ...(library === 'urllib' ? [] : ['garbled', '200'])];

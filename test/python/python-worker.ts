@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { cpSync, existsSync, mkdtempSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { afterAll, beforeAll, inject } from 'vitest';
+import { afterAll, beforeAll, expect, inject } from 'vitest';
 import { type Client, connect } from '../../dist/client.js';
 import { type ModelServer, modelServer, type ServerReply, type ServerRequest } from '../support/model-server.js';
 import { findProgram } from './install-python.js';
@@ -59,7 +59,7 @@ export function usePythonWorker(version: string, { workerCount = 1, env: extraEn
   }
 
   async function killWorkers() {
-    await Promise.all(workers.map((child) => child.kill('SIGKILL') && once(child, 'exit')));
+    await Promise.all(workers.filter((child) => child.kill('SIGKILL')).map((child) => once(child, 'exit')));
     workers = [];
   }
 
@@ -81,16 +81,26 @@ export function usePythonWorker(version: string, { workerCount = 1, env: extraEn
   /** Starts `module.function` of the programs. `onModelCall` runs before each of its model calls is answered. */
   async function start(
     program: string,
-    { args = [] as string[], input = {}, onModelCall = (_: ServerRequest): unknown => 0 } = {},
+    {
+      args = [],
+      input,
+      onModelCall,
+    }: { args?: string[]; input?: object; onModelCall?(request: ServerRequest): unknown } = {},
   ) {
     const tag = randomUUID();
-    interceptors.set(tag, onModelCall);
+    if (onModelCall) interceptors.set(tag, onModelCall);
     const run = await client.start('programs', { argv: [program, tag, ...args], ...input });
     const readLines = (name: string) =>
       existsSync(join(folder, name)) ? readFileSync(join(folder, name), 'utf8').trimEnd().split('\n') : [];
     return {
       run,
       tag,
+      /** The result of a run that must complete. */
+      async completed() {
+        const result = await run.result();
+        expect(result.error).toBeUndefined();
+        return result;
+      },
       /** What the program has passed to `note`, in any process. */
       notes: () => readLines(`${tag}.notes`),
       /** The processes that have run the program. */

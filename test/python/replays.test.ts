@@ -21,11 +21,11 @@ describe.each(CREWAI_VERSIONS)('a replay on CrewAI %s', (version) => {
   it.concurrent('reads the same times, random numbers and uuids in every thread', async () => {
     const [started, other] = await Promise.all([start('replays.values'), start('replays.values')]);
     expect(await answerLater(started, 'green')).toMatchObject({ kind: 'feedback', message: 'Pick a colour\nColour:' });
-    await answerLater(started, 'y');
-    expect(await started.run.result()).toMatchObject({ output: ['green', true], usage: { modelCalls: 3 } });
+    expect((await answerLater(started, 'y')).message).toContain('Sure?');
+    expect(await started.completed()).toMatchObject({ output: ['green', true], usage: { modelCalls: 3 } });
     expect(started.notes()).toHaveLength(3);
     expect(new Set(started.notes()).size).toBe(1);
-    expect(await started.events('python.printed')).toEqual([{ text: 'Pick a colour' }, { text: 'Sure? [y/N]:' }]);
+    expect(await started.events('python.printed')).toEqual([{ text: 'Pick a colour' }]);
 
     await other.run.nextRequest();
     const listUuids = ({ notes }: Started) => notes()[0]!.match(/[\da-f-]{36}/g)!;
@@ -36,7 +36,7 @@ describe.each(CREWAI_VERSIONS)('a replay on CrewAI %s', (version) => {
   it.concurrent('skips the flow methods that it can restore, and runs the one again that it cannot', async () => {
     const started = await start('replays.shop');
     await answerLater(started, 'ada');
-    expect(await started.run.result()).toMatchObject({
+    expect(await started.completed()).toMatchObject({
       output: ['ADA', 'opened', 'left', 'right', 1, true],
       usage: { modelCalls: 2 },
     });
@@ -51,7 +51,7 @@ describe.each(CREWAI_VERSIONS)('a replay on CrewAI %s', (version) => {
         message: 'the draft\n\nPublish it?',
         options: ['yes', 'no', 'no-answer'],
       });
-      expect(await started.run.result()).toMatchObject({ output: 'stopped: no', usage: { modelCalls: 1 } });
+      expect(await started.completed()).toMatchObject({ output: 'stopped: no', usage: { modelCalls: 1 } });
       expect(started.notes()).toEqual(['draft']);
     },
   );
@@ -60,7 +60,7 @@ describe.each(CREWAI_VERSIONS)('a replay on CrewAI %s', (version) => {
     const started: Started = await start('replays.crashes', {
       onModelCall: () => process.kill(started.pids().at(-1)!, 'SIGKILL'),
     });
-    expect(await started.run.result()).toMatchObject({ output: [['first'], ['sent to first'], true] });
+    expect(await started.completed()).toMatchObject({ output: [['first'], ['sent to first'], true] });
     expect([started.notes(), started.requests().length, started.pids().length]).toEqual([
       ['email first', 'callback'],
       4,
@@ -68,11 +68,27 @@ describe.each(CREWAI_VERSIONS)('a replay on CrewAI %s', (version) => {
     ]);
   });
 
+  it.concurrent("goes on in a flow method that was cut off, with the flow's own id", async () => {
+    const started: Started = await start('replays.shop', {
+      onModelCall: ({ prompt }) => prompt.includes('opened') && process.kill(started.pids().at(-1)!, 'SIGKILL'),
+    });
+    await started.run.answer(await started.run.nextRequest(), 'ada');
+    expect(await started.completed()).toMatchObject({ output: ['ADA', 'opened', 'left', 'right', 1, true] });
+    expect([started.notes().slice(0, 4), started.requests().length]).toEqual([['open', 'fill', 'fill', 'side'], 2]);
+  });
+
+  it.concurrent('runs a callback again whose changes it cannot restore', async () => {
+    const started = await start('replays.keeps_function');
+    await answerLater(started, 'ada');
+    expect(await started.completed()).toMatchObject({ output: 'hello ada' });
+    expect(started.notes()).toEqual(['callback', 'callback']);
+  });
+
   it.concurrent('finds its way back into a callback that has kicked off crews', async () => {
     const started: Started = await start('crews.nested', {
       onModelCall: () => process.kill(started.pids().at(-1)!, 'SIGKILL'),
     });
-    expect(await started.run.result()).toMatchObject({ output: ['one done', 'two done', 'last'] });
+    expect(await started.completed()).toMatchObject({ output: ['one done', 'two done', 'last'] });
     expect(started.requests()).toHaveLength(4);
   });
 
@@ -99,7 +115,7 @@ describe.each(CREWAI_VERSIONS)('a replay on CrewAI %s', (version) => {
     const started = await start('replays.reworded');
     const file = join(getFolder(), 'config/tasks.yaml');
     await answerLater(started, 'yes', () => writeFileSync(file, readFileSync(file, 'utf8').replace('hello', 'hi')));
-    expect(await started.run.result()).toMatchObject({ output: 'hello team', usage: { modelCalls: 1 } });
+    expect(await started.completed()).toMatchObject({ output: 'hello team', usage: { modelCalls: 1 } });
   });
 
   it.concurrent('lets a fork try a failed callback again, and pay for nothing twice', async () => {

@@ -13,14 +13,14 @@ describe('one worker', () => {
 
   it('can be killed at every model call, and its Python dies with it', async () => {
     const seen = new Set<string>();
-    const { run, notes, pids, requests } = await start('replays.crashes', {
+    const { completed, notes, pids, requests } = await start('replays.crashes', {
       async onModelCall({ messages }) {
         if (seen.size === seen.add(JSON.stringify(messages)).size) return;
         await killWorkers();
         await startWorker();
       },
     });
-    expect(await run.result()).toMatchObject({ output: [['first'], ['sent to first'], true] });
+    expect(await completed()).toMatchObject({ output: [['first'], ['sent to first'], true] });
     expect([notes(), seen.size, requests().length]).toEqual([['email first', 'callback'], 4, 8]);
     await vi.waitFor(() => expect(pids().filter(isAlive)).toEqual([]), 30_000);
   });
@@ -37,12 +37,12 @@ describe('one worker', () => {
     );
     expect(second.pids()).toEqual([]);
     release();
-    expect(await second.run.result()).toMatchObject({ status: 'completed' });
+    expect(await second.completed()).toMatchObject({ status: 'completed' });
     expect(first.pids()).toHaveLength(1);
   });
 
   it('runs no Python without --python, and says what the run waits for', async () => {
-    const { run, pids } = await start('replays.reworded');
+    const { run, completed, pids } = await start('replays.reworded');
     const request = await run.nextRequest();
     await killWorkers();
     writeFileSync(
@@ -56,7 +56,7 @@ describe('one worker', () => {
     expect(pids()).toHaveLength(1);
     await killWorkers();
     await startWorker();
-    expect(await run.result()).toMatchObject({ output: 'hello team' });
+    expect(await completed()).toMatchObject({ output: 'hello team' });
   });
 });
 
@@ -66,8 +66,8 @@ describe('two workers', () => {
   it.concurrent.each([1, 2, 3])(
     'share a program without repeating a tool, a callback or a model call (%i)',
     async () => {
-      const { run, notes, requests } = await start('crews.whole');
-      expect(await run.result()).toMatchObject({ output: { order: 4, sent: ['sales@example.com'] } });
+      const { completed, notes, requests } = await start('crews.whole');
+      expect(await completed()).toMatchObject({ output: { order: 4, sent: ['sales@example.com'] } });
       expect(notes().filter((note) => note !== 'after')).toEqual(['ordered 4', 'email sales@example.com']);
       expect(requests()).toHaveLength(6);
     },
@@ -76,8 +76,8 @@ describe('two workers', () => {
   it.concurrent.each([1, 2, 3])('share a flow, and a callback that kicks off crews (%i)', async () => {
     const [shop, nested] = await Promise.all([start('replays.shop'), start('crews.nested')]);
     await shop.run.answer(await shop.run.nextRequest(), 'ada');
-    expect(await shop.run.result()).toMatchObject({ output: ['ADA', 'opened', 'left', 'right', 1, true] });
-    expect(await nested.run.result()).toMatchObject({ output: ['one done', 'two done', 'last'] });
+    expect(await shop.completed()).toMatchObject({ output: ['ADA', 'opened', 'left', 'right', 1, true] });
+    expect(await nested.completed()).toMatchObject({ output: ['one done', 'two done', 'last'] });
     expect(shop.notes().filter((note) => note === 'open')).toHaveLength(1);
     expect([shop.requests().length, nested.requests().length]).toEqual([2, 4]);
   });

@@ -13,12 +13,11 @@ import type { TrafficSummary } from './traffic.js';
  */
 export type OutcomeClass = { kind: 'failed' } | { kind: 'failedAfterWrite' | 'unknown'; reason?: string };
 
-/** These errors suggest that the tool's code broke on a reply, and not that it read the reply and chose to throw. */
-const PROGRAM_ERRORS = new Set([
-  ...['TypeError', 'SyntaxError', 'ReferenceError', 'RangeError', 'URIError'],
-  // Python's.
-  ...['AttributeError', 'IndexError', 'JSONDecodeError', 'KeyError', 'NameError', 'UnicodeDecodeError'],
-]);
+/** These errors, JavaScript's and Python's, suggest that the tool's code broke on a reply, and not that it read the reply and chose to throw. */
+const PROGRAM_ERRORS = new Set(
+  `TypeError SyntaxError ReferenceError RangeError URIError
+   AttributeError IndexError JSONDecodeError KeyError NameError UnicodeDecodeError`.split(/\s+/),
+);
 
 export function classifyOutcome(error: unknown, { unanswered, accepted, answered }: TrafficSummary = {}): OutcomeClass {
   // This tests a field and not the class, because a config file may load its own copy of this package.

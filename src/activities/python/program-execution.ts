@@ -51,7 +51,8 @@ export class ProgramExecution {
   }
 
   /** Starts the invocation, or joins it if it is running. */
-  invoke(invocation: Invocation, options: InvocationOptions): Promise<Reply> {
+  invoke({ id, call, function: name, args }: Invocation, options: InvocationOptions): Promise<Reply> {
+    const invocation = { id, call, function: name, args };
     const branch = this.log.getBranch(invocation);
     const running = this.invocations.get(branch);
     if (running) return running.reply;

@@ -27,7 +27,9 @@ export function buildLlm(llm: LlmDescription, query: Query): LlmOption {
 }
 
 function connectModel(model: string, { variables, options }: ModelConnection): Llm {
-  const url = options.base_url ?? options.api_base ?? options.endpoint ?? undefined;
+  const given = options.base_url ?? options.api_base ?? options.endpoint ?? undefined;
+  // CrewAI reads `BASE_URL`, which other programs set to a path.
+  const url = given === variables.BASE_URL && !given?.startsWith('http') ? undefined : given;
   return applyEndpoint(
     model,
     { url, key: options.api_key ?? undefined, version: options.api_version ?? undefined },

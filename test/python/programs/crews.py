@@ -57,7 +57,7 @@ def braces():
 
 
 def hierarchy():
-    task = make_task('CALL delegate_work_to_coworker {"coworker": "Clerk", "task": "SAY delegated"}')
+    task = make_task('CALL delegate_work_to_coworker {"coworker": "Clerk", "task": "\\u0053AY delegated"}')
     crew = Crew(agents=[task.agent], tasks=[task], process=Process.hierarchical, manager_agent=make_agent("Boss"))
     return crew.kickoff().raw
 

@@ -39,6 +39,17 @@ def crashes():
     return [sent, drafts, ask(f"SAY {kept}") == kept]
 
 
+def keeps_function():
+    greeters = []
+
+    def keep(output):
+        note("callback")
+        greeters.append(lambda name: f"{output.raw} {name}")
+
+    ask("SAY hello", callback=keep)
+    return greeters[0](input("Name?"))
+
+
 def diverges(file):
     ask(f"SAY {Path(file).read_text()}")
     input("Go on?")
