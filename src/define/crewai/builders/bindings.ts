@@ -105,7 +105,7 @@ export class Binder {
     const shortName = getLastSegment(name);
     const builtIn = group === 'tools' ? getOwn(BUILT_IN_TOOLS, shortName) : undefined;
     const source = builtIn ? ' from evercrew/tools' : group === 'tools' ? ', or from an MCP server' : '';
-    const remedy = `Supply it in TypeScript with loadCrew(folder, { ${group}: { ${JSON.stringify(shortName)}: ${builtIn ?? '...'} } })${source}.`;
+    const remedy = `Run the project with --python, or supply it in TypeScript with loadCrew(folder, { ${group}: { ${JSON.stringify(shortName)}: ${builtIn ?? '...'} } })${source}.`;
     const hint = suggestName(shortName, Object.keys(this.bindings[group] ?? {}));
     return this.reporter.warn(key, `the Python ${noun} ${name} does not run, so ${consequence}. ${remedy}${hint}`);
   }

@@ -20,7 +20,7 @@ const DECLARATIONS = [
   'DecoratedStatement',
   'PassStatement',
 ];
-const REMEDY = 'To keep that, write it as a flow step that calls the crew.';
+const REMEDY = 'To run all of it, add --python.';
 
 /** Returns the literal inputs, if the entry point makes exactly one kickoff. */
 export function readMainInputs(module: PythonModule, diagnostics: Diagnostics): DraftField | undefined {
