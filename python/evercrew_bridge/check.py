@@ -117,6 +117,8 @@ def _explain_call(call: ast.Call, method: str) -> Iterator[str]:
     if _EFFECT.match(name) or (name == "open" and any(mode.startswith("'a") for mode in modes)):
         place = f"in the flow method {method}, {_UNFINISHED}" if method else f"outside a tool, {_REPLAYED}"
         yield f"{name}() is {place}. If it must happen once, move it into a tool and call the tool's run()."
+    elif name.endswith(".func"):
+        yield f"if {name}() is a tool's function, the call has no approval and no receipt. Call the tool's run()."
     elif _OWN_CLIENT.match(name):
         yield f"the calls of {name} are not recorded, so a replay pays for them again. Use CrewAI's LLM, or a tool."
     elif _UNRECORDED.match(name):

@@ -61,7 +61,7 @@ def install() -> None:
         # Flows that start in parallel are told apart by their inputs. An object's text may hold its address.
         known = json.dumps(inputs and {str(name): value for name, value in inputs.items()}, default=lambda _: None)
         with enter_branch(parent.create_child(f"{type(flow).__name__}-{digest(get_worker().seed, known)[:8]}")):
-            result = await _resolve(original(flow, inputs, *args, **kwargs))
+            result = _record_result(flow, await _resolve(original(flow, inputs, *args, **kwargs)))
         if parent.is_top_level:
             get_worker().last_result = result
         return result
@@ -89,20 +89,31 @@ async def _resolve(result: object) -> object:
     return await result if inspect.isawaitable(result) else result
 
 
+def _record_result(flow: object, result: object) -> object:
+    """A flow returns the result of the method that ends last, and restored methods may end in another order."""
+    flow_id = get_branch().id
+    branch = get_branch().create_child("<result>")
+    if branch.id in get_worker().recorded_methods:
+        return _restore_method(flow, flow_id, branch)
+    if changes := Snapshot(flow, is_strict=True).record({branch.id: result}):
+        get_worker().request(type="methods", branches=[branch.id], changes=changes)
+    return result
+
+
 def _bind_method(flow: object, name: str, method: Function) -> Function:
     flow_id = get_branch().id
     branch = get_branch().create_child(name)
 
     def run(*args: object, **kwargs: object) -> object:
-        if branch.id in get_worker().method_records:
-            return _restore_method(flow, branch)
+        if branch.id in get_worker().recorded_methods:
+            return _restore_method(flow, flow_id, branch)
         with _record_method(flow, flow_id, branch) as results:
             results[branch.id] = method(*args, **kwargs)
         return results[branch.id]
 
     async def run_async(*args: object, **kwargs: object) -> object:
-        if branch.id in get_worker().method_records:
-            return _restore_method(flow, branch)
+        if branch.id in get_worker().recorded_methods:
+            return _restore_method(flow, flow_id, branch)
         with _record_method(flow, flow_id, branch) as results:
             results[branch.id] = await _resolve(method(*args, **kwargs))
         return results[branch.id]
@@ -111,13 +122,14 @@ def _bind_method(flow: object, name: str, method: Function) -> Function:
     return run_async if asyncio.iscoroutinefunction(method) else run
 
 
-def _restore_method(flow: object, branch: Branch) -> object:
+def _restore_method(flow: object, flow_id: str, branch: Branch) -> object:
+    """Parallel methods may start in another order in a replay, so a flow's records are applied in their own order."""
     worker = get_worker()
     worker.has_called = True
     with _lock:
-        if branch.id not in _restored_results:
+        while branch.id not in _restored_results:
             try:
-                results = restore(worker.method_records[branch.id]["changes"], flow)
+                results = restore(worker.unapplied_changes[flow_id].popleft(), flow)
             except Exception as error:
                 worker.stop_replay(f"the method {branch.id.rpartition('/')[2].partition('#')[0]}", error)
             _restored_results.update(cast(dict[str, object], results))

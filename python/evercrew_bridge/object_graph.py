@@ -94,11 +94,15 @@ def is_sequence(value: object) -> bool:
     return isinstance(value, list | deque)
 
 
-def replace_tail(sequence: object, start: int, items: list[object]) -> None:
-    assert isinstance(sequence, list | deque)
-    while len(sequence) > start:
-        sequence.pop()
-    sequence.extend(items)
+def replace_tail(value: object, start: int, children: dict[object, object]) -> None:
+    if isinstance(value, dict):
+        update_children(value, {}, list(value)[start:])
+        update_children(value, children, [])
+        return
+    assert isinstance(value, list | deque)
+    while len(value) > start:
+        value.pop()
+    value.extend(children.values())
 
 
 def update_children(value: object, changed: dict[object, object], removed: list[object]) -> None:

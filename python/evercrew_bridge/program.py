@@ -16,7 +16,7 @@ from typing import NoReturn
 from crewai import CrewOutput, TaskOutput
 from crewai.lite_agent import LiteAgentOutput  # type: ignore[attr-defined]
 
-from . import flows, kickoffs, models, printing, questions, tools, traffic
+from . import direct_tool_calls, flows, kickoffs, models, printing, questions, traffic
 from .branches import follow_threads, is_called_by_project
 from .clock import record_clock
 from .errors import describe_error
@@ -28,7 +28,7 @@ from .worker import Worker, block_forever, connect
 
 
 def install_hooks() -> None:
-    for module in (models, kickoffs, flows, tools, questions, traffic):
+    for module in (models, kickoffs, flows, direct_tool_calls, questions, traffic):
         module.install()
     _silence_console()
 

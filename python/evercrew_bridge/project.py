@@ -7,7 +7,6 @@ import functools
 import importlib
 import os
 import re
-import runpy
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -117,13 +116,14 @@ def _run_script(path: Path) -> object:
     """Runs the file as `__main__`. A file that only defines `run`, `kickoff` or `main` has that function called."""
     sys.path.insert(0, str(path.parent))
     tree = ast.parse(path.read_bytes(), str(path))
-    is_packaged = any(isinstance(node, ast.ImportFrom) and node.level for node in ast.walk(tree))
-    if is_packaged:
+    # `runpy` would take the module away again when the file ends, and a snapshot could no longer find its variables.
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    module.__file__ = sys.argv[0] = str(path)
+    if any(isinstance(node, ast.ImportFrom) and node.level for node in ast.walk(tree)):
         root = FOLDER / "src" if path.is_relative_to(FOLDER / "src") else FOLDER
-        name = ".".join(path.relative_to(root).with_suffix("").parts)
-        names = runpy.run_module(name, run_name="__main__", alter_sys=True)
-    else:
-        names = runpy.run_path(str(path), run_name="__main__")
+        module.__package__ = ".".join(path.relative_to(root).parent.parts)
+    names = vars(module)
+    exec(compile(tree, str(path), "exec", dont_inherit=True), names)
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     defined = {node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)}
     uncalled = [name for name in ("run", "kickoff", "main") if name in defined - used]

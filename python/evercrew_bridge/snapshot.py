@@ -51,7 +51,7 @@ class _Node(NamedTuple):
 
 class _Change(NamedTuple):
     target: object
-    # For a sequence, the index from which `changed` replaces its items.
+    # For a sequence or a reordered dictionary, the index from which `changed` replaces its items.
     start: int | None
     changed: dict[object, object]
     removed: list[object]
@@ -62,6 +62,8 @@ class Snapshot:
 
     def __init__(self, subject: object, *, is_strict: bool) -> None:
         self._is_strict = is_strict
+        # Whether the latest record lacks a change.
+        self.has_left_out = False
         self._modules = _list_project_modules()
         self._nodes: dict[int, _Node] = {}
         waiting = deque[tuple[object, Path]]((root, (name,)) for name, root in _list_roots(subject).items())
@@ -84,8 +86,11 @@ class Snapshot:
             return (
                 self._pickle(changes, result) if is_known and self._fingerprints == self._take_fingerprints() else None
             )
-        singles = [single for change in changes for single in _split(change) if self._pickle([single], None)]
-        return self._pickle(singles, result) if singles else None
+        singles = [single for change in changes for single in _split(change)]
+        kept = [single for single in singles if self._pickle([single], None)]
+        record = self._pickle(kept, result) if kept else None
+        self.has_left_out = bool(singles) and (record is None or len(kept) < len(singles))
+        return record
 
     def has_changes(self) -> bool:
         return bool(self._list_changes())
@@ -99,6 +104,8 @@ class Snapshot:
             if is_sequence(value) and (changed or removed):
                 start = min(index for index in [*changed, *removed] if isinstance(index, int))
                 changes.append(_Change(value, start, dict(list(after.items())[start:]), []))
+            elif isinstance(value, dict) and _is_reordered(before or {}, after):
+                changes.append(_Change(value, 0, after, []))
             elif changed or removed:
                 changes.append(_Change(value, None, changed, removed))
         return changes
@@ -144,7 +151,7 @@ def restore(record: str, subject: object) -> object:
         if start is None:
             update_children(target, changed, removed)
         else:
-            replace_tail(target, start, list(changed.values()))
+            replace_tail(target, start, changed)
     return result
 
 
@@ -178,6 +185,11 @@ def _holds(children: dict[object, object], key: object, value: object) -> bool:
     return held is value or (type(held) is type(value) and type(value) in PRIMITIVES and held == value)
 
 
+def _is_reordered(before: dict[object, object], after: dict[object, object]) -> bool:
+    kept = [key for key in before if key in after]
+    return list(after)[: len(kept)] != kept
+
+
 def _split(change: _Change) -> list[_Change]:
     if change.start is not None:
         return [change]
@@ -199,6 +211,8 @@ def _take_fingerprint(value: object) -> object:
         return value.qsize(), value.unfinished_tasks
     if isinstance(value, GeneratorType):
         return object()
+    if isinstance(value, io.TextIOWrapper | io.BufferedReader | io.BufferedWriter | io.BufferedRandom):
+        return _find_position(value)
     buffer = _LimitedBuffer()
     try:
         pickle.dump(value, buffer, protocol=4)
@@ -207,6 +221,16 @@ def _take_fingerprint(value: object) -> object:
     except Exception:
         return None
     return hashlib.sha256(buffer.getbuffer()).digest()
+
+
+def _find_position(file: io.IOBase) -> object:
+    """A replay opens the file anew, so it must read and write again. What was appended is still there."""
+    if file.closed or not file.seekable() or "a" in str(getattr(file, "mode", "")):
+        return None
+    try:
+        return file.tell()
+    except OSError:
+        return object()
 
 
 def _require_data_class(found: object) -> type:

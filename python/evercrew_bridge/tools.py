@@ -1,27 +1,21 @@
-"""Describes a tool to the worker and runs it. A tool that the program calls itself is a durable call too."""
+"""Describes a tool to the worker, and runs it when an agent calls it."""
 
 from __future__ import annotations
 
-import asyncio
 import importlib
-import inspect
 import json
 from collections.abc import Callable
-from types import SimpleNamespace
 
 from crewai.agents.parser import AgentAction
 from crewai.tools import BaseTool
 from crewai.tools.base_tool import Tool
-from crewai.tools.structured_tool import CrewStructuredTool
 from pydantic import BaseModel, ValidationError
 
-from .branches import get_branch
 from .errors import NoEffectError, format_traceback
 from .messages import Json, JsonObject, to_json
-from .patching import Function, UnsupportedError, wrap
-from .snapshot import pickle_value, unpickle_value
+from .patching import UnsupportedError
 from .tool_names import is_known_read, to_tool_name
-from .worker import Invokable, as_object, get_worker
+from .worker import Invokable, get_worker
 
 _HOOKS_MODULE = "crewai.hooks.tool_hooks"
 
@@ -124,57 +118,3 @@ def is_guarded(tool: object) -> bool:
     tool = getattr(getattr(tool, "func", None), "__self__", tool)
     names = {"".join(filter(str.isalnum, alias.lower())) for alias in _list_aliases(tool)}
     return not names.isdisjoint(get_worker().settings.get("guardedTools", ()))
-
-
-def install() -> None:
-    def require_unguarded(tool: BaseTool | CrewStructuredTool) -> None:
-        if get_branch().tool != to_tool_name(tool.name) and is_guarded(tool):
-            raise UnsupportedError(
-                f'The tool "{tool.name}" was called where its approval or its taint cannot be enforced. '
-                "Give it to an agent, or call its run() outside any other tool."
-            )
-
-    @wrap(CrewStructuredTool, "invoke")
-    def invoke(original: Function, tool: CrewStructuredTool, /, *args: object, **kwargs: object) -> object:
-        require_unguarded(tool)
-        return original(tool, *args, **kwargs)
-
-    def run(original: Function, tool: BaseTool, /, *args: object, **kwargs: object) -> object:
-        if get_branch().tool is None:
-            return _call_tool(tool, args, kwargs, lambda: original(tool, *args, **kwargs))
-        require_unguarded(tool)
-        return original(tool, *args, **kwargs)
-
-    def run_async(original: Function, tool: BaseTool, /, *args: object, **kwargs: object) -> object:
-        def run_to_end(*args: object, **kwargs: object) -> object:
-            pending = original(*args, **kwargs)
-            return asyncio.run(pending) if inspect.iscoroutine(pending) else pending
-
-        return asyncio.to_thread(run, run_to_end, tool, *args, **kwargs)
-
-    for cls in (BaseTool, Tool):
-        for name, replacement in (("run", run), ("arun", run_async)):
-            if name in vars(cls):
-                wrap(cls, name)(replacement)
-
-
-def _call_tool(
-    tool: BaseTool, args: tuple[object, ...], kwargs: dict[str, object], run: Callable[[], object]
-) -> object:
-    def run_and_keep(_: JsonObject) -> Json:
-        result = run()
-        return {"text": str(result), "pickled": None if isinstance(result, str) else pickle_value(result)}
-
-    names = [*inspect.signature(getattr(tool, "func", None) or tool._run).parameters, *map(str, range(len(args)))]
-    given = to_json({**dict(zip(names, args, strict=False)), **kwargs})
-    described = describe_tool(tool, "run")
-    function = Invokable(run_and_keep, subject=tool, tool=to_tool_name(tool.name))
-    description: JsonObject = {"kind": "tool", "name": described["name"], "tool": described, "inputs": given}
-    answer = get_worker().call(
-        description, [described["name"], given], SimpleNamespace(find_function={"run": function}.get)
-    )
-    # A person who says that a cut-off call took effect gives a plain result, or none.
-    if not isinstance(answer, dict) or "pickled" not in answer:
-        return answer
-    pickled = as_object(answer)["pickled"]
-    return unpickle_value(pickled) if isinstance(pickled, str) else answer["text"]

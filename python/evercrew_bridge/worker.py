@@ -14,6 +14,7 @@ import signal
 import sys
 import threading
 import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -23,7 +24,7 @@ from . import snapshot
 from .branches import Branch, digest, enter_branch, get_branch, has_unfinished_threads, is_within
 from .clock import Clock
 from .errors import NoEffectError, describe_error, format_traceback, to_exception
-from .messages import Channel, Json, JsonObject, MethodsRecord, Settings, WorkerMessage
+from .messages import Channel, Json, JsonObject, Settings, WorkerMessage
 from .project import find_call_site, is_project_file, list_frames
 from .traffic import watch_traffic
 
@@ -56,7 +57,9 @@ class Worker:
     def __init__(self, channel: Channel, settings: Settings) -> None:
         self.settings = settings
         self.clock = Clock()
-        self.method_records: dict[str, MethodsRecord] = {}
+        # The branches of the methods that a replay skips, and for each flow what they changed, oldest first.
+        self.recorded_methods: set[str] = set()
+        self.unapplied_changes: defaultdict[str, deque[str]] = defaultdict(deque)
         # The branches of the methods and invocations that are running.
         self.running: set[str] = set()
         # The result of the entry point's latest kickoff.
@@ -145,7 +148,8 @@ class Worker:
     def _add_recordings(self, message: WorkerMessage) -> None:
         self.clock.add_recorded(message["recordings"]["clock"])
         for record in message["recordings"]["methods"]:
-            self.method_records.update(dict.fromkeys(record["branches"], record))
+            self.recorded_methods.update(record["branches"])
+            self.unapplied_changes[record["branches"][0].rpartition("/")[0]].append(record["changes"])
 
     def _reply(self, message: WorkerMessage, opened: _OpenCall | None) -> None:
         reply: JsonObject = {}
@@ -181,6 +185,8 @@ class Worker:
                 reply["changes"] = (
                     before.record() if before and not (is_callback and has_unfinished_threads(branch)) else None
                 )
+                if before and before.has_left_out:
+                    self.warn(f'The tool "{function.tool}" keeps a value in memory that a replay cannot restore.')
                 self.running.discard(branch.id)
 
     def _is_idle(self) -> bool:

@@ -29,6 +29,16 @@ describe.each(CREWAI_VERSIONS)('a Python tool on CrewAI %s', (version) => {
     expect(notes()).toEqual(['pay 7', 'email ops']);
   });
 
+  it.concurrent('has its own policy when the program calls its _run, whatever the script of its name', async () => {
+    const { run, completed, notes, pids } = await start('effects.private');
+    const request = await run.nextRequest();
+    expect(request).toMatchObject({ kind: 'approval', args: { order: 'tea' } });
+    await vi.waitFor(() => expect(pids().filter(isAlive)).toEqual([]), 30_000);
+    await run.approve(request);
+    expect(await completed()).toMatchObject({ output: [3, 'refunded'] });
+    expect(notes()).toEqual(['count', 'refund tea']);
+  });
+
   it.concurrent("needs approval after an earlier kickoff has read an untrusted tool's result", async () => {
     const { run, notes } = await start('effects.tainted');
     const request = await run.nextRequest();

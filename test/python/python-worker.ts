@@ -2,7 +2,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { cpSync, existsSync, mkdtempSync, readFileSync } from 'node:fs';
+import { appendFileSync, cpSync, existsSync, mkdtempSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, inject } from 'vitest';
@@ -38,7 +38,7 @@ export function isAlive(pid: number) {
   }
 }
 
-export function usePythonWorker(version: string, { workerCount = 1, env: extraEnv = {} } = {}) {
+export function usePythonWorker(version: string, { workerCount = 1, env: extraEnv = {}, settings = '' } = {}) {
   const taskQueue = randomUUID();
   const interceptors = new Map<string, (request: ServerRequest) => unknown>();
   let workers: ChildProcess[] = [];
@@ -65,6 +65,7 @@ export function usePythonWorker(version: string, { workerCount = 1, env: extraEn
 
   beforeAll(async () => {
     folder = copyPrograms();
+    appendFileSync(join(folder, 'evercrew.yaml'), settings);
     model = await modelServer(async (request) => {
       for (const [tag, intercept] of interceptors) if (request.system.includes(tag)) await intercept(request);
       return followTask(request);

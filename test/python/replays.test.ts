@@ -77,6 +77,18 @@ describe.each(CREWAI_VERSIONS)('a replay on CrewAI %s', (version) => {
     expect([started.notes().slice(0, 4), started.requests().length]).toEqual([['open', 'fill', 'fill', 'side'], 2]);
   });
 
+  it.concurrent('returns the result of the parallel method that had ended last', async () => {
+    const started = await start('replays.race');
+    await answerLater(started, 'yes');
+    expect(await started.completed()).toMatchObject({ output: 'slow' });
+  });
+
+  it.concurrent('warns of what a tool keeps and a replay would lack', async () => {
+    const { completed, events } = await start('replays.keeps_in_tool');
+    await completed();
+    expect(await events('python.warned')).toEqual([{ message: expect.stringContaining('"keep" keeps a value') }]);
+  });
+
   it.concurrent('runs a callback again whose changes it cannot restore', async () => {
     const started = await start('replays.keeps_function');
     await answerLater(started, 'ada');
@@ -125,5 +137,16 @@ describe.each(CREWAI_VERSIONS)('a replay on CrewAI %s', (version) => {
     const fork = await getClient().fork(run.id);
     expect(await fork.result()).toMatchObject({ output: ['second', ['first']] });
     expect([notes(), requests().length]).toEqual([['email first'], 3]);
+  });
+});
+
+describe('a replay of a script whose function is called for it', () => {
+  const { start } = usePythonWorker(CREWAI_VERSIONS.at(-1)!, { settings: 'entry: script.py\n' });
+
+  it('has its state, the order of its dictionary and the text of its open file', async () => {
+    const started = await start('script');
+    await answerLater(started, 'yes');
+    expect(await started.completed()).toMatchObject({ output: ['high', ['high', 'low'], 'written'] });
+    expect(started.notes()).toEqual(['rank']);
   });
 });

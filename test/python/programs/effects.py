@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 import sys
@@ -6,7 +7,7 @@ import urllib.request
 import httpx
 import requests
 from common import ask, make_agent, note, pay, read_page, send_email
-from crewai.tools import tool
+from crewai.tools import BaseTool, tool
 
 
 def approves():
@@ -17,6 +18,28 @@ def direct():
     paid = pay.run(7)
     input("Go on?")
     return [paid["paid"], send_email.run(to="ops")]
+
+
+class RefundTool(BaseTool):
+    name: str = "退款"
+    description: str = "Refunds."
+
+    def _run(self, order: str) -> str:
+        note(f"refund {order}")
+        return "refunded"
+
+
+class CountTool(BaseTool):
+    name: str = "计数"
+    description: str = "Counts."
+
+    async def _run(self, text: str) -> int:
+        note("count")
+        return len(text)
+
+
+def private():
+    return [asyncio.run(CountTool()._run("tea")), RefundTool()._run("tea")]
 
 
 def tainted():

@@ -2,6 +2,8 @@ name: programs
 tools:
   pay:
     approval: true
+  RefundTool:
+    approval: true
   Read Page:
     effect: read
     untrusted: true

@@ -1,3 +1,4 @@
+import asyncio
 import datetime
 import random
 import time
@@ -9,6 +10,7 @@ import click
 import yaml
 from common import TAG, ask, make_agent, make_crew, make_task, note, send_email, sent
 from crewai.flow.flow import Flow, and_, listen, router, start
+from crewai.tools import tool
 from pydantic import BaseModel, Field
 
 
@@ -153,3 +155,34 @@ def review():
             return f"stopped: {result.feedback}"
 
     return Review().kickoff()
+
+
+class Race(Flow):
+    @start()
+    async def slow(self):
+        while "fast" not in self.state:
+            await asyncio.sleep(0.01)
+        return (await make_crew(make_task("SAY slow")).kickoff_async()).raw
+
+    @start()
+    async def fast(self):
+        self.state["fast"] = True
+        return "fast"
+
+
+def race():
+    result = Race().kickoff()
+    input("Go on?")
+    return result
+
+
+def keeps_in_tool():
+    kept = []
+
+    @tool
+    def keep() -> str:
+        """Keeps a function."""
+        kept.append(lambda: None)
+        return "kept"
+
+    return keep.run()
