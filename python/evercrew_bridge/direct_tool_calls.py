@@ -34,8 +34,10 @@ def install() -> None:
 def _wrap_methods(cls: type, /, **_: object) -> None:
     """Programs often call a tool's `_run`, although CrewAI means them to call `run`."""
     for name in ("run", "arun", "_run", "_arun"):
-        method = inspect.getattr_static(cls, name, None)
-        if isinstance(method, FunctionType):
+        owner = next((base for base in cls.__mro__ if name in vars(base)), cls)
+        method = vars(owner).get(name)
+        # What the class inherits from another tool has been wrapped there.
+        if isinstance(method, FunctionType) and (owner is cls or not issubclass(owner, BaseTool)):
             wrap(cls, name)(_run_async if inspect.iscoroutinefunction(method) else _run)
 
 

@@ -152,42 +152,42 @@ class Worker:
             self.unapplied_changes[record["branches"][0].rpartition("/")[0]].append(record["changes"])
 
     def _reply(self, message: WorkerMessage, opened: _OpenCall | None) -> None:
-        reply: JsonObject = {}
         try:
             function = opened.functions.find_function(message["function"]) if opened and opened.functions else None
             if not opened or not function:
                 raise NoEffectError(f"The program no longer has the function {message['function']}.")
             if message["type"] == "restore":
                 snapshot.restore(message["changes"], function.subject)
+                self.send(type="reply", id=message["id"])
             else:
-                self._invoke(message, function, opened.branch, reply)
-            self.send(type="reply", id=message["id"], **reply)
-        # A tool may call `sys.exit`, and the worker must still hear of it.
+                self._invoke(message, function, opened.branch)
         except BaseException as error:
-            self.send(type="reply", id=message["id"], **{**reply, "result": None, "error": describe_error(error)})
+            self.send(type="reply", id=message["id"], error=describe_error(error))
 
-    def _invoke(self, message: WorkerMessage, function: Invokable, parent: Branch, reply: JsonObject) -> None:
+    def _invoke(self, message: WorkerMessage, function: Invokable, parent: Branch) -> None:
         """Only a `callback` can run again in a replay. A `tool` cannot, and a `query` changes nothing."""
         is_callback = message["kind"] == "callback"
         branch = Branch(f"{parent.id}/{message['id']}", tool=None if is_callback else function.tool or "")
         before = None if message["kind"] == "query" else snapshot.Snapshot(function.subject, is_strict=is_callback)
+        reply: JsonObject = {"type": "reply", "id": message["id"]}
         self.running.add(branch.id)
         with enter_branch(branch), watch_traffic() as exchanges:
             try:
                 reply["result"] = function.run(message["args"])
+            # A tool may call `sys.exit`, and the worker must still hear of it.
             except BaseException as error:
-                reply["exchanges"] = exchanges
+                reply |= {"exchanges": exchanges, "error": describe_error(error)}
                 if message["kind"] == "tool" and not isinstance(error, NoEffectError):
                     print(format_traceback(error), file=sys.stderr)
-                raise
-            finally:
-                sys.stdout.flush()
-                reply["changes"] = (
-                    before.record() if before and not (is_callback and has_unfinished_threads(branch)) else None
-                )
+            sys.stdout.flush()
+            # Parallel tools may change the same object, so their records must be sent in the order of their making.
+            with self._send_lock:
+                self.running.discard(branch.id)
+                if before and not (is_callback and has_unfinished_threads(branch)):
+                    reply["changes"] = before.record()
                 if before and before.has_left_out:
                     self.warn(f'The tool "{function.tool}" keeps a value in memory that a replay cannot restore.')
-                self.running.discard(branch.id)
+                self.send(**reply)
 
     def _is_idle(self) -> bool:
         """Whether all of the program waits for calls. A suspended coroutine has no frame, so branches count too."""

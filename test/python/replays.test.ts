@@ -83,6 +83,12 @@ describe.each(CREWAI_VERSIONS)('a replay on CrewAI %s', (version) => {
     expect(await started.completed()).toMatchObject({ output: 'slow' });
   });
 
+  it.concurrent("does not repeat a change that another thread made during a tool's call", async () => {
+    const started = await start('replays.shares_list');
+    await answerLater(started, 'yes');
+    expect(await started.completed()).toMatchObject({ output: ['added'] });
+  });
+
   it.concurrent('warns of what a tool keeps and a replay would lack', async () => {
     const { completed, events } = await start('replays.keeps_in_tool');
     await completed();

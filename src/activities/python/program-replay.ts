@@ -19,6 +19,8 @@ const PROBE_INTERVAL_MS = 250;
 const GRACE_MS = { strayed: 1000, waiting: 30_000 };
 /** Threads that wait for different calls get their answers this far apart, so that they go on in the recorded order. */
 const ANSWER_GAP_MS = 5;
+/** How long the program's threads get to reach their next calls before a recorded change is restored. */
+const SETTLE_LIMIT_MS = 10_000;
 
 export class ProgramReplay {
   /** The number of entries that have been played. */
@@ -26,6 +28,8 @@ export class ProgramReplay {
   /** The number of entries whose clock readings and finished methods the process has been sent. */
   #announced: number;
   readonly #lengthAtStart: number;
+  /** False once a thread, such as one that polls, has been found never to wait for a call. */
+  #canSettle = true;
   #catchingUp: Promise<void> = Promise.resolve();
 
   constructor(
@@ -151,6 +155,7 @@ export class ProgramReplay {
   }): Promise<void> {
     // A tool that had timed out may have finished after its crew.
     if (!this.execution.waitingCalls.has(call)) return;
+    if (this.#played < this.#lengthAtStart) await this.#awaitOtherThreads();
     const { error } = await this.execution.process.request({
       type: 'restore',
       id: randomUUID(),
@@ -159,6 +164,19 @@ export class ProgramReplay {
       changes,
     });
     if (error) throw createDivergence(`what ${name} had changed could not be restored`, error.traceback);
+  }
+
+  /**
+   * A record also holds what other threads changed while the function ran. They must repeat that first, or they would add
+   * it a second time. A thread that has just got its answer still looks idle, so the program is asked twice.
+   */
+  async #awaitOtherThreads(): Promise<void> {
+    const deadline = Date.now() + SETTLE_LIMIT_MS;
+    for (let idleCount = 0; idleCount < 2 && this.#canSettle; ) {
+      await sleep(ANSWER_GAP_MS);
+      idleCount = (await this.execution.isIdle()) ? idleCount + 1 : 0;
+      this.#canSettle = Date.now() < deadline;
+    }
   }
 
   /** The program may read the file next, and this machine may lack it. A file that something else has changed stays. */

@@ -186,3 +186,27 @@ def keeps_in_tool():
         return "kept"
 
     return keep.run()
+
+
+def shares_list():
+    results = []
+
+    @tool
+    def wait() -> str:
+        """Runs while the other thread adds its result."""
+        Path(f"{TAG}.txt").touch()
+        while not results:
+            time.sleep(0.01)
+        return "waited"
+
+    def add():
+        answer = ask("SAY added")
+        while not Path(f"{TAG}.txt").exists():
+            time.sleep(0.01)
+        results.append(max(answer for _ in range(300_000)))
+
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(add)
+        pool.submit(wait.run)
+    input("Go on?")
+    return results
