@@ -172,7 +172,8 @@ export class ProgramReplay {
    */
   async #awaitOtherThreads(): Promise<void> {
     const deadline = Date.now() + SETTLE_LIMIT_MS;
-    for (let idleCount = 0; idleCount < 2 && this.#canSettle; ) {
+    for (let idleCount = 0; idleCount < 2; ) {
+      if (!this.#canSettle) return;
       await sleep(ANSWER_GAP_MS);
       idleCount = (await this.execution.isIdle()) ? idleCount + 1 : 0;
       this.#canSettle = Date.now() < deadline;
