@@ -14,6 +14,7 @@ import signal
 import sys
 import threading
 import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -23,7 +24,7 @@ from . import snapshot
 from .branches import Branch, digest, enter_branch, get_branch, has_unfinished_threads, is_within
 from .clock import Clock
 from .errors import NoEffectError, describe_error, format_traceback, to_exception
-from .messages import Channel, Json, JsonObject, MethodsRecord, Settings, WorkerMessage
+from .messages import Channel, Json, JsonObject, Settings, WorkerMessage
 from .project import find_call_site, is_project_file, list_frames
 from .traffic import watch_traffic
 
@@ -56,7 +57,9 @@ class Worker:
     def __init__(self, channel: Channel, settings: Settings) -> None:
         self.settings = settings
         self.clock = Clock()
-        self.method_records: dict[str, MethodsRecord] = {}
+        # The branches of the methods that a replay skips, and for each flow what they changed, oldest first.
+        self.recorded_methods: set[str] = set()
+        self.unapplied_changes: defaultdict[str, deque[str]] = defaultdict(deque)
         # The branches of the methods and invocations that are running.
         self.running: set[str] = set()
         # The result of the entry point's latest kickoff.
@@ -145,43 +148,46 @@ class Worker:
     def _add_recordings(self, message: WorkerMessage) -> None:
         self.clock.add_recorded(message["recordings"]["clock"])
         for record in message["recordings"]["methods"]:
-            self.method_records.update(dict.fromkeys(record["branches"], record))
+            self.recorded_methods.update(record["branches"])
+            self.unapplied_changes[record["branches"][0].rpartition("/")[0]].append(record["changes"])
 
     def _reply(self, message: WorkerMessage, opened: _OpenCall | None) -> None:
-        reply: JsonObject = {}
         try:
             function = opened.functions.find_function(message["function"]) if opened and opened.functions else None
             if not opened or not function:
                 raise NoEffectError(f"The program no longer has the function {message['function']}.")
             if message["type"] == "restore":
                 snapshot.restore(message["changes"], function.subject)
+                self.send(type="reply", id=message["id"])
             else:
-                self._invoke(message, function, opened.branch, reply)
-            self.send(type="reply", id=message["id"], **reply)
-        # A tool may call `sys.exit`, and the worker must still hear of it.
+                self._invoke(message, function, opened.branch)
         except BaseException as error:
-            self.send(type="reply", id=message["id"], **{**reply, "result": None, "error": describe_error(error)})
+            self.send(type="reply", id=message["id"], error=describe_error(error))
 
-    def _invoke(self, message: WorkerMessage, function: Invokable, parent: Branch, reply: JsonObject) -> None:
+    def _invoke(self, message: WorkerMessage, function: Invokable, parent: Branch) -> None:
         """Only a `callback` can run again in a replay. A `tool` cannot, and a `query` changes nothing."""
         is_callback = message["kind"] == "callback"
         branch = Branch(f"{parent.id}/{message['id']}", tool=None if is_callback else function.tool or "")
         before = None if message["kind"] == "query" else snapshot.Snapshot(function.subject, is_strict=is_callback)
+        reply: JsonObject = {"type": "reply", "id": message["id"]}
         self.running.add(branch.id)
         with enter_branch(branch), watch_traffic() as exchanges:
             try:
                 reply["result"] = function.run(message["args"])
+            # A tool may call `sys.exit`, and the worker must still hear of it.
             except BaseException as error:
-                reply["exchanges"] = exchanges
+                reply |= {"exchanges": exchanges, "error": describe_error(error)}
                 if message["kind"] == "tool" and not isinstance(error, NoEffectError):
                     print(format_traceback(error), file=sys.stderr)
-                raise
-            finally:
-                sys.stdout.flush()
-                reply["changes"] = (
-                    before.record() if before and not (is_callback and has_unfinished_threads(branch)) else None
-                )
+            sys.stdout.flush()
+            # Parallel tools may change the same object, so their records must be sent in the order of their making.
+            with self._send_lock:
                 self.running.discard(branch.id)
+                if before and not (is_callback and has_unfinished_threads(branch)):
+                    reply["changes"] = before.record()
+                if before and before.has_left_out:
+                    self.warn(f'The tool "{function.tool}" keeps a value in memory that a replay cannot restore.')
+                self.send(**reply)
 
     def _is_idle(self) -> bool:
         """Whether all of the program waits for calls. A suspended coroutine has no frame, so branches count too."""
