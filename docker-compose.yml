@@ -3,11 +3,11 @@
 #   docker compose up --detach
 #   export TEMPORAL_ADDRESS=127.0.0.1:7233 TEMPORAL_UI_URL=http://127.0.0.1:8080
 #
-# The profile "workers" adds Evercrew workers for a project, and their store:
+# The profile "workers" adds Evercrew workers for a project, and their store. The profile "api" adds its HTTP API too:
 #
 #   PROJECT=path/to/project docker compose --profile workers up --detach --build --scale worker=3
 #
-# Nothing here asks for a login, so ports are published on loopback only.
+# Temporal and its Web UI ask for no login, so ports are published on loopback only.
 name: evercrew
 
 x-database-password: &database-password ${TEMPORAL_DATABASE_PASSWORD:-temporal}
@@ -111,7 +111,7 @@ services:
 
   # Receipts, artifacts and events. Back it up together with Temporal's database.
   store:
-    profiles: [workers]
+    profiles: [workers, api]
     image: postgres:16
     # Each worker takes up to 10.
     command: [postgres, -c, max_connections=500]
@@ -127,8 +127,8 @@ services:
       retries: 60
 
   # It publishes no port, so several can run on one machine.
-  worker:
-    profiles: [workers]
+  worker: &worker
+    profiles: [workers, api]
     build:
       context: .
       additional_contexts:
@@ -150,6 +150,19 @@ services:
       TEMPORAL_ADDRESS: temporal:7233
       EVERCREW_STORE: postgres://evercrew@store:5432/evercrew
       PGPASSWORD: *store-password
+
+  # The project must have an authenticator. Put a proxy with TLS in front of it before you publish the port further.
+  api:
+    <<: *worker
+    profiles: [api]
+    command: [serve, --host, 0.0.0.0, --port, "8300"]
+    stop_grace_period: 40s
+    ports:
+      - 127.0.0.1:8300:8300
+    healthcheck:
+      test: [CMD, node, --eval, "fetch('http://127.0.0.1:8300/healthz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
+      interval: 10s
+      start_period: 30s
 
 configs:
   tuning:

@@ -1,6 +1,7 @@
 // The entry point `evercrew/client`. A program that imports it and connects to an address must be able to bundle it,
 // so nothing here may lead to a static import of the worker, a store driver, a provider or a native module.
 export type { Client, Fork } from './client/evercrew-client.js';
+export type { PartOptions } from './client/follow-parts.js';
 export type { RequestListOptions } from './client/list-requests.js';
 export type { ListOptions, RunSummary } from './client/list-runs.js';
 export type { ForgetOptions, Memory, MemoryListOptions } from './client/memory-client.js';
@@ -28,6 +29,7 @@ export type { PendingRequest, RequestKind, Signatures, Verdict } from './protoco
 export type { Chunk, RunEvent } from './protocol/run-events.js';
 export type { Notice, RunState, RunStatus, WaitKind } from './protocol/run-types.js';
 export type { ForkPreview, Receipt, Transcript } from './protocol/store-reads.js';
+export type { StreamPart, ThreadMessage } from './protocol/stream-parts.js';
 export type { UndoReport } from './protocol/undo.js';
 export type { Usage, UsageReport } from './protocol/usage.js';
 export { type ApproverKey, createApproverKey } from './security/approvals/signing-keys.js';

@@ -24,10 +24,12 @@ export type { Prompts } from './define/options/default-prompts.js';
 export { type Duration } from './define/options/duration.js';
 export type { Gate } from './define/options/gate-options.js';
 export type { Hooks } from './define/options/hook-options.js';
+export type { Authenticator, HttpOptions, Identity } from './define/options/http-options.js';
 export type { Knowledge, KnowledgeSource } from './define/options/knowledge-options.js';
 export type { LlmOption } from './define/options/llm-option.js';
 export type { CrewMemoryOptions, Embedder, MemoryOptions } from './define/options/memory-options.js';
 export type { TenantLimits } from './define/options/tenant-limits.js';
+export type { Webhook } from './define/options/webhook-options.js';
 export { type Project, type ProjectOptions, project, type RequestAnnouncement } from './define/project.js';
 export type { AsJson } from './define/schema/as-json.js';
 export type {

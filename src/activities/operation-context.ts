@@ -18,6 +18,7 @@ import type { ArtifactHolder } from '../store/artifacts.js';
 import type { SqlStatement } from '../store/database/database.js';
 import { retryWhileUnavailable } from '../store/database/store-outage.js';
 import type { DeferredWrite, UnitOfWork } from '../store/database/unit-of-work.js';
+import { buildEventParts } from '../store/part-log.js';
 import type { Store } from '../store/store.js';
 import { observeEvents } from '../telemetry/observe-events.js';
 import { routeEvents } from './listeners/event-routing.js';
@@ -220,6 +221,7 @@ export class OperationContext {
     const { listened, audience } = routeEvents(this.worker, this.call);
     const statements = await this.store.events.buildAppend(this.call.run, events, listened, audience);
     statements.push(...this.store.inbox.buildUpdates(events));
+    if (this.call.run.logsParts) statements.push(...(await buildEventParts(this.store, this.call.run.key, events)));
     const lifecycleEvent = events.find(({ type }) => RUN_LIFECYCLE_EVENTS.has(type));
     if (lifecycleEvent) {
       const run = { ...this.call.run, name: lifecycleEvent.source };

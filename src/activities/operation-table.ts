@@ -1,4 +1,5 @@
 import { throwFailure } from '../protocol/failure.js';
+import { closeStoppedTurn } from './agent/close-stopped-turn.js';
 import { withEmptyOperationCheck } from './agent/empty-operations.js';
 import { discardConversation, openConversation } from './agent/open-conversation.js';
 import { withModelSchemaRecord } from './agent/record-call-schemas.js';
@@ -63,6 +64,7 @@ export const OPERATIONS: OperationTable = {
   turn: withEmptyOperationCheck(withModelSchemaRecord(runTurn)),
   tool: callTool,
   adopt: adoptToolResult,
+  closeStoppedTurn,
   remember: saveMemories,
   kickoff: prepareKickoff,
   condition: evaluateCondition,

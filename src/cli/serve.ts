@@ -1,10 +1,11 @@
-// The body of `dev` and `worker`.
+// The body of `dev`, `worker` and `serve`.
 import { DEFAULT_TASK_QUEUE } from '../protocol/run-types.js';
 import { resolveConnectionSettings } from '../temporal/connection-settings.js';
 import { type JoinOptions, joinOrStartServer } from '../temporal/embedded/shared-server.js';
 import { formatListenAddress, parseListenAddress } from '../worker/listen-address.js';
 import { type LivenessOptions, pickLivenessOptions } from '../worker/liveness/liveness-options.js';
 import { createWorker, type WorkerOptions } from '../worker.js';
+import type { HttpServer, HttpServerOptions } from './http-server.js';
 import type { Session } from './session.js';
 
 export type ServeOptions = Pick<JoinOptions, 'port' | 'uiPort'> &
@@ -12,7 +13,7 @@ export type ServeOptions = Pick<JoinOptions, 'port' | 'uiPort'> &
   LivenessOptions;
 
 /** Runs a worker until the command is interrupted, then drains it. Without an address it uses the embedded server. */
-export async function serveProject(session: Session, options: ServeOptions): Promise<void> {
+export async function serveProject(session: Session, options: ServeOptions, api?: HttpServer): Promise<void> {
   const { port, uiPort, model, health, metrics, log, drainFor } = options;
   const { output, interruption, home } = session;
   const project = await session.prepareProject();
@@ -38,10 +39,13 @@ export async function serveProject(session: Session, options: ServeOptions): Pro
       ...pickLivenessOptions(options),
     });
     const running = worker.run();
+    await api?.start();
     const names = [...project.catalogue.keys()];
     const summary = {
       Server: address,
       'Web UI': uiUrl,
+      API: api?.url,
+      Token: api?.token,
       State: embedded && home,
       Queue: taskQueue,
       Model: model,
@@ -49,9 +53,8 @@ export async function serveProject(session: Session, options: ServeOptions): Pro
       Metrics: metrics && `http://${formatListenAddress(parseListenAddress('metrics', metrics))}/metrics`,
       Runs: names.join(', '),
     };
-    for (const [name, value] of Object.entries(summary)) if (value) output.print({ dim: name.padEnd(8) }, value);
-    output.print({ green: 'Ready.' }, ' Ctrl-C stops it, and no run is lost.');
-    output.printJson({ address, uiUrl, taskQueue, names });
+    printSummary(session, summary);
+    output.printJson({ address, uiUrl, taskQueue, names, url: api?.url, token: api?.token });
 
     await Promise.race([running, interruption.exitCode]);
     // With `--log`, stderr holds only JSON lines, and the worker logs the drain itself.
@@ -59,8 +62,30 @@ export async function serveProject(session: Session, options: ServeOptions): Pro
       output.printNote(
         'Draining: no new work is taken, and the calls in flight finish. A second Ctrl-C stops at once.',
       );
+    // A request that is under way may need the worker.
+    await api?.close();
     await worker.shutdown();
   } finally {
     await embedded?.release();
   }
+}
+
+/** Takes a port for the HTTP API, and gives it up when `serve` has ended. */
+export async function withHttpServer(
+  session: Session,
+  options: HttpServerOptions,
+  serve: (api: HttpServer) => Promise<void>,
+): Promise<void> {
+  const { openHttpServer } = await import('./http-server.js');
+  const api = await openHttpServer(session, await session.prepareProject(), options);
+  try {
+    await serve(api);
+  } finally {
+    await api.close();
+  }
+}
+
+export function printSummary({ output }: Session, summary: Record<string, string | number | undefined>): void {
+  for (const [name, value] of Object.entries(summary)) if (value) output.print({ dim: name.padEnd(8) }, String(value));
+  output.print({ green: 'Ready.' }, ' Ctrl-C stops it, and no run is lost.');
 }

@@ -60,6 +60,11 @@ export class Client {
     this.memory = new Memory(context);
   }
 
+  /** @internal For the HTTP handler. */
+  get context(): ClientContext {
+    return this.#context;
+  }
+
   /** Starts a run and returns at once. An id that is in use returns that run, or throws if the input differs. */
   async start<Target extends Startable>(
     target: Target,

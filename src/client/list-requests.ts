@@ -1,7 +1,7 @@
 // Lists the open requests of all runs on the task queue, from the store's inbox.
 import { z } from 'zod';
 import { checkOptions, is } from '../define/options/check-options.js';
-import type { OpenRequest, RequestFilter } from '../protocol/inbox.js';
+import type { InboxQuery, OpenRequest, RequestFilter } from '../protocol/inbox.js';
 import { REQUEST_KINDS } from '../protocol/requests.js';
 import type { ClientContext } from './client-context.js';
 import { describeRun } from './describe-run.js';
@@ -27,13 +27,20 @@ const optionSchemas = {
   cursor: is.text,
 };
 
+/** In `scope`, an empty tenant selects the requests that have none. */
 export async function listRequests(
   context: ClientContext,
   options: RequestListOptions,
+  scope: Pick<InboxQuery, 'tenant' | 'roles'> = {},
 ): Promise<ListPage<OpenRequest>> {
   checkOptions('A list of requests', options, {}, optionSchemas);
   const { namespace, taskQueue } = context.options;
-  const query = { ...options, limit: options.limit ?? 100, queue: [namespace, taskQueue] as [string, string] };
+  const query = {
+    ...options,
+    ...scope,
+    limit: options.limit ?? 100,
+    queue: [namespace, taskQueue] as [string, string],
+  };
   const { items = [], next } = (await readSharedStore(context, 'requests', query)) ?? {};
   const stopped = await findStoppedRuns(context, items);
   return createPage(

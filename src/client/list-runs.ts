@@ -77,7 +77,7 @@ const listOptionSchemas = {
 export async function listRuns(
   context: ClientContext,
   options: ListOptions,
-  { onlyOpen = false } = {},
+  { onlyOpen = false, onlyWithoutTenant = false } = {},
 ): Promise<ListPage<RunSummary>> {
   checkOptions('A list', options, {}, listOptionSchemas);
   const { status, limit = 100 } = options;
@@ -93,6 +93,8 @@ export async function listRuns(
     seenIds.add(info.workflowId);
     const run = toRunSummary(info);
     if (!matchesFilters(run, options)) continue;
+    // Until a worker has begun a run, it has no memo to show its tenant.
+    if (onlyWithoutTenant && (run.tenant !== undefined || !readRunMemo(info))) continue;
     // A query for ended runs, or for a later page, hides the newer execution of a reset run from `seenIds`.
     if ((status || cursor) && run.endedAt && (await wasReset(context, info))) continue;
     if (runs.length >= limit) return createPage(runs, formatCursor(runs, cursor));

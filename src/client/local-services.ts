@@ -34,6 +34,8 @@ export interface LocalStoreAccess {
   findById(storeId: string): Promise<StoreReader | undefined>;
   /** Opens the store, whatever its id, for the caller to close. Returns nothing if this machine has no store. */
   open(): Promise<StoreReader | undefined>;
+  /** From now on, `open` returns one connection that stays open until `close`. It is for a server's many reads. */
+  keepOpen(): void;
   close(): Promise<void>;
 }
 

@@ -5,7 +5,13 @@ import type { ClientContext } from './client-context.js';
 import { readRunStore } from './read-run-store.js';
 import { hasErrorCode } from './server-errors.js';
 
-const SUBJECTS = { memories: 'Memory', forget: 'Memory', requests: 'The inbox', usage: 'Usage' } as const;
+const SUBJECTS = {
+  memories: 'Memory',
+  forget: 'Memory',
+  requests: 'The inbox',
+  usage: 'Usage',
+  apiKey: 'The list of API keys',
+} as const;
 
 /** Returns nothing when the embedded server's project has no store yet. */
 export async function readSharedStore<Name extends keyof typeof SUBJECTS>(

@@ -3,6 +3,7 @@
 import type { Chunk, RunEvent } from '../protocol/run-events.js';
 import type { ClientContext, RpcOptions } from './client-context.js';
 import { describeRun, type RunDescription } from './describe-run.js';
+import type { FeedSubscription, FeedWatcher } from './feed-watcher.js';
 import { readRunStore, type StoreReadOptions } from './read-run-store.js';
 
 /** The options of `run.events()`. */
@@ -13,6 +14,16 @@ export interface EventOptions {
   follow?: boolean;
   /** Aborts the wait. The run continues. */
   signal?: AbortSignal;
+}
+
+interface FeedOptions {
+  follow: boolean;
+  signal: AbortSignal | undefined;
+  longPollMs: number;
+  /** Reads once without waiting before each long poll, so that the reader learns at once that it has caught up. */
+  reportsCatchUp?: boolean;
+  /** With a subscription, the feed waits to be told of a change, and does not poll. */
+  subscribe?: (run: RunDescription) => Promise<FeedSubscription | undefined> | undefined;
 }
 
 interface FeedPage<Entry> {
@@ -26,51 +37,82 @@ const EVENTS_LONG_POLL_MS = 10_000;
 const CHUNKS_LONG_POLL_MS = 2000;
 const TERMINAL_EVENTS = new Set(['run.completed', 'run.failed', 'run.cancelled']);
 
-export function followEvents(context: ClientContext, id: string, options: EventOptions): AsyncGenerator<RunEvent> {
+export async function* followEvents(
+  context: ClientContext,
+  id: string,
+  options: EventOptions,
+  watcher?: FeedWatcher,
+): AsyncGenerator<RunEvent> {
   const { follow = true, signal } = options;
   let { after = 0 } = options;
-  return pollFeed(context, id, { follow, signal, longPollMs: EVENTS_LONG_POLL_MS }, async (run, readOptions) => {
+  const feed = {
+    follow,
+    signal,
+    longPollMs: EVENTS_LONG_POLL_MS,
+    subscribe: (run: RunDescription) => watcher?.subscribe(run, 'events'),
+  };
+  const pages = pollFeed(context, id, feed, async (run, readOptions) => {
     const entries = await readRunStore(context, run, 'events', { run: run.key, after }, readOptions);
     after = entries.at(-1)?.sequence ?? after;
     return { entries, announcesEnd: entries.some(({ type }) => TERMINAL_EVENTS.has(type)) };
   });
+  for await (const page of pages) yield* page;
 }
 
-export function followChunks(context: ClientContext, id: string, signal?: AbortSignal): AsyncGenerator<Chunk> {
+export async function* followChunks(context: ClientContext, id: string, signal?: AbortSignal): AsyncGenerator<Chunk> {
   let after = 0;
-  return pollFeed(context, id, { follow: true, signal, longPollMs: CHUNKS_LONG_POLL_MS }, async (run, readOptions) => {
-    const chunks = await readRunStore(context, run, 'chunks', { run: run.key, after }, readOptions);
-    after = chunks.at(-1)?.position ?? after;
-    return { entries: chunks.map(({ position: _position, ...chunk }) => chunk), announcesEnd: false };
-  });
+  const pages = pollFeed(
+    context,
+    id,
+    { follow: true, signal, longPollMs: CHUNKS_LONG_POLL_MS },
+    async (run, readOptions) => {
+      const chunks = await readRunStore(context, run, 'chunks', { run: run.key, after }, readOptions);
+      after = chunks.at(-1)?.position ?? after;
+      return { entries: chunks.map(({ position: _position, ...chunk }) => chunk), announcesEnd: false };
+    },
+  );
+  for await (const page of pages) yield* page;
 }
 
-async function* pollFeed<Entry>(
+/** Yields each page of a feed, and an empty page whenever the reader has caught up with an open run. */
+export async function* pollFeed<Entry>(
   context: ClientContext,
   id: string,
-  { follow, signal, longPollMs }: { follow: boolean; signal: AbortSignal | undefined; longPollMs: number },
+  { follow, signal, longPollMs, reportsCatchUp, subscribe }: FeedOptions,
   readNextPage: (run: RunDescription, readOptions: StoreReadOptions) => Promise<FeedPage<Entry>>,
-): AsyncGenerator<Entry> {
+): AsyncGenerator<Entry[]> {
   const rpcOptions: RpcOptions = { retryWhileUnavailable: follow, signal };
   let run = await describeRun(context, id, rpcOptions);
   // A reset or a lost workflow task can undo an announced end. So the announcement only skips the next waits.
   let isEndAnnounced = false;
   let idlePolls = 0;
-  for (;;) {
-    // The run was described before this read, so the read sees everything that the run wrote before it ended.
-    const expectsMore = follow && !run.ended;
-    const hasStore = run.memo?.store !== undefined;
-    const waitMs: number = expectsMore && !isEndAnnounced ? longPollMs : 0;
-    const page = hasStore ? await readNextPage(run, { ...rpcOptions, waitMs }) : undefined;
-    if (page?.entries.length) {
-      yield* page.entries;
-      isEndAnnounced = page.announcesEnd;
-      idlePolls = 0;
-      continue;
+  let subscription: FeedSubscription | undefined;
+  try {
+    for (;;) {
+      // The run was described before this read, so the read sees everything that the run wrote before it ended.
+      const expectsMore = follow && !run.ended;
+      const hasStore = run.memo?.store !== undefined;
+      const waitMs: number = expectsMore && !isEndAnnounced && (idlePolls > 0 || !reportsCatchUp) ? longPollMs : 0;
+      const page = hasStore ? await readNextPage(run, { ...rpcOptions, waitMs }) : undefined;
+      if (page?.entries.length) {
+        yield page.entries;
+        isEndAnnounced = page.announcesEnd;
+        idlePolls = 0;
+        continue;
+      }
+      if (!expectsMore) return;
+      yield [];
+      subscription ??= await subscribe?.(run);
+      if (subscription && !isEndAnnounced) {
+        if ((await subscription.waitForChange(signal)) === 'written') continue;
+        subscription.close();
+        subscription = undefined;
+      }
+      if (!isEndAnnounced || idlePolls > 0) await context.backOff(idlePolls, signal);
+      idlePolls++;
+      run = await describeRun(context, id, rpcOptions);
     }
-    if (!expectsMore) return;
-    if (!isEndAnnounced || idlePolls > 0) await context.backOff(idlePolls, signal);
-    idlePolls++;
-    run = await describeRun(context, id, rpcOptions);
+  } finally {
+    subscription?.close();
   }
 }

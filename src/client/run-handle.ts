@@ -5,11 +5,13 @@ import type { PendingRequest } from '../protocol/requests.js';
 import type { Chunk, RunEvent } from '../protocol/run-events.js';
 import type { RunStatus } from '../protocol/run-types.js';
 import type { Receipt, StoreReads, Transcript } from '../protocol/store-reads.js';
+import { STOP_TURN_SIGNAL, type StreamPart, type ThreadMessage } from '../protocol/stream-parts.js';
 import { UNDO_ON_CANCEL_SIGNAL } from '../protocol/undo.js';
 import { formatRunUrl } from '../temporal/connection-settings.js';
 import { awaitRequest } from './await-request.js';
 import type { ClientContext } from './client-context.js';
 import { describeRun } from './describe-run.js';
+import { followParts, type PartOptions } from './follow-parts.js';
 import { readRunStore } from './read-run-store.js';
 import { reportBlockersDuring } from './report-blockers.js';
 import { type EventOptions, followChunks, followEvents } from './run-feeds.js';
@@ -17,7 +19,7 @@ import { awaitRunResult, type RunResult } from './run-result.js';
 import { fetchRunStatus } from './run-status.js';
 import { type DecisionOptions, requireOption, sendDecision } from './send-decision.js';
 import { sendMessage } from './send-message.js';
-import type { Delivery } from './send-signal.js';
+import { type Delivery, signalRun } from './send-signal.js';
 import { startUndo } from './undo-run.js';
 
 /** The options of `run.cancel()`. */
@@ -99,8 +101,24 @@ export class Run<Output = unknown, Outcomes extends NameSet = NameSet, Message e
   }
 
   /** Yields the chunks of model replies as they are generated. The run must have been started with `stream`. */
-  stream({ signal }: WaitOptions = {}): AsyncGenerator<Chunk> {
-    return followChunks(this.#context, this.id, signal);
+  stream(options?: WaitOptions & { parts?: undefined }): AsyncGenerator<Chunk>;
+  /** Yields the run's messages, replies, tool calls, requests and ends of turns. It must have been started with `stream`. */
+  stream(options: PartOptions): AsyncGenerator<StreamPart>;
+  stream(options: (WaitOptions & { parts?: undefined }) | PartOptions = {}): AsyncGenerator<Chunk | StreamPart> {
+    return options.parts
+      ? followParts(this.#context, this.id, options)
+      : followChunks(this.#context, this.id, options.signal);
+  }
+
+  /** Returns a thread's conversation, with each message once. `name` may be left out if the flow has only one thread. */
+  async thread(name?: string): Promise<ThreadMessage[]> {
+    const run = await describeRun(this.#context, this.id);
+    return run.memo?.store === undefined ? [] : readRunStore(this.#context, run, 'thread', { run: run.key, name });
+  }
+
+  /** Stops the agents that answer the latest message in a thread. The flow goes on. It must have been started with `stream`. */
+  stopTurn(): Promise<void> {
+    return signalRun(this.#context, this.id, STOP_TURN_SIGNAL);
   }
 
   /** Returns exactly what each agent was sent, and what it replied. */

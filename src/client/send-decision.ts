@@ -7,7 +7,7 @@ import { isRecord } from '../json/json.js';
 import { toStrictJson } from '../json/strict-json.js';
 import { type Decision, MAX_NAME_LENGTH, matchOption, type PendingRequest } from '../protocol/requests.js';
 import { matchesOwnDigest } from '../security/approvals/request-digest.js';
-import { signStatement } from '../security/approvals/signatures.js';
+import { type SignedStatement, signStatement } from '../security/approvals/signatures.js';
 import { parsePrivateKey } from '../security/approvals/signing-keys.js';
 import { quoteNames } from '../text.js';
 import { awaitVerdict } from './await-verdict.js';
@@ -67,12 +67,14 @@ function checkRequest(request: unknown): void {
   throw new EvercrewError('bad_decision', 'Pass the request itself, from run.nextRequest() or run.status().');
 }
 
+/** With `sign`, no approver's key is used, not even the client's. */
 export async function sendDecision(
   context: ClientContext,
   id: string,
   request: PendingRequest,
   decision: string,
   options: DecisionOptions,
+  sign?: (statement: SignedStatement) => string | undefined,
 ): Promise<Delivery> {
   checkRequest(request);
   if (typeof decision !== 'string' || decision.trim() === '') {
@@ -97,8 +99,8 @@ export async function sendDecision(
   const run = await describeRun(context, id);
   const chosen = matchOption(decision, request.options ?? []) ?? decision;
   const unsigned = { request: request.id, digest: request.digest, decision: chosen, comment, data, args };
-  const signature =
-    options.signature ?? (approverKey === undefined ? undefined : signDecision(run, request, unsigned, approverKey));
+  const signWithKey = () => (approverKey === undefined ? undefined : signDecision(run, request, unsigned, approverKey));
+  const signature = options.signature ?? (sign ? sign({ run: run.id, ...unsigned }) : signWithKey());
   const payload: Decision = { ...unsigned, by, signature, nonce };
   await signalRun(context, id, 'decide', payload);
 

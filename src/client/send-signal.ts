@@ -17,10 +17,10 @@ export async function signalRun(
   context: ClientContext,
   id: string,
   name: string,
-  payload: Decision | RunMessage,
+  ...payload: [] | [Decision | RunMessage]
 ): Promise<void> {
   try {
-    await context.callServer(() => context.temporal.workflow.getHandle(id).signal(name, payload));
+    await context.callServer(() => context.temporal.workflow.getHandle(id).signal(name, ...payload));
   } catch (error) {
     throw error instanceof WorkflowNotFoundError ? createRunClosedError(id) : error;
   }

@@ -8,6 +8,7 @@ import type { Approver } from '../security/approvals/signing-policy.js';
 import type { Agent } from './agent.js';
 import type { Awaitable, ProjectContext, RunFacts } from './call-context.js';
 import { buildCatalogue, type Catalogue } from './compile/catalogue.js';
+import { addChatFlows } from './compile/chat-flows.js';
 import { approverOptionSchemas, checkApprovers } from './compile/check-approvers.js';
 import type { Crew } from './crew-definition.js';
 import type { AnyFlow } from './flow.js';
@@ -15,8 +16,10 @@ import { checkOptions, is } from './options/check-options.js';
 import { type Prompts, promptsSchema } from './options/default-prompts.js';
 import { type Gate, gateSchema } from './options/gate-options.js';
 import { type Hooks, hooksSchema } from './options/hook-options.js';
+import { type HttpOptions, httpSchema } from './options/http-options.js';
 import { type Embedder, embedderSchema } from './options/memory-options.js';
 import type { TenantLimits } from './options/tenant-limits.js';
+import { type Webhook, webhooksSchema } from './options/webhook-options.js';
 import type { PythonProject } from './python/python-settings.js';
 
 /** What `onRequest` receives. Use it to send a notification. */
@@ -43,6 +46,10 @@ export interface ProjectOptions {
   listeners?: readonly ((event: RunEvent) => unknown)[];
   /** Called on a worker, at least once, when a request is opened, is due a reminder, or is escalated. */
   onRequest?(announcement: RequestAnnouncement): unknown;
+  /** URLs to which a worker posts events, signed as Standard Webhooks, at least once. */
+  webhooks?: readonly Webhook[];
+  /** Who may call the HTTP API, from where, and how much. */
+  http?: HttpOptions;
   /** The people who may decide requests. With this list, every decision must be signed by one of their keys. */
   approvers?: readonly Approver[];
   /** The roles and quorum of tools that set none of their own. */
@@ -109,6 +116,8 @@ export function project(options: ProjectOptions): Project {
       agents: z.array(is.definition('agent')),
       listeners: z.array(is.function),
       onRequest: is.function,
+      webhooks: webhooksSchema,
+      http: httpSchema,
       ...approverOptionSchemas,
       prices: z.record(z.string(), priceSchema),
       outputFolder: is.text,
@@ -125,5 +134,5 @@ export function project(options: ProjectOptions): Project {
   const { flows = [], crews = [], agents = [] } = options;
   const catalogue = buildCatalogue([...flows, ...crews, ...agents]);
   checkApprovers(options, catalogue);
-  return Object.freeze({ ...options, kind: 'project', catalogue });
+  return Object.freeze({ ...options, kind: 'project', catalogue: addChatFlows(catalogue, agents) });
 }

@@ -11,6 +11,8 @@ import { callLocalRuntime, PACKAGE_UNAVAILABLE } from './load-runtime.js';
 
 export class DirectStore implements LocalStoreAccess {
   #shared: Promise<StoreReader | undefined> | undefined;
+  #kept: Promise<StoreReader | undefined> | undefined;
+  #keepsOpen = false;
   #isClosed = false;
   #isPackageUnavailable = false;
 
@@ -34,13 +36,25 @@ export class DirectStore implements LocalStoreAccess {
     return store?.id === storeId ? store : undefined;
   }
 
-  open(): Promise<StoreReader | undefined> {
-    return this.#open({});
+  async open(): Promise<StoreReader | undefined> {
+    if (!this.#keepsOpen || this.#isClosed) return this.#open({});
+    let store: StoreReader | undefined;
+    try {
+      store = await (this.#kept ??= this.#open({}));
+      return store && { ...store, close: () => {} };
+    } finally {
+      if (!store) this.#kept = undefined;
+    }
+  }
+
+  keepOpen(): void {
+    this.#keepsOpen = true;
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
     (await this.#shared)?.close();
+    (await this.#kept?.catch(() => undefined))?.close();
   }
 
   async #open(options: OpenStoreOptions): Promise<StoreReader | undefined> {

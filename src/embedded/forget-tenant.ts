@@ -6,6 +6,7 @@ import { describeRun, type RunDescription } from '../client/describe-run.js';
 import { fetchNamespaceId } from '../client/retention.js';
 import { hasErrorCode } from '../client/server-errors.js';
 import { EvercrewError } from '../errors.js';
+import { revokeApiKeys } from '../store/api-keys.js';
 import type { StoredRun } from '../store/pruning.js';
 import type { Store } from '../store/store.js';
 import { quoteNames } from '../text.js';
@@ -42,6 +43,7 @@ export async function forgetTenant(
     }
     let runs = 0;
     for (const keys of pages) runs += (dryRun ? keys : await store.pruning.removeRuns(keys)).length;
+    if (!dryRun) await revokeApiKeys(store, (key) => key.tenant === tenant);
     const memories = dryRun ? undefined : await store.memories.forget({ tenant });
     return { removed: { runs, ...(await store.tenantData.remove(tenant, dryRun)), memories }, ...kept };
   } finally {

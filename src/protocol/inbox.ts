@@ -26,6 +26,8 @@ export interface RequestFilter {
 
 export interface InboxQuery extends RequestFilter {
   queue: [namespace: string, taskQueue: string];
+  /** Like `role`, for someone who has all of these roles. */
+  roles?: readonly string[];
   limit: number;
   cursor?: string;
 }

@@ -19,7 +19,7 @@ import type { FlowPosition, FlowState, StepTrigger } from './flow-position.js';
 import type { ToolPlan } from './policies.js';
 import type { Decision, PendingRequest, RequestSpec, RunMessage, Settlement, WaitSpec } from './requests.js';
 import type { EventDraft } from './run-events.js';
-import type { ForkRequest, Plan, RunInfo, RunReport, UntrustedSources } from './run-types.js';
+import type { ForkRequest, Plan, RunInfo, RunReport, RunWebhook, UntrustedSources } from './run-types.js';
 import type { SearchAttributeMode } from './search-attributes.js';
 import type { Granularity, SegmentProgress, SegmentRequest } from './segments.js';
 import type { CallAnswer, CallRound, CallRoundResult, ChildTarget, StepCall } from './step-calls.js';
@@ -148,6 +148,7 @@ export interface Operations {
       undo?: UndoRequest;
       state?: FlowState;
       root: boolean;
+      webhooks?: RunWebhook[];
     },
     {
       plan: Plan;
@@ -159,6 +160,7 @@ export interface Operations {
       unicodePlaceholders?: true;
       joinsOperations?: true;
       savesActions?: true;
+      logsParts?: true;
       holdsErrors?: true;
       /** The run's tenant has a limit on concurrent runs. */
       isQueued?: true;
@@ -302,6 +304,8 @@ export interface Operations {
   tool: [ToolCallRequest, StoredValue];
   /** Makes a tool's result the agent's final answer, for `resultAsAnswer`. The name is stored, so it is fixed. */
   adopt: [Omit<TurnRequest, 'turn' | 'mode'> & { result: StoredValue }, { answer: AgentAnswer; transcript: string }];
+  /** Ends a conversation whose turn was stopped, with the text that had been streamed as its answer. */
+  closeStoppedTurn: [Omit<TurnRequest, 'turn'>, { answer: AgentAnswer; transcript: string }];
   /** Saves an agent's answer to memory, or with `advice` a trainer's comment. `about` summarises the work. */
   remember: [{ seat: AgentRef; about: string; text: StoredValue; advice: boolean }, null];
 

@@ -45,6 +45,8 @@ export interface PendingRequest {
   freeText?: boolean;
   /** The tool whose call the request is about. */
   tool?: string;
+  /** For an approval in a streamed run: the id of the agent's call, as the run's parts give it. */
+  toolCallId?: string;
   /** What the call acts on, from the tool's `key`. */
   resource?: string;
   /** The exact arguments of the call. */

@@ -65,6 +65,8 @@ export interface RunInfo {
   granularity?: Granularity;
   /** The `heartbeatTimeout` of the worker on which the run began. Absent if it had the default. */
   heartbeatTimeoutMs?: number;
+  /** Whether workers log the run's parts, and its turns can be stopped. A run that began without it never gains it. */
+  logsParts?: true;
   /** The name of the Python program that the run executes. */
   pythonProgram?: string;
   /** In a child that runs a call of that program: where the call is described. */
@@ -94,6 +96,15 @@ export interface ForkRequest {
   interrupted?: boolean;
 }
 
+/** A URL that whoever started a run gave for its events. A worker calls it only if the project's `webhooks` allow it. */
+export interface RunWebhook {
+  url: string;
+  /** Narrows the event types that the project allows. */
+  events?: string[];
+  /** Added to the body of each delivery. */
+  fields?: JsonObject;
+}
+
 /** A workflow's optional second argument. */
 export interface RunArguments {
   version: 1;
@@ -107,6 +118,7 @@ export interface RunArguments {
   score?: { llm?: string };
   /** Whether a person reviews every task. Their comments are saved to memory as advice. */
   train?: boolean;
+  webhooks?: RunWebhook[];
   fork?: ForkRequest;
   /** Set for a run that does nothing but undo an earlier one. */
   undo?: UndoRequest;

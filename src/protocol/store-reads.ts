@@ -10,6 +10,7 @@ import type { Effect } from './policies.js';
 import type { PreparedArguments } from './prepared-arguments.js';
 import type { Chunk, RunEvent } from './run-events.js';
 import type { ForkRequest, Plan } from './run-types.js';
+import type { PartsPageEntry, ThreadMessage } from './stream-parts.js';
 import type { UsageQuery, UsageReport } from './usage.js';
 
 /** One effect of a run, as the store recorded it. */
@@ -80,12 +81,34 @@ export interface RunProgress {
   calls: { tool: string; source: string; args: PreparedArguments }[];
 }
 
+/** An API key, without its secret. It is stored, so the field names are fixed. */
+export interface StoredApiKey {
+  id: string;
+  /** The SHA-256 of the whole key. A key is random, so a slow hash would add nothing. */
+  hash: string;
+  name: string;
+  tenant?: string;
+  roles: string[];
+  createdAt: string;
+}
+
+export type Feed = 'events' | 'parts';
+
 /** Every read, as a pair of its request and its result. `run` is always a run's key. */
 export interface StoreReads {
   /** One page of the events with a sequence number above `after`. */
   events: [{ run: string; after: number }, RunEvent[]];
   /** One page of the streamed chunks with a position above `after`. */
   chunks: [{ run: string; after: number }, (Chunk & { position: number })[]];
+  /** One page of the logged parts above `after`. The last page is followed by the chunks above `afterChunk`. */
+  parts: [{ run: string; after: number; afterChunk: number }, PartsPageEntry[]];
+  /** For each run, a text that changes whenever its feed gets an entry. */
+  versions: [{ feed: Feed; runs: string[] }, Record<string, string>];
+  /** Without `name`, the flow must have only one thread. */
+  thread: [{ run: string; name?: string }, ThreadMessage[]];
+  /** Whether a chat client has read the turn of this message to its end. `mark` first records that one has. */
+  turnDelivered: [{ run: string; message: string; mark?: true }, boolean];
+  apiKey: [{ id: string }, StoredApiKey | null];
   artifact: [{ digest: string }, Json];
   receipts: [{ run: string }, Receipt[]];
   transcripts: [{ run: string }, Transcript[]];
@@ -98,7 +121,7 @@ export interface StoreReads {
   requests: [InboxQuery, { items: OpenRequest[]; next?: string }];
   usage: [UsageQuery, UsageReport];
   memories: [MemoryQuery, MemoryEntry[]];
-  /** Deletes memories and returns their number. It is the only entry that writes, and it is idempotent. */
+  /** Deletes memories and returns their number. It is idempotent, as every entry that writes must be. */
   forget: [MemoryFilter, number];
 }
 

@@ -3,6 +3,7 @@
 
 import type { Chunk, EventDraft, RunEvent } from '../protocol/run-events.js';
 import type { RunInfo } from '../protocol/run-types.js';
+import type { Feed } from '../protocol/store-reads.js';
 import { hashKey } from '../security/hash.js';
 import { type Database, type SqlStatement, withLock } from './database/database.js';
 import type { StoreCipher } from './store-cipher.js';
@@ -96,6 +97,18 @@ export class EventLog {
     return Promise.all(
       rows.map(async ({ position, body }) => ({ ...(await this.cipher.decrypt<Chunk>(body)), position })),
     );
+  }
+
+  /** One query tells a process which of its many readers have something new to read. */
+  async readVersions(feed: Feed, runs: readonly string[]): Promise<Record<string, string>> {
+    const columns =
+      feed === 'events'
+        ? '(SELECT MAX(sequence) FROM events WHERE run = runs.key) AS entry, 0 AS chunk'
+        : `(SELECT MAX(position) FROM records WHERE run = runs.key AND kind = 'part') AS entry,
+           (SELECT MAX(position) FROM chunks WHERE run = runs.key) AS chunk`;
+    type Row = { key: string; entry: number | null; chunk: number | null };
+    const rows = await this.database.read<Row>(`SELECT key, ${columns} FROM runs WHERE key IN ?`, runs);
+    return Object.fromEntries(rows.map(({ key, entry, chunk }) => [key, `${entry}.${chunk}`]));
   }
 
   #decodeRows(rows: EventRow[]): Promise<RunEvent[]> {

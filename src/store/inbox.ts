@@ -93,17 +93,23 @@ export class Inbox {
     return ['DELETE FROM inbox_backfill WHERE run = ?', run];
   }
 
-  #buildConditions({ queue, tenant, role, kind, cursor }: InboxQuery): [string, ...SqlValue[]][] {
+  #buildConditions({ queue, tenant, role, roles, kind, cursor }: InboxQuery): [string, ...SqlValue[]][] {
     const conditions: [string, ...SqlValue[]][] = [
       [`queue = ? AND is_open = 1 AND deadline > ${this.database.dialect.now}`, hashKey(...queue)],
     ];
     if (tenant !== undefined) conditions.push(['tenant = ?', this.cipher.toTenantKey(tenant)]);
     if (kind !== undefined) conditions.push(['kind = ?', kind]);
-    if (role !== undefined) conditions.push(["(roles = '' OR roles LIKE ?)", `%${this.#toRoleKey(role)}%`]);
+    if (role !== undefined) conditions.push(this.#matchAnyRole([role]));
+    if (roles !== undefined) conditions.push(this.#matchAnyRole(roles));
     if (cursor === undefined) return conditions;
     const [, deadline, openedAt, id] = CURSOR.exec(cursor) ?? [];
     if (id === undefined) throw new EvercrewError('bad_cursor', 'The cursor is not the "next" of a page of requests.');
     return [...conditions, ['(deadline, opened_at, id) > (?, ?, ?)', Number(deadline), Number(openedAt), id]];
+  }
+
+  #matchAnyRole(roles: readonly string[]): [string, ...SqlValue[]] {
+    const patterns = roles.map((role) => `%${this.#toRoleKey(role)}%`);
+    return [`(roles = ''${' OR roles LIKE ?'.repeat(roles.length)})`, ...patterns];
   }
 
   #toRoleKey(role: string): string {

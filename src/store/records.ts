@@ -9,9 +9,11 @@ import type { ItemRecord } from '../protocol/operations.js';
 import type { PreparedArguments, SchemaSignature } from '../protocol/prepared-arguments.js';
 import type { ProgramEntry } from '../protocol/program-log.js';
 import type { PendingRequest, Settlement, StoredRequest } from '../protocol/requests.js';
-import type { Plan, UntrustedSources } from '../protocol/run-types.js';
+import type { Plan, RunWebhook, UntrustedSources } from '../protocol/run-types.js';
 import type { SegmentProgress } from '../protocol/segments.js';
+import type { StoredApiKey } from '../protocol/store-reads.js';
 import type { StoredValue } from '../protocol/stored-value.js';
+import type { LoggedPart } from '../protocol/stream-parts.js';
 import type { UndoRecord } from '../protocol/undo.js';
 import type { SigningPolicy, Vote } from '../security/approvals/signing-policy.js';
 import { hashKey } from '../security/hash.js';
@@ -65,6 +67,17 @@ export interface RecordKinds {
   /** How many starts in a row crashed, which detects a crash loop. Named by receipt key. */
   crashes: number;
 
+  // The HTTP API
+
+  /** One part of a streamed run. Named by run key, the part's type and what it is about. */
+  part: LoggedPart;
+  /** A chat client has read a turn to its end. Named by run key and message id. */
+  delivered: true;
+  /** The URLs that were given when a run was started. Named by run key. */
+  webhooks: RunWebhook[];
+  /** An API key. It belongs to no run, so pruning leaves it. Named by the key's id. */
+  apiKey: StoredApiKey;
+
   // Requests and messages
 
   /** A request as the operation that needs it defined it, with its signer rules. Named by the wait's key. */
@@ -75,8 +88,10 @@ export interface RecordKinds {
   request: PendingRequest;
   /** The approvers and approval defaults that a run froze. Named by run key. */
   policy: SigningPolicy;
-  /** One approver's signed decision. Named by the wait's key, the decision and the approver's public key. */
+  /** One approver's signed decision. Named by the wait's key, the decision and the approver's id. */
   vote: Vote;
+  /** The ids of the logged-in people who have voted, whom no project lists. Named by the wait's key and the decision. */
+  voters: string[];
   /** The roles to which a request has been escalated. Named by the wait's key. */
   escalated: string[];
   /** How a wait ended, with the id of its request. Named by the wait's key. */
@@ -148,6 +163,21 @@ export class Records {
     const sql = 'SELECT body FROM records WHERE run = ? AND kind = ? ORDER BY position';
     const rows = await this.database.read<{ body: string }>(sql, run, kind);
     return Promise.all(rows.map(({ body }) => this.cipher.decrypt<RecordKinds[K]>(body)));
+  }
+
+  /** Reads one page of a log. Its records must be written under a lock, so that their positions commit in order. */
+  async listAfter<K extends RecordKind>(
+    kind: K,
+    run: string,
+    after: number,
+    limit: number,
+  ): Promise<{ position: number; value: RecordKinds[K] }[]> {
+    const sql =
+      'SELECT position, body FROM records WHERE run = ? AND kind = ? AND position > ? ORDER BY position LIMIT ?';
+    const rows = await this.database.read<{ position: number; body: string }>(sql, run, kind, after, limit);
+    return Promise.all(
+      rows.map(async ({ position, body }) => ({ position, value: await this.cipher.decrypt<RecordKinds[K]>(body) })),
+    );
   }
 
   async put<K extends RecordKind>(kind: K, name: string, run: string, value: RecordKinds[K]): Promise<void> {

@@ -68,7 +68,7 @@ interface ModelCall extends ModelCallSpec {
 }
 
 /** The key covers everything that the model has been told, so a reply is reused only for the same conversation. */
-export function getModelCallKey({ conversation, transcript, additions, mode }: TurnRequest): string {
+export function getModelCallKey({ conversation, transcript, additions, mode }: Omit<TurnRequest, 'turn'>): string {
   return `${conversation}/${hashKey(transcript, toCanonicalJson(additions), mode)}`;
 }
 

@@ -25,6 +25,7 @@ import {
   type RecordedReply,
 } from './ask-model.js';
 import { planSummary, requireFitsContextWindow, trimTranscript } from './compact-transcript.js';
+import { logAnswer, logReply, logReplyStart } from './log-parts.js';
 import { deferCallSchemas } from './record-call-schemas.js';
 import { getCallParsingOptions, parseAnswer, parseReply } from './replies/parse-reply.js';
 import { getReplyText, toTranscriptParts } from './replies/reply-parts.js';
@@ -44,6 +45,7 @@ type TurnFunction = (
 export const runTurn: Operation<'turn'> = async (context, turn) => {
   const resolved = await resolveAgent(context, turn.seat);
   const newEntries = await toTranscriptEntries(context.store, turn, resolved.prompts);
+  await logReplyStart(context, resolved, turn);
   try {
     if (turn.mode === 'trim') return await runTrimTurn(context, resolved, turn, newEntries);
     if (turn.mode === 'summary') return await runSummaryTurn(context, resolved, turn, newEntries);
@@ -72,6 +74,7 @@ const runReplyTurn: TurnFunction = async (context, resolved, turn, newEntries) =
   });
   const { transcript, parts } = await runAfterModelCallHook(context, resolved, turn, reply.transcript);
   const parsedReply = await parseReply(context.store, resolved, turn, parts, reply.finish);
+  await logReply(context, turn, getReplyText(parts), parsedReply);
   const said = truncate(getReplyText(parts), SAID_CHARACTERS) || undefined;
   return { said, ...spending, transcript, move: parsedReply };
 };
@@ -139,7 +142,7 @@ function reportTurn(
 }
 
 /** Points the conversation's record, from which clients read transcripts, at `transcript`. */
-async function saveLatestTranscript(
+export async function saveLatestTranscript(
   context: OperationContext,
   { conversation, agent }: Pick<TurnRequest, 'conversation' | 'agent'>,
   transcript: string,
@@ -207,5 +210,6 @@ export const adoptToolResult: Operation<'adopt'> = async (context, request) => {
     notice: "A tool's result stands as the answer.",
   } satisfies TranscriptNode);
   await saveLatestTranscript(context, request, transcript);
+  await logAnswer(context, request.agent.role, { reply: hashKey(context.call.key), text });
   return { answer, transcript };
 };

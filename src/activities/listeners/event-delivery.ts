@@ -2,6 +2,7 @@
 // begin in the order of the events and none waits for another, so a slow or failing listener delays neither a run nor
 // another listener. Retries are scheduled in the store and not by a retry library, because they must outlive the worker.
 
+import { getChatFlowName } from '../../define/compile/chat-flows.js';
 import type { RequestAnnouncement } from '../../define/project.js';
 import type { EventType, RunEvent } from '../../protocol/run-events.js';
 import { hashKey } from '../../security/hash.js';
@@ -13,6 +14,7 @@ import { toFailure } from '../user-code/to-failure.js';
 import { withTimeout } from '../user-code/with-timeout.js';
 import { ClosedRequests } from './closed-requests.js';
 import { getAudienceKey, hasListeners } from './event-routing.js';
+import { prepareWebhookCall, wantsEvent } from './webhooks.js';
 
 const POLL_MS = 1000;
 const TIMEOUT_MS = 10_000;
@@ -41,8 +43,10 @@ interface Listener {
   key: string;
   /** Names the listener in the log. */
   title: string;
+  /** Whether events of this type are queued for the listener. */
+  wants(type: EventType): boolean;
   /** Returns the call to make, or nothing if the event no longer matters. */
-  prepare(delivery: LeasedDelivery): Promise<(() => unknown) | undefined>;
+  prepare(delivery: LeasedDelivery): Promise<((signal: AbortSignal) => unknown) | undefined>;
   inFlight: number;
   /** The listener failed while the worker was stopping, so its backlog is left to other workers. */
   suspended?: boolean;
@@ -56,7 +60,7 @@ export function getRetryDelayMs(attempt: number): number | undefined {
 export class EventDelivery {
   readonly #audiences: string[];
   readonly #listeners: Listener[];
-  /** The keys of the project's `listeners`, without that of `onRequest`. */
+  /** The keys of the project's `listeners` and `webhooks`, without that of `onRequest`. */
   readonly #listenerKeys: string[];
   readonly #onRequestKey: string;
   readonly #results: DeliveryResult[] = [];
@@ -68,7 +72,8 @@ export class EventDelivery {
 
   constructor(private readonly worker: WorkerEnvironment) {
     const { project, namespaceId = '', taskQueue = '' } = worker;
-    this.#audiences = [...project.catalogue.keys()].map((name) => getAudienceKey(worker, name));
+    const names = new Set([...project.catalogue.keys(), ...(project.agents ?? []).map(getChatFlowName)]);
+    this.#audiences = [...names].map((name) => getAudienceKey(worker, name));
     const sources = (project.listeners ?? []).map(String);
     this.#listeners = (project.listeners ?? []).map((listener, index) => ({
       // A listener has no name, and its position changes when a deploy adds another, so its source text identifies it.
@@ -79,12 +84,22 @@ export class EventDelivery {
         sources.slice(0, index).filter((source) => source === sources[index]).length,
       ),
       title: `listeners[${index}]`,
+      wants: () => true,
       prepare:
         async ({ event }) =>
         () =>
           listener(event),
       inFlight: 0,
     }));
+    for (const [index, webhook] of (project.webhooks ?? []).entries()) {
+      this.#listeners.push({
+        key: hashKey(namespaceId, taskQueue, 'webhook', webhook.url ?? '', webhook.allow ?? ''),
+        title: `webhooks[${index}]`,
+        wants: (type) => wantsEvent(webhook, type),
+        prepare: (delivery) => prepareWebhookCall(worker, webhook, delivery),
+        inFlight: 0,
+      });
+    }
     this.#listenerKeys = this.#listeners.map(({ key }) => key);
     this.#onRequestKey = hashKey(namespaceId, taskQueue, 'onRequest');
     if (project.onRequest) this.#listeners.push(this.#createRequestListener());
@@ -132,9 +147,7 @@ export class EventDelivery {
       this.#adoptedAt = performance.now();
     }
     const selectListeners = ({ type }: RunEvent): string[] =>
-      type in ANNOUNCEMENT_REASONS && project.onRequest
-        ? [...this.#listenerKeys, this.#onRequestKey]
-        : this.#listenerKeys;
+      this.#listeners.filter((listener) => listener.wants(type)).map(({ key }) => key);
     let found = await store.deliveries.enqueueDueEvents(this.#audiences, this.#listenerKeys, selectListeners);
     for (const listener of this.#listeners) {
       const freeSlots = listener.suspended ? 0 : MAX_CALLS_IN_FLIGHT - listener.inFlight;
@@ -151,7 +164,7 @@ export class EventDelivery {
     try {
       const call = await listener.prepare(delivery);
       const limit = { timeoutMs: TIMEOUT_MS, what: 'It' };
-      const retryInMs = await withTimeout(new AbortController().signal, limit, async () => call?.()).then(
+      const retryInMs = await withTimeout(new AbortController().signal, limit, async (signal) => call?.(signal)).then(
         () => undefined,
         (error: unknown) => this.#reportFailure(listener, delivery, error),
       );
@@ -185,7 +198,13 @@ export class EventDelivery {
       if (!request || ((attempt > 1 || reason) && (await closed.has(run, request)))) return undefined;
       return () => project.onRequest?.({ runId, tenant, request, reason });
     };
-    return { key: this.#onRequestKey, title: 'onRequest', prepare, inFlight: 0 };
+    return {
+      key: this.#onRequestKey,
+      title: 'onRequest',
+      wants: (type) => type in ANNOUNCEMENT_REASONS,
+      prepare,
+      inFlight: 0,
+    };
   }
 
   /** A deploy that edits a listener changes its key. The old key's backlog goes to the listeners that the deploy added. */

@@ -12,8 +12,8 @@ interface RoutingWorker {
   taskQueue?: string;
 }
 
-export function hasListeners({ listeners = [], onRequest }: Project): boolean {
-  return listeners.length > 0 || onRequest !== undefined;
+export function hasListeners({ listeners = [], webhooks = [], onRequest }: Project): boolean {
+  return listeners.length + webhooks.length > 0 || onRequest !== undefined;
 }
 
 export function getAudienceKey({ namespaceId = '', taskQueue = '' }: RoutingWorker, name: string): string {

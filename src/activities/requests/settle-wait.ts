@@ -13,6 +13,7 @@ import {
 import { addTaint, joinTaint } from '../../protocol/stored-value.js';
 import { findChanges } from '../../security/approvals/argument-changes.js';
 import { hashKey } from '../../security/hash.js';
+import { logPart } from '../agent/log-parts.js';
 import type { Operation, OperationContext } from '../operation-context.js';
 import { findStep } from '../user-code/find-definitions.js';
 import { findEditObjection } from './edited-decisions.js';
@@ -31,7 +32,10 @@ export const openWait: Operation<'openWait'> = async (context, { spec: given, no
   // A signature covers the id. Deriving the id from the key makes a signature valid for this request alone.
   const opened = await records.putOnce('wait', spec.key, run, { id: hashKey(spec.key, nonce).slice(0, 16), deadline });
   const settlement = await records.get('settlement', spec.key);
-  if (spec.kind === 'message') return { ...opened, settlement };
+  if (spec.kind === 'message') {
+    await logPart(context, spec.key, { type: 'turn-end', name: spec.name });
+    return { ...opened, settlement };
+  }
 
   const requirement = await getRequestRequirement(context, spec, stored);
   const target = { key: spec.key, request: opened.id, digest: spec.digest, proposedArgs: stored?.call?.args.normal };
@@ -103,5 +107,6 @@ async function evaluateMessage(
     await artifacts.offload(parsed.data),
     joinTaint(untrusted ? [`message ${spec.name}`] : [], parsed.taint),
   );
+  await logPart(context, spec.key, { type: 'message', name: spec.name, id: message.id, data: parsed.data });
   return { settlement: { decision: message.id, data: stored, at: Date.now(), by: [] } };
 }

@@ -71,8 +71,10 @@ export async function getSignatureRequirement(
   return { approvers: project.approvers ?? frozen.approvers, rules, tenant: call.run.tenant, escalatedTo };
 }
 
-export const getVoteRecordName = (key: string, decision: string, publicKey: string): string =>
-  JSON.stringify([key, decision, publicKey]);
+export const getVoteRecordName = (key: string, decision: string, signerId: string): string =>
+  JSON.stringify([key, decision, signerId]);
+
+const getVotersRecordName = (key: string, decision: string): string => JSON.stringify([key, decision]);
 
 /** Stores a signed decision in place of the signer's earlier one. If it does not count, the reason is returned. */
 export async function castVote(
@@ -85,11 +87,17 @@ export async function castVote(
   const approver = identifyApprover(requirement, statement, signature);
   if (typeof approver === 'string') return approver;
   const vote = { comment, data, args, signature: signature as string };
-  await store.records.put('vote', getVoteRecordName(key, decision, approver.publicKey), call.run.key, vote);
+  await store.records.put('vote', getVoteRecordName(key, decision, approver.id), call.run.key, vote);
+  if (!approver.signsForCallers) return undefined;
+  // The root workflow has a request's decisions evaluated one at a time, so no other write can come in between.
+  const name = getVotersRecordName(key, decision);
+  await store.records.put('voters', name, call.run.key, [
+    ...new Set(await store.records.get('voters', name)).add(approver.id),
+  ]);
   return undefined;
 }
 
-/** The stored votes for a decision that are valid now. An approver has at most one. */
+/** The stored votes for a decision that are valid now. A name has at most one, even if its owner has both a key and a login. */
 export async function listVotes(
   { store, call }: OperationContext,
   requirement: SigningRequirement,
@@ -97,14 +105,16 @@ export async function listVotes(
   decision: string,
 ): Promise<CountedVote[]> {
   const counted: CountedVote[] = [];
-  for (const approver of requirement.approvers) {
-    const vote = await store.records.get('vote', getVoteRecordName(key, decision, approver.publicKey));
+  const { approvers } = requirement;
+  const hasServer = approvers.some(({ signsForCallers }) => signsForCallers);
+  const callers = (hasServer && (await store.records.get('voters', getVotersRecordName(key, decision)))) || [];
+  for (const id of [...approvers.map(({ publicKey }) => publicKey), ...callers]) {
+    const vote = await store.records.get('vote', getVoteRecordName(key, decision, id));
     if (!vote) continue;
     const { signature, ...signed } = vote;
-    if (
-      identifyApprover(requirement, { run: call.run.id, request, digest, decision, ...signed }, signature) === approver
-    )
-      counted.push({ ...vote, name: approver.name, changes: findDecidedChanges(decision, proposedArgs, vote.args) });
+    const signer = identifyApprover(requirement, { run: call.run.id, request, digest, decision, ...signed }, signature);
+    if (typeof signer !== 'string' && signer.id === id && !counted.some(({ name }) => name === signer.name))
+      counted.push({ ...vote, name: signer.name, changes: findDecidedChanges(decision, proposedArgs, vote.args) });
   }
   return counted;
 }

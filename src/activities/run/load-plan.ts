@@ -47,6 +47,7 @@ export const loadPlan: Operation<'load'> = async (context, request) => {
     unicodePlaceholders: true,
     joinsOperations: true,
     savesActions: true,
+    logsParts: true,
     holdsErrors: context.project.onUnhandledError === 'hold' || undefined,
     isQueued: (isNewRoot && (await loadTenantLimits(context)).concurrentRuns !== undefined) || undefined,
     granularity: context.project.granularity,
@@ -56,6 +57,7 @@ export const loadPlan: Operation<'load'> = async (context, request) => {
     count: Array.isArray(value) ? value.length : undefined,
   };
   if (root) await store.records.put('plan', call.run.key, call.run.key, entry.plan);
+  if (request.webhooks) await store.records.put('webhooks', call.run.key, call.run.key, request.webhooks);
   if (root && untrusted) await store.records.put('untrusted', call.run.key, call.run.key, untrusted);
   if (fork)
     await store.records.put('forkOf', call.run.key, call.run.key, { key: fork.key, resumes: fork.from === undefined });

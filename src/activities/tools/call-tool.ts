@@ -12,6 +12,7 @@ import { addTaint, getTaint, joinTaint, previewStored, type StoredValue } from '
 import { hashKey } from '../../security/hash.js';
 import { observeTool } from '../../telemetry/observe-calls.js';
 import { truncate } from '../../text.js';
+import { findToolCallId, logToolResult } from '../agent/log-parts.js';
 import { createFileReader } from '../files/read-file.js';
 import { watchFields } from '../flow/watch-fields.js';
 import type { Operation, OperationContext } from '../operation-context.js';
@@ -42,11 +43,28 @@ interface ToolResult {
 
 export const callTool: Operation<'tool'> = async (context, request) => {
   const result = await (isAgentCaller(request.by)
-    ? callToolForAgent(context, request)
+    ? logOutcome(context, request, callToolForAgent(context, request))
     : executeToolCall(context, request));
   if (!request.authoriseOnly) await reportRepeatedCall(context, request);
   return result;
 };
+
+/** A reader of the run's parts sees each result at once, although the agent gets it only with the others of its turn. */
+async function logOutcome(
+  context: OperationContext,
+  request: ToolCallRequest,
+  call: Promise<StoredValue>,
+): Promise<StoredValue> {
+  try {
+    const result = await call;
+    if (!request.authoriseOnly) await logToolResult(context, findToolCallId(context), result);
+    return result;
+  } catch (error) {
+    if (error instanceof FailureError)
+      await logToolResult(context, findToolCallId(context), { value: error.failure.message }, true);
+    throw error;
+  }
+}
 
 /**
  * An agent's later turns depend on what this call told it. If a retry or a fork told it something else, those turns

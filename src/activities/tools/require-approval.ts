@@ -12,8 +12,9 @@ import type { Receipt } from '../../protocol/store-reads.js';
 import { getTaint } from '../../protocol/stored-value.js';
 import { intersectEditable } from '../../security/approvals/argument-changes.js';
 import { computeRequestDigest } from '../../security/approvals/request-digest.js';
-import { explainIneligible, getQuorum } from '../../security/approvals/signing-policy.js';
+import { countSigners, explainIneligible, getQuorum } from '../../security/approvals/signing-policy.js';
 import { truncate } from '../../text.js';
+import { findToolCallId } from '../agent/log-parts.js';
 import { type OperationContext, refuseOperation } from '../operation-context.js';
 import {
   findLatestSettlement,
@@ -72,6 +73,7 @@ export async function requireApproval(
       await requireEnoughApprovers(context, toolCall, key, rules, reminders?.escalate?.roles);
       return {
         ...subject,
+        toolCallId: 'seat' in request.by ? findToolCallId(context) : undefined,
         taint: taint.length > 0 ? taint : undefined,
         expiresInMs,
         reminders,
@@ -149,7 +151,7 @@ async function requireEnoughApprovers(
   const eligible = requirement.approvers.filter(
     (approver) => !explainIneligible(approver, { ...requirement, escalatedTo }),
   );
-  if (eligible.length >= getQuorum(rules)) return;
+  if (countSigners(eligible) >= getQuorum(rules)) return;
   refuseOperation(
     `This call of ${tool.name} needs ${getQuorum(rules)} of the project's approvers, and ${eligible.length} may sign it. The run goes on when a worker lists more.`,
   );

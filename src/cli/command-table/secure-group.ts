@@ -1,13 +1,24 @@
 import { createOption } from 'commander';
 import type { CommandSpec } from './command-spec.js';
-import { createIntegerOption } from './shared-options.js';
+import { createIntegerOption, createRepeatableOption } from './shared-options.js';
 
 export const SECURE_COMMANDS: CommandSpec[] = [
   {
     usage: 'keys <kind>',
-    summary: 'Make an "approver" key, which signs decisions, or an "encryption" key.',
-    options: [createOption('--out <file>', "the approver's private key file (default: approver.key)")],
-    examples: ['keys approver --out ~/.config/evercrew/approver.key', 'keys encryption'],
+    summary: 'Make an "approver", "encryption", "api" or "webhook" key.',
+    options: [
+      createOption('--out <file>', "the approver's private key file (default: approver.key)"),
+      createOption('--name <name>', 'who holds the API key'),
+      createRepeatableOption('--role <role>', 'start, read, decide, admin, or a role that approvals name'),
+      createOption('--tenant <tenant>', 'the only tenant that the API key can reach'),
+      createOption('--list', 'list the API keys').conflicts(['name', 'role', 'tenant', 'revoke']),
+      createOption('--revoke <id>', 'revoke an API key').conflicts(['name', 'role', 'tenant']),
+    ],
+    examples: [
+      'keys approver --out ~/.config/evercrew/approver.key',
+      'keys encryption',
+      'keys api --name shop --role start --role read',
+    ],
     load: () => import('../commands/keys-command.js'),
   },
   {

@@ -12,14 +12,18 @@ const operationsOptions = [
   createOption('--heartbeat-timeout <duration>', "Temporal's heartbeat timeout for new runs (default: 45s)"),
 ];
 
+const keyOption = createOption('--key <file>', 'the private key that signs for callers (default: EVERCREW_HTTP_KEY)');
+
 export const SERVE_COMMANDS: CommandSpec[] = [
   {
     usage: 'dev',
-    summary: 'Run the embedded server, its Web UI and a worker.',
+    summary: 'Run the embedded server, its Web UI, a worker and the HTTP API.',
     detail: 'State is kept in .evercrew (EVERCREW_HOME). Restart it to load changes to the project.',
     options: [
       createIntegerOption('--port <port>', "the server's port (default: 7233 if free)", 0, 65_535),
       createIntegerOption('--ui-port <port>', "the Web UI's port (default: 8233 if free)", 0, 65_535),
+      createIntegerOption('--http-port <port>', "the HTTP API's port (default: 8300 if free)", 0, 65_535),
+      keyOption,
       modelOption,
       assignOption,
       ...operationsOptions,
@@ -36,6 +40,21 @@ export const SERVE_COMMANDS: CommandSpec[] = [
     examples: ['worker --task-queue payments', 'worker --health 8081 --metrics 9464 --log info'],
     longRunning: true,
     load: () => import('../commands/worker-command.js'),
+  },
+  {
+    usage: 'serve',
+    summary: 'Serve the HTTP API.',
+    detail: 'Without TEMPORAL_ADDRESS it also runs the embedded server and a worker. With it, it is only a client.',
+    options: [
+      createIntegerOption('--port <port>', 'the port (default: 8300)', 0, 65_535),
+      createOption('--host <address>', 'the address to listen on (default: 127.0.0.1)'),
+      keyOption,
+      modelOption,
+      assignOption,
+    ],
+    examples: ['serve', 'serve --host 0.0.0.0 --port 8300'],
+    longRunning: true,
+    load: () => import('../commands/serve-command.js'),
   },
   {
     usage: 'doctor',

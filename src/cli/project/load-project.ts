@@ -74,6 +74,7 @@ function buildFallbackAliases(resolver: Jiti): Record<string, string> {
     ...(isUnresolvable('zod') && { zod: dirname(fileURLToPath(import.meta.resolve('zod/package.json'))) }),
     ...(isUnresolvable('evercrew') && {
       'evercrew/client': resolveOwnFile('client.js'),
+      'evercrew/http': resolveOwnFile('http.js'),
       'evercrew/worker': resolveOwnFile('worker.js'),
       'evercrew/testing': resolveOwnFile('testing/index.js'),
       'evercrew/tools': resolveOwnFile('tools/index.js'),

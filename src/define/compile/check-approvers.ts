@@ -3,7 +3,12 @@
 import { z } from 'zod';
 import type { FrozenSignerRule, SignerRule } from '../../protocol/requests.js';
 import { parsePublicKey } from '../../security/approvals/signing-keys.js';
-import { type Approver, applyRuleDefaults, satisfiesRule } from '../../security/approvals/signing-policy.js';
+import {
+  type Approver,
+  applyRuleDefaults,
+  countSigners,
+  satisfiesRule,
+} from '../../security/approvals/signing-policy.js';
 import { quoteNames } from '../../text.js';
 import { DefinitionError } from '../definition-error.js';
 import { findDuplicates } from '../definition-names.js';
@@ -26,6 +31,7 @@ export const approverOptionSchemas = {
         publicKey: publicKeySchema,
         roles: z.array(is.text).optional(),
         tenants: z.array(is.text).min(1).optional(),
+        signsForCallers: is.flag.optional(),
       }),
     )
     .min(1, 'expected at least one approver; leave the option out to take unsigned decisions'),
@@ -46,7 +52,7 @@ export function checkApprovers(
       return [`${subject}: roles and quorum need project({ approvers }), which lists the keys.`];
     const rule = applyRuleDefaults(signerRule, approvalDefaults);
     const { roles, quorum = 1 } = rule;
-    const eligibleCount = approvers.filter((approver) => satisfiesRule(approver, rule)).length;
+    const eligibleCount = countSigners(approvers.filter((approver) => satisfiesRule(approver, rule)));
     const eligibleApprovers = roles ? `approvers with one of the roles ${quoteNames(roles)}` : 'approvers';
     return eligibleCount < quorum
       ? [`${subject}: the quorum is ${quorum}, and the number of ${eligibleApprovers} is ${eligibleCount}.`]

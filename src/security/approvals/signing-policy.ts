@@ -1,7 +1,7 @@
 // Decides whose signatures count for a request, and how many a decision needs.
 import type { Decision, FrozenSignerRule, SignerRule } from '../../protocol/requests.js';
 import { quoteNames } from '../../text.js';
-import { type SignedStatement, verifyStatement } from './signatures.js';
+import { type SignedStatement, verifyForCaller, verifyStatement } from './signatures.js';
 
 /** One approver's signed decision, which counts towards a quorum. */
 export type Vote = Pick<Decision, 'comment' | 'data' | 'args'> & { signature: string };
@@ -16,6 +16,19 @@ export interface Approver {
   roles?: readonly string[];
   /** The tenants whose requests the approver may decide. Default: those of all runs. */
   tenants?: readonly string[];
+  /**
+   * Makes this the key of an HTTP server, which signs for the people who have logged in to it. Each counts under their
+   * own name, with those of their roles that this entry has too. Default: false.
+   */
+  signsForCallers?: boolean;
+}
+
+/** Whoever made a decision. `id` is their public key, or for a logged-in person the server's key and their name. */
+export type Signer = Approver & { id: string };
+
+/** How many people these approvers stand for. */
+export function countSigners(approvers: readonly Approver[]): number {
+  return approvers.some(({ signsForCallers }) => signsForCallers) ? Number.POSITIVE_INFINITY : approvers.length;
 }
 
 /** A project's approvers, and the rule for requests that set none of their own. */
@@ -79,12 +92,20 @@ export function identifyApprover(
   requirement: SigningRequirement,
   statement: SignedStatement,
   signature: string | undefined,
-): Approver | string {
+): Signer | string {
   if (signature === undefined) return 'The project lists approvers, so a decision must be signed. Give it your key.';
-  const publicKey = verifyStatement(statement, signature);
+  const forCaller = verifyForCaller(statement, signature);
+  const publicKey = forCaller?.publicKey ?? verifyStatement(statement, signature);
   if (publicKey === undefined)
     return 'The signature is not valid for this run, request, decision, comment, data and args.';
   const approver = requirement.approvers.find((candidate) => candidate.publicKey === publicKey);
   if (!approver) return `The key ${publicKey} is not that of any of the project's approvers.`;
-  return explainIneligible(approver, requirement) ?? approver;
+  if (forCaller && !approver.signsForCallers)
+    return `The key of ${approver.name} may not sign for other people. It needs "signsForCallers".`;
+  if (!forCaller && approver.signsForCallers)
+    return `The key of ${approver.name} signs only for people who have logged in to the HTTP API.`;
+  const { name, roles } = forCaller?.caller ?? approver;
+  const id = forCaller ? `${publicKey} ${name}` : publicKey;
+  const signer = { ...approver, id, name, roles: roles?.filter((role) => approver.roles?.includes(role)) };
+  return explainIneligible(signer, requirement) ?? signer;
 }

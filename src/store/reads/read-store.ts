@@ -2,8 +2,10 @@ import type { OpenRequest } from '../../protocol/inbox.js';
 import type { StoreReadName, StoreReads } from '../../protocol/store-reads.js';
 import { previewFork } from '../forks/fork-preview.js';
 import { queryMemories } from '../memory/query-memories.js';
+import { readParts } from '../part-log.js';
 import type { Store } from '../store.js';
 import { readTranscript } from '../transcripts.js';
+import { readThread } from './read-thread.js';
 import { readRunProgress } from './run-progress.js';
 
 const READERS: {
@@ -11,6 +13,14 @@ const READERS: {
 } = {
   events: (store, { run, after }) => store.events.listAfter(run, after),
   chunks: (store, { run, after }) => store.events.listChunksAfter(run, after),
+  parts: readParts,
+  versions: (store, { feed, runs }) => store.events.readVersions(feed, runs),
+  thread: readThread,
+  turnDelivered: async ({ records }, { run, message, mark }) => {
+    const name = `${run}|${message}`;
+    return (await (mark ? records.putOnce('delivered', name, run, true) : records.get('delivered', name))) ?? false;
+  },
+  apiKey: async (store, { id }) => (await store.records.get('apiKey', id)) ?? null,
   artifact: (store, { digest }) => store.artifacts.get(digest),
   receipts: (store, { run }) => store.receipts.listEffects(run),
   fork: (store, { fork, plan }) => previewFork(store, fork, plan),

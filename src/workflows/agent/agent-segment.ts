@@ -46,7 +46,7 @@ export async function runTurnsInSegment(
 }
 
 export function mayRunTurnsInSegment(scope: Scope, state: ConversationState, team: Team): boolean {
-  return mayBeginSegment(scope, () => createNotes(state, team));
+  return !team.isStoppable && mayBeginSegment(scope, () => createNotes(state, team));
 }
 
 /**

@@ -49,6 +49,8 @@ export interface Team {
   effects: string[];
   /** How often each tool with a `maxUsageCount` has been used. All tasks of a crew share these counts. */
   toolUses: { counts: Record<string, number> };
+  /** Whether `run.stopTurn()` ends this work. It then runs in no segment, whose progress a stop would lose. */
+  isStoppable?: boolean;
 }
 
 export function createTeam(scope: Scope, crewScope = scope): Team {

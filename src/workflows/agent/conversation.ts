@@ -28,6 +28,7 @@ import {
   toTurnRequest,
 } from './conversation-state.js';
 import { requestModelReply } from './model-turn.js';
+import { runStoppableTurns } from './stoppable-turns.js';
 import { runToolCalls, type ToolCallResult } from './tool-calls.js';
 
 /** One agent working on one task, step or delegated piece of work. */
@@ -105,9 +106,12 @@ export class Conversation {
     const scope = this.scope.within(scopeName);
     const limitMs = state.agent.maxExecutionTimeMs;
     const message = `${role} went over its maxExecutionTime of ${formatTimeLimit(limitMs ?? 0)}.`;
+    const runTurns = () => this.#runTurns(scope);
     let answer: AgentAnswer;
     try {
-      answer = await withTimeLimit(scope, limitMs, { code: 'execution_time', message }, () => this.#runTurns(scope));
+      answer = await withTimeLimit(scope, limitMs, { code: 'execution_time', message }, () =>
+        this.team.isStoppable ? runStoppableTurns(scope, state, runTurns) : runTurns(),
+      );
     } catch (error) {
       throw this.#taintFailure(error);
     }

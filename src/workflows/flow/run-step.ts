@@ -6,6 +6,7 @@ import type { FanOutPlan, StepPlan } from '../../protocol/flow-plan.js';
 import type { FollowUp, StepFunctionRequest } from '../../protocol/operations.js';
 import { addTaint, type StoredValue } from '../../protocol/stored-value.js';
 import { Conversation } from '../agent/conversation.js';
+import { createTeam } from '../agent/conversation-state.js';
 import { requestToolCall } from '../agent/tool-calls.js';
 import { callOperation } from '../run/call-operation.js';
 import { runChild } from '../run/child-workflow.js';
@@ -150,7 +151,8 @@ async function runAgent(
 ): Promise<StoredValue> {
   const agentRef = { as: 'step', flow: plan.name, step: step.name } as const;
   const promptInputs = { inputs: position.input, ...prompt, thread: thread?.before };
-  const conversation = await Conversation.open(scope, agentRef, promptInputs);
+  const isStoppable = thread && scope.run.info.logsParts && plan.steps.some(({ kind }) => kind === 'receive');
+  const conversation = await Conversation.open(scope, agentRef, promptInputs, { ...createTeam(scope), isStoppable });
   const { raw, value } = await conversation.answerWithoutReview();
   gate.isOff = conversation.canSkip('screen');
   if (thread) thread.after = addTaint({ value: conversation.transcript }, conversation.taint);

@@ -76,6 +76,7 @@ export async function runReceiveStep(scope: Scope, context: VisitContext<StepPla
   const flow = context.plan.name;
   const spec = { kind: 'message', key: `${key}/message@${epoch}`, source, flow, name, expiresInMs } as const;
   const settlement = await scope.remember('message', () => scope.workflow.awaitSettlement(spec, halt));
+  scope.workflow.turnStop.beginTurn();
   const message = requireNotExpired(settlement, `No message named "${name}"`, expiresInMs);
   // The worker has tainted the data if the deployed step is untrusted. A step that was untrusted when the run began
   // stays so, even if a deploy has since changed that.

@@ -18,7 +18,7 @@ export type LoadedRun = OperationResult<'load'>;
 const UNKNOWN_NAME_TIMEOUT_MS = 10_000;
 
 export async function loadRun(run: WorkflowRun, firstArgument: unknown): Promise<LoadedRun> {
-  const { parent, fork, undo, each } = run.args;
+  const { parent, fork, undo, each, webhooks } = run.args;
   const { workflowType: name, workflowId } = workflowInfo();
   const loaded = await run.scope.remember('load', async (scope) => {
     const input = parent?.input ?? { value: parseRunInput(firstArgument) };
@@ -26,7 +26,7 @@ export async function loadRun(run: WorkflowRun, firstArgument: unknown): Promise
     run.inputPreview = previewStored(input);
     if (!parent) scope.emit('run.started', { name, forkOf: fork?.of, undoOf: undo?.of });
 
-    const request = { name, input, fork, undo, rows: each !== undefined, root: !parent };
+    const request = { name, input, fork, undo, rows: each !== undefined, root: !parent, webhooks };
     const failIfRefused = parent ? undefined : { afterMs: UNKNOWN_NAME_TIMEOUT_MS, code: 'unknown_name' };
     const result = await callOperation(scope, 'load', request, { name: `${name}.plan`, failIfRefused });
     if (parent) run.outbox.addRecord('plan', workflowId, result.plan);
@@ -58,6 +58,7 @@ function completeRunInfo({ info, args }: WorkflowRun, loaded: LoadedRun): RunInf
     heartbeatTimeoutMs: parent ? info.heartbeatTimeoutMs : loaded.heartbeatTimeoutMs,
     pythonProgram: parent ? info.pythonProgram : loaded.pythonProgram,
     stream: info.stream || loaded.stream,
+    logsParts: parent ? info.logsParts : ((info.stream || loaded.stream) && loaded.logsParts) || undefined,
     // A child's model calls count against its own spend counter and against those of all its ancestors.
     ledgers: parent ? [...info.ledgers, { key: `${info.key}|${parent.key}`, limits }] : [{ key: info.key, limits }],
   };

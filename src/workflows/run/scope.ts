@@ -18,6 +18,7 @@ import type { EventOutbox } from './event-outbox.js';
 import { Halted, type HaltFlag } from './halt.js';
 import type { InFlightLimiter } from './in-flight-limiter.js';
 import type { TaskBoundaries } from './task-boundaries.js';
+import type { TurnStop } from './turn-stop.js';
 
 const NESTED_SCOPE_PREFIX = 'in ';
 const RESULT_PREFIX = 'did ';
@@ -66,6 +67,7 @@ export interface WorkflowContext extends SharedContext {
   readonly limiter: InFlightLimiter;
   readonly taskBoundaries: TaskBoundaries;
   readonly earlyOutcomes: EarlyOutcomes;
+  readonly turnStop: TurnStop;
   /** The activity types that are known to be too slow for a local activity. */
   readonly slowCalls: Set<string>;
   /** The keys of the children that were stopped, and then cleaned up or undid effects. Their work cannot be tried again. */
@@ -152,6 +154,11 @@ export class Scope {
     this.clearWithin(name);
     this.notes[RESULT_PREFIX + name] = { value };
     return value;
+  }
+
+  /** Returns what `remember` has kept under this name, if its work has ended. */
+  findRemembered<Value>(name: string): Value | undefined {
+    return (getOwn(this.notes, RESULT_PREFIX + name) as { value: Value } | undefined)?.value;
   }
 
   hasNote(name: string): boolean {

@@ -43,6 +43,12 @@ const OPTION_VALIDATORS: Partial<Record<keyof RunArguments, [Validator, string]>
   ],
   each: [hasFields({ concurrency: isIntegerBetween(1, MAX_CONCURRENCY) }), `{"concurrency": 1 to ${MAX_CONCURRENCY}}`],
   score: [hasFields({ llm: optional(isShortString) }), 'an object'],
+  webhooks: [
+    (value) =>
+      Array.isArray(value) &&
+      value.every(hasFields({ url: isString, events: optional(Array.isArray), fields: optional(isRecord) })),
+    'a list such as [{"url": "https://..."}]',
+  ],
   fork: [
     hasFields({ of: isShortString, key: isShortString, from: optional(isShortString), state: optional(isRecord) }),
     'left to the client',

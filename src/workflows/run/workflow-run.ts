@@ -33,6 +33,7 @@ import { LateQueryGuard } from './late-queries.js';
 import { type Notes, Scope, type ScopeLocation, type WorkflowContext } from './scope.js';
 import { TaskBoundaries } from './task-boundaries.js';
 import { yieldToOtherWork } from './timers.js';
+import { TurnStop } from './turn-stop.js';
 
 export type FinalStatus = Pick<OperationResult<'report'>, 'status' | 'outcome' | 'error'>;
 
@@ -42,6 +43,7 @@ export class WorkflowRun implements WorkflowContext {
   readonly taskBoundaries = new TaskBoundaries(this);
   readonly outbox = new EventOutbox();
   readonly earlyOutcomes = new EarlyOutcomes(this.outbox);
+  readonly turnStop = new TurnStop();
   readonly slowCalls = new Set<string>();
   readonly notes: Notes = {};
   /** Why some work is not moving, by its key. The root also holds the notices of its children. */

@@ -4,6 +4,7 @@
 
 import { defineQuery, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
 import { VERDICTS_QUERY, type VerdictsQueryResult } from '../../protocol/signal-verdicts.js';
+import { STOP_TURN_SIGNAL } from '../../protocol/stream-parts.js';
 import { UNDO_ON_CANCEL_SIGNAL } from '../../protocol/undo.js';
 import type { Scope } from '../run/scope.js';
 import { type BrokerState, createBrokerState } from './broker-state.js';
@@ -49,6 +50,9 @@ export function listenForRootSignals(
   });
   setHandler(defineSignal(UNDO_ON_CANCEL_SIGNAL), () => void scope.note('undoOnCancel', () => true), {
     description: 'Makes a cancel of this run undo its effects too.',
+  });
+  setHandler(defineSignal(STOP_TURN_SIGNAL), () => scope.workflow.turnStop.request(), {
+    description: 'Stops the current turn of a conversation.',
   });
   return { state, broker, mailbox };
 }

@@ -1,0 +1,131 @@
+// Serves the HTTP API on a port, for `serve` and `dev`.
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { createServer, type Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { inspect } from 'node:util';
+import { getRequestListener } from '@hono/node-server';
+import type { Project } from '../define/project.js';
+import { EvercrewError } from '../errors.js';
+import { singleToken } from '../http/authenticators.js';
+import { createHandler } from '../http/create-handler.js';
+import { LOOPBACK } from '../temporal/embedded/ports.js';
+import { formatListenAddress } from '../worker/listen-address.js';
+import { loadApproverKey } from './arguments/approver-key.js';
+import type { Session } from './session.js';
+
+export interface HttpServerOptions {
+  /** Default: 8300, or with `mayMove` any free port if that one is taken. */
+  port?: number;
+  mayMove?: boolean;
+  host?: string;
+  /** The file with the key that signs for callers. */
+  key?: string;
+}
+
+export interface HttpServer {
+  url: string;
+  /** Set if the project has no authenticator. */
+  token?: string;
+  /** Begins to answer requests, which have waited until now. */
+  start(): Promise<void>;
+  /** Ends the streams, and lets the other requests finish. */
+  close(): Promise<void>;
+}
+
+const DEFAULT_PORT = 8300;
+const DRAIN_MS = 30_000;
+const LOOPBACK_HOSTS = ['localhost', LOOPBACK, '[::1]'];
+
+/** Takes the port at once, so that a command fails before it has started anything else. */
+export async function openHttpServer(
+  session: Session,
+  project: Project,
+  options: HttpServerOptions,
+): Promise<HttpServer> {
+  const { host = LOOPBACK } = options;
+  const isLoopback = ['localhost', LOOPBACK, '::1'].includes(host);
+  const { authenticate, hosts } = project.http ?? {};
+  if (!authenticate && !isLoopback)
+    throw new EvercrewError(
+      'no_authenticator',
+      `Serving on ${host} needs project({ http: { authenticate } }), such as apiKeys() from evercrew/http.`,
+    );
+  const token = authenticate ? undefined : await readOrCreateToken(session.home);
+  const http = {
+    ...project.http,
+    authenticate: authenticate ?? singleToken(token ?? '', 'local'),
+    hosts: isLoopback ? [...LOOPBACK_HOSTS, ...(hosts ?? [])] : hosts,
+  };
+  const signingKey = await loadApproverKey(options.key, 'EVERCREW_HTTP_KEY');
+  const draining = new AbortController();
+  const onError = (error: unknown): void =>
+    session.output.printWarning(error instanceof EvercrewError ? error.message : inspect(error));
+  let handler: Promise<(request: Request) => Promise<Response>> | undefined;
+  let markStarted = (): void => {};
+  const started = new Promise<void>((resolve) => (markStarted = resolve));
+  const getHandler = () =>
+    (handler ??= started.then(async () => {
+      const { client } = await session.connect();
+      return createHandler({
+        client,
+        project: { ...project, http },
+        basePath: '',
+        signingKey,
+        signal: draining.signal,
+        onError,
+      });
+    }));
+
+  // The adapter would otherwise replace the global Request and Response, which a worker's tools in this process use too.
+  const server = createServer(
+    getRequestListener(async (request) => (await getHandler())(request), { overrideGlobalObjects: false }),
+  );
+  const port = await listen(server, host, options);
+  return {
+    url: `http://${formatListenAddress({ host, port })}`,
+    token,
+    async start() {
+      markStarted();
+      await getHandler();
+    },
+    async close() {
+      draining.abort();
+      const closed = new Promise((resolve) => server.close(resolve));
+      // A connection that becomes idle later would otherwise stay open for its client's next request.
+      const sweep = setInterval(() => server.closeIdleConnections(), 50);
+      const limit = setTimeout(() => server.closeAllConnections(), handler ? DRAIN_MS : 0);
+      await closed;
+      clearInterval(sweep);
+      clearTimeout(limit);
+    },
+  };
+}
+
+async function listen(server: Server, host: string, { port, mayMove }: HttpServerOptions): Promise<number> {
+  try {
+    await once(server.listen(port ?? DEFAULT_PORT, host), 'listening');
+    return (server.address() as AddressInfo).port;
+  } catch (cause) {
+    if (mayMove && port === undefined) return listen(server, host, { port: 0 });
+    const message = `Cannot serve HTTP on ${formatListenAddress({ host, port: port ?? DEFAULT_PORT })}: ${(cause as Error).message}.`;
+    throw new EvercrewError('port_in_use', message, { cause });
+  }
+}
+
+/** The token outlasts a restart, so that a client can reconnect with it. */
+async function readOrCreateToken(home: string): Promise<string> {
+  const file = join(home, 'http-token');
+  await mkdir(home, { recursive: true, mode: 0o700 });
+  await writeFile(file, randomBytes(24).toString('base64url'), { flag: 'wx', mode: 0o600 }).catch(
+    (error: NodeJS.ErrnoException) => {
+      if (error.code !== 'EEXIST') throw error;
+    },
+  );
+  const token = (await readFile(file, 'utf8')).trim();
+  if (token.length < 16)
+    throw new EvercrewError('bad_key', `The token in ${file} is too short. Delete the file, and a new one is made.`);
+  return token;
+}
