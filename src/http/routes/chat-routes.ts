@@ -40,7 +40,8 @@ type UiMessage = z.infer<typeof messageSchema>;
 
 const bodySchema = z.looseObject({
   id: textSchema.describe("The chat's id."),
-  messages: z.array(z.unknown()).min(1).describe('UI messages. Only the last is read.'),
+  messages: z.array(z.unknown()).optional().describe('UI messages. Only the last is read.'),
+  message: z.unknown().optional().describe('The last message alone, in place of "messages".'),
   trigger: z.string().optional(),
   messageId: z.string().optional(),
   input: z.unknown().optional().describe("The run's input, which is read with the chat's first message."),
@@ -125,7 +126,7 @@ export const CHAT_ROUTES = [
     body: bodySchema,
     responses: { 200: STREAM_RESPONSE },
     handle(call) {
-      const last = validate(messageSchema, call.body.messages.at(-1), 'The last message');
+      const last = validate(messageSchema, call.body.message ?? call.body.messages?.at(-1), 'The last message');
       return last.role === 'user' ? sendUserMessage(call, last) : sendApprovals(call, call.body.id, last);
     },
   }),

@@ -106,11 +106,11 @@ export class Conversation {
     const scope = this.scope.within(scopeName);
     const limitMs = state.agent.maxExecutionTimeMs;
     const message = `${role} went over its maxExecutionTime of ${formatTimeLimit(limitMs ?? 0)}.`;
-    const runTurns = () => this.#runTurns(scope);
+    const runTurns = (answerScope: Scope) => this.#runTurns(answerScope);
     let answer: AgentAnswer;
     try {
       answer = await withTimeLimit(scope, limitMs, { code: 'execution_time', message }, () =>
-        this.team.isStoppable ? runStoppableTurns(scope, state, runTurns) : runTurns(),
+        this.team.isStoppable ? runStoppableTurns(scope, state, runTurns) : runTurns(scope),
       );
     } catch (error) {
       throw this.#taintFailure(error);

@@ -41,7 +41,8 @@ export async function requestModelReply(scope: Scope, state: ConversationState, 
     retries.next = undefined;
     scope.throwIfHalted();
 
-    const result = await callModel(scope, state, retries);
+    const call = () => callModel(scope, state, retries);
+    const result = await (team.isStoppable ? scope.workflow.turnStop.cancelOnStop(call) : call());
     retries.outage = undefined;
     if ('modelFailure' in result) {
       if (!tryPlanShrink(state, retries, result.modelFailure))

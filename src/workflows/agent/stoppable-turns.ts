@@ -3,22 +3,29 @@
 import type { AgentAnswer, ParsedReply } from '../../protocol/conversation-types.js';
 import { getTaint, joinTaint } from '../../protocol/stored-value.js';
 import { callOperation } from '../run/call-operation.js';
+import { Halted, HaltFlag } from '../run/halt.js';
 import type { Scope } from '../run/scope.js';
 import { type ConversationState, toTurnRequest } from './conversation-state.js';
 import type { ToolCallResult } from './tool-calls.js';
 
-const NO_RESULT = 'The turn was stopped before this call returned. If it had begun, it may have taken effect.';
+const NO_RESULT = 'The turn was stopped while this call waited for a person, or before it began. Do not rely on it.';
 
 export async function runStoppableTurns(
   scope: Scope,
   state: ConversationState,
-  runTurns: () => Promise<AgentAnswer>,
+  runTurns: (scope: Scope) => Promise<AgentAnswer>,
 ): Promise<AgentAnswer> {
-  const noteStop = (): void => void scope.note('stopped', () => true);
-  const finished = scope.hasNote('stopped')
-    ? undefined
-    : await scope.workflow.turnStop.runUntilStopped(runTurns, noteStop);
-  if (finished) return finished;
+  const halt = new HaltFlag(scope.location.halt);
+  const stop = (): void => {
+    scope.note('stopped', () => true);
+    halt.raise();
+  };
+  if (scope.hasNote('stopped')) stop();
+  try {
+    return await scope.workflow.turnStop.listenDuring(() => runTurns(scope.with({ halt })), stop);
+  } catch (error) {
+    if (!(error instanceof Halted) || scope.location.halt.raised) throw error;
+  }
 
   const results = listResults(scope.within(`turn-${state.turns + 1}`));
   const additions = [...state.additions, ...results];

@@ -1,7 +1,8 @@
-// Stops one turn of a conversation. Unlike a cancellation, it ends only the agents that speak in a thread, and the flow
-// goes on. A stop holds until the flow takes its next message.
+// Stops one turn of a conversation. It halts the agents that speak in a thread, and the flow goes on. As in any halt, a
+// tool call in flight finishes and is recorded. Only a model call is cancelled. A stop holds until the next message.
 
 import { CancellationScope, isCancellation } from '@temporalio/workflow';
+import { Halted } from './halt.js';
 
 export class TurnStop {
   #isRequested = false;
@@ -9,33 +10,36 @@ export class TurnStop {
 
   request(): void {
     this.#isRequested = true;
-    for (const stop of this.#listeners) stop();
+    for (const listener of this.#listeners) listener();
   }
 
   beginTurn(): void {
     this.#isRequested = false;
   }
 
-  /** Returns nothing if the turn is stopped before `work` has ended. `onStop` runs before the work is cancelled. */
-  async runUntilStopped<Result>(work: () => Promise<Result>, onStop: () => void): Promise<Result | undefined> {
-    if (this.#isRequested) {
-      onStop();
-      return undefined;
-    }
-    const workScope = new CancellationScope();
-    const stop = (): void => {
-      onStop();
-      workScope.cancel();
-    };
-    this.#listeners.add(stop);
+  /** Calls `onStop` if the turn is stopped before `work` has ended, or has been stopped already. */
+  async listenDuring<Result>(work: () => Promise<Result>, onStop: () => void): Promise<Result> {
+    if (this.#isRequested) onStop();
+    this.#listeners.add(onStop);
     try {
-      return await workScope.run(work);
-    } catch (error) {
-      if (isCancellation(error) && workScope.consideredCancelled && !CancellationScope.current().consideredCancelled)
-        return undefined;
-      throw error;
+      return await work();
     } finally {
-      this.#listeners.delete(stop);
+      this.#listeners.delete(onStop);
+    }
+  }
+
+  /** Cancels `work` on a stop, and then throws `Halted`. */
+  async cancelOnStop<Result>(work: () => Promise<Result>): Promise<Result> {
+    const workScope = new CancellationScope();
+    try {
+      return await this.listenDuring(
+        () => workScope.run(work),
+        () => workScope.cancel(),
+      );
+    } catch (error) {
+      const wasStopped =
+        isCancellation(error) && workScope.consideredCancelled && !CancellationScope.current().consideredCancelled;
+      throw wasStopped ? new Halted() : error;
     }
   }
 }
