@@ -1,0 +1,3 @@
+import { createApproverKey } from 'evercrew/client';
+
+export const serverKey = createApproverKey().publicKey;
