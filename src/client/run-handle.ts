@@ -100,12 +100,12 @@ export class Run<Output = unknown, Outcomes extends NameSet = NameSet, Message e
     return followEvents(this.#context, this.id, options);
   }
 
-  /** Yields the chunks of model replies as they are generated. The run must have been started with `stream`. */
-  stream(options?: WaitOptions & { parts?: undefined }): AsyncGenerator<Chunk>;
   /** Yields the run's messages, replies, tool calls, requests and ends of turns. It must have been started with `stream`. */
   stream(options: PartOptions): AsyncGenerator<StreamPart>;
-  stream(options: (WaitOptions & { parts?: undefined }) | PartOptions = {}): AsyncGenerator<Chunk | StreamPart> {
-    return options.parts
+  /** Yields the chunks of model replies as they are generated. The run must have been started with `stream`. */
+  stream(options?: WaitOptions): AsyncGenerator<Chunk>;
+  stream(options: WaitOptions | PartOptions = {}): AsyncGenerator<Chunk | StreamPart> {
+    return 'parts' in options && options.parts
       ? followParts(this.#context, this.id, options)
       : followChunks(this.#context, this.id, options.signal);
   }

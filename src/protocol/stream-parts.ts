@@ -32,9 +32,11 @@ export interface PartPayloads {
   /** The whole reply. Its text takes the place of the pieces. */
   reply: { reply: string; text: string; toolCalls: ToolCall[]; stopped?: true };
   'tool-result': { toolCallId: string; result: Json; failed?: true };
+  /** The run has put a question to a person. */
   request: { request: PendingRequest };
   /** `decision` is absent if the request was withdrawn. */
   'request-closed': { request: string; decision?: string };
+  /** A step has called `publish`. */
   published: { name: string; data?: Json };
   'step-failed': { source: string; error: RunError };
   /** The run waits for its next message, at the `.receive` step of this name. */
