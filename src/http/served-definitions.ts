@@ -1,6 +1,7 @@
 // What a project offers over HTTP: only what it lists itself. A crew or sub-flow that is merely a step of a flow cannot
 // be started, since that would skip the flow's own checks and requests.
 
+import { hasErrorCode } from '../client/server-errors.js';
 import { prepareStart, startRun } from '../client/start-run.js';
 import type { CatalogueEntry, Runnable } from '../define/compile/catalogue.js';
 import { listRequiredCrewInputs } from '../define/crew-definition.js';
@@ -12,7 +13,7 @@ import { EvercrewError } from '../errors.js';
 import type { JsonObject } from '../json/json.js';
 import type { RunWebhook } from '../protocol/run-types.js';
 import { quoteNames } from '../text.js';
-import { deriveRunId, toRunId } from './caller-scope.js';
+import { deriveRunId, findReachableRun, toRunId } from './caller-scope.js';
 import type { RouteCall } from './route.js';
 
 export const IDEMPOTENCY_HEADER = {
@@ -59,9 +60,11 @@ export interface ServedStart {
 
 /** Starts a run for the caller's tenant, and returns its id. */
 export async function startServedRun(
-  { client: { context }, project, caller }: RouteCall,
+  call: RouteCall,
   { name, input, id, stream, webhooks = [] }: ServedStart,
 ): Promise<string> {
+  const { project, caller } = call;
+  const { context } = call.client;
   const refused = webhooks.find(({ url }) => !findAllowingWebhook(project.webhooks, url));
   if (refused)
     throw new EvercrewError(
@@ -72,9 +75,17 @@ export async function startServedRun(
   // A client that was connected without the project has checked nothing.
   if (!context.options.project)
     await precheckInput(getEntry(project, name), prepared.input, project.hooks?.beforeKickoff !== undefined);
-  return startRun(
-    context,
-    { ...prepared, start: { ...prepared.start, webhooks: webhooks.length > 0 ? webhooks : undefined } },
-    id,
+  const start = { ...prepared.start, webhooks: webhooks.length > 0 ? webhooks : undefined };
+  if (id === undefined) return startRun(context, { ...prepared, start }, undefined);
+  const conflict = await startRun(context, { ...prepared, start }, id).then(
+    () => undefined,
+    (error: unknown) => {
+      if (!hasErrorCode(error, 'id_in_use')) throw error;
+      return error as EvercrewError;
+    },
   );
+  // The id may be that of a run on another task queue or of another tenant, which is neither described nor returned.
+  if (!(await findReachableRun(call, id))) throw new EvercrewError('id_in_use', 'The id is in use. Choose another.');
+  if (conflict) throw conflict;
+  return id;
 }
