@@ -71,14 +71,25 @@ function listParameters({ path, query, headers = {} }: Route): JsonObject[] {
       schema: text,
     })),
     ...Object.entries(fields as JsonObject).map(([name, schema]) => ({ name, in: 'query', schema })),
-    ...Object.entries(headers).map(([name, description]) => ({ name, in: 'header', description, schema: text })),
+    ...Object.entries(headers).map(([name, description]) => ({
+      name,
+      in: 'header',
+      description,
+      schema: { type: 'string' },
+    })),
   ];
 }
 
 function describeBody({ body, takesFiles }: Route): JsonObject | undefined {
   if (body) return { required: !body.safeParse({}).success, content: toJsonContent(body, 'input') };
-  const schema = { type: 'object', required: ['file'], properties: { file: { type: 'string', format: 'binary' } } };
-  return takesFiles && { required: true, content: { 'multipart/form-data': { schema } } };
+  const file = { type: 'string', format: 'binary' };
+  const form = { type: 'object', required: ['file'], properties: { file } };
+  return (
+    takesFiles && {
+      required: true,
+      content: { 'multipart/form-data': { schema: form }, 'application/octet-stream': { schema: file } },
+    }
+  );
 }
 
 function describeResponse({ description, schema, isStream }: ResponseSpec): JsonObject {

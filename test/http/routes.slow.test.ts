@@ -91,11 +91,12 @@ it("shows a crew's transcripts, files and usage, and forks it within its tenant"
   expect(refused).toMatchObject({ status: 400, code: 'bad_fork' });
 });
 
-it('takes a file from a form', async () => {
+it('takes a file from a form, and refuses a request without one', async () => {
   const body = new FormData();
   body.set('file', new File(['a,b'], 'march.csv'));
   const { body: report } = await api.post('/v1/files', { body });
   expect(report).toMatchObject({ name: 'march.csv', type: 'text/csv', size: 3 });
+  expect(await api.post('/v1/files', { query: { name: 'forgotten.txt' } })).toMatchObject({ status: 400 });
   expect(await api.post('/v1/files', { body: new FormData() })).toMatchObject({ status: 400, code: 'bad_file' });
 });
 

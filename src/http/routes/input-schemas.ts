@@ -15,7 +15,7 @@ export const chosenIdSchema = z
 
 export const pageFields = {
   limit: z.coerce.number().int().min(1).max(1000).optional().describe('Default: 100.'),
-  cursor: z.string().min(1).max(20_000).optional().describe('The "next" of the page before.'),
+  cursor: z.string().min(1).max(8000).optional().describe('The "next" of the page before.'),
 };
 
 export const tenantField = textSchema.optional().describe('Only for an admin who has no tenant.');

@@ -16,7 +16,8 @@ export const UPLOAD_ROUTE = defineRoute({
   responses: { 201: { description: 'The reference to pass in an input or a message.', schema: fileSchema } },
   async handle({ client, caller, request, query }) {
     const type = request.headers.get('content-type') ?? '';
-    const body = new Response(await readBytes(request, { takesFiles: true }), { headers: { 'content-type': type } });
+    const bytes = await readBytes(request, { takesFiles: true });
+    const body = new Response(bytes, { headers: { 'content-type': type } });
     const file = /^multipart\/form-data/i.test(type)
       ? await body.formData().then(
           (form) => form.get('file'),
@@ -25,7 +26,7 @@ export const UPLOAD_ROUTE = defineRoute({
       : new File([await body.blob()], query.name ?? '', {
           type: type.replace(/^application\/x-www-form-urlencoded.*/, ''),
         });
-    if (file === null || typeof file === 'string' || (query.name ?? file.name) === '')
+    if (bytes.length === 0 || file === null || typeof file === 'string' || (query.name ?? file.name) === '')
       throw new EvercrewError(
         'bad_file',
         'Send a form with a file in its field "file", or send the bytes with "?name=".',
