@@ -84,7 +84,7 @@ beforeAll(async () => {
 afterAll(() => served.close());
 
 it('refuses every route to a caller with no identity, a wrong role or another tenant', async () => {
-  expect(Object.keys(listCases()).sort()).toEqual([...operations.keys()].sort());
+  expect(new Set(Object.keys(listCases()))).toEqual(new Set(operations.keys()));
   expect((await send('GET /v1/chat/{name}/{id}', owner)).text).toContain('the secret');
   for (const [key, { roles, outsider = 404 }] of Object.entries(listCases())) {
     expect.soft((await send(key, undefined)).status, key).toBe(401);

@@ -69,7 +69,8 @@ it('pages through runs and requests, and cancels', async () => {
     await eventually(async () => {
       const first = (await caller.get(route, { query: { limit: 2 } })).body;
       const second = (await caller.get(route, { query: { limit: 2, cursor: first.next } })).body;
-      expect([...first.items, ...second.items].map((item) => item.runId ?? item.id).sort()).toEqual(ids.toSorted());
+      const listed: string[] = [...first.items, ...second.items].map((item) => item.runId ?? item.id);
+      expect(listed.toSorted()).toEqual(ids.map(String).toSorted());
       expect(second.next).toBeUndefined();
       expect(await caller.get(route, { query: { cursor: 'x' } })).toMatchObject({ status: 400 });
     });
