@@ -5,7 +5,7 @@ import { hasErrorCode } from '../client/server-errors.js';
 import { prepareStart, startRun } from '../client/start-run.js';
 import type { CatalogueEntry, Runnable } from '../define/compile/catalogue.js';
 import { listRequiredCrewInputs } from '../define/crew-definition.js';
-import { findAllowingWebhook } from '../define/options/webhook-options.js';
+import { DEFAULT_WEBHOOK_EVENTS, findAllowingWebhook } from '../define/options/webhook-options.js';
 import type { Project } from '../define/project.js';
 import { toJsonSchema } from '../define/schema/zod-schemas.js';
 import { precheckInput } from '../define/validate-run-input.js';
@@ -65,12 +65,7 @@ export async function startServedRun(
 ): Promise<string> {
   const { project, caller } = call;
   const { context } = call.client;
-  const refused = webhooks.find(({ url }) => !findAllowingWebhook(project.webhooks, url));
-  if (refused)
-    throw new EvercrewError(
-      'webhook_not_allowed',
-      `No "allow" in the project's webhooks covers ${JSON.stringify(refused.url)}.`,
-    );
+  for (const webhook of webhooks) requireDeliverable(project, webhook);
   const prepared = await prepareStart(context, name, input, { tenant: caller.tenant, stream });
   // A client that was connected without the project has checked nothing.
   if (!context.options.project)
@@ -81,11 +76,23 @@ export async function startServedRun(
     () => undefined,
     (error: unknown) => {
       if (!hasErrorCode(error, 'id_in_use')) throw error;
-      return error as EvercrewError;
+      return error;
     },
   );
   // The id may be that of a run on another task queue or of another tenant, which is neither described nor returned.
   if (!(await findReachableRun(call, id))) throw new EvercrewError('id_in_use', 'The id is in use. Choose another.');
   if (conflict) throw conflict;
   return id;
+}
+
+function requireDeliverable(project: Project, { url, events }: RunWebhook): void {
+  const entry = findAllowingWebhook(project.webhooks, url);
+  if (!entry)
+    throw new EvercrewError(
+      'webhook_not_allowed',
+      `No "allow" in the project's webhooks covers ${JSON.stringify(url)}.`,
+    );
+  if (!events || (entry.events ?? DEFAULT_WEBHOOK_EVENTS).some((type) => events.includes(type))) return;
+  const message = `${JSON.stringify(url)} would get nothing. The project's entry for it must list one of the events ${quoteNames(events)}.`;
+  throw new EvercrewError('webhook_not_allowed', message);
 }

@@ -63,6 +63,12 @@ it("sends a CrewAI kickoff's meta to its webhook", async () => {
   expect(await awaitDeliveries('/callers/crew', id)).toMatchObject([{ payload: { meta: { order: 7 } } }]);
 });
 
+it('refuses a URL for events that its entry does not deliver', async () => {
+  const body = { inputs: { topic: 'tides' }, stepWebhookUrl: `${receiver.url}/callers/steps` };
+  const answer = await api.post('/crewai/{name}/kickoff', { path: { name: 'notes' }, body });
+  expect(answer).toMatchObject({ status: 400, code: 'webhook_not_allowed' });
+});
+
 it('follows no redirect', async () => {
   const id = await startEcho({ webhook: `${receiver.url}/callers/moved` });
   await awaitDeliveries('/callers/moved', id, 2);
