@@ -28,6 +28,7 @@ export type Reply = { text: string } | { tool: string; args: unknown };
 const DELEGATE = 'delegate_work_to_coworker';
 const STRUCTURED_OUTPUT = 'structured_output';
 const DELEGATED_WORK = 'Do the delegated part of this sample.';
+const RECALLED_MEMORY = /<data source="memory [\s\S]*?<\/data>/g;
 const IGNORED_TOOLS = /^(ask_question_to_coworker|structured_output|code_interpreter|search_memory|save_to_memory)$/;
 const SCHEMA_INTRODUCTION = /(?:following format|format exactly|OpenAPI schema|with no other text):\s*(?=\{)/;
 
@@ -50,7 +51,8 @@ export function decide(conversation: Conversation, addition: string): Reply {
 
   const actions = replies.flatMap((reply) => /^Action: (.*)/m.exec(reply)?.[1] ?? []);
   const done = new Set([...conversation.called, ...actions].map(sanitizeToolName));
-  if (prompt.includes(DELEGATED_WORK)) done.add(DELEGATE);
+  // A manager may recall the work that it delegated in an earlier task, which does not make it a coworker.
+  if (prompt.replace(RECALLED_MEMORY, '').includes(DELEGATED_WORK)) done.add(DELEGATE);
   const next = (tools.length > 0 ? tools : readTextTools(prompt))
     .map((tool) => ({ ...tool, key: sanitizeToolName(tool.name) }))
     .filter(({ key }) => !done.has(key) && !IGNORED_TOOLS.test(key))
