@@ -39,15 +39,17 @@ def observe(cls, method_name):
 
 
 def observe_tools(module):
-    inherited = module.BaseTool.__pydantic_init_subclass__.__func__
+    inherited = getattr(module.BaseTool.__init_subclass__, "__func__", None)
 
     def on_subclass(cls, **kwargs):
-        inherited(cls, **kwargs)
+        if inherited:
+            inherited(cls, **kwargs)
         # CrewAI's own tools, for delegation and memory, are part of its agent loop.
         if not cls.__module__.startswith("crewai."):
             observe(cls, "_run")
 
-    module.BaseTool.__pydantic_init_subclass__ = classmethod(on_subclass)
+    # Evercrew wraps a tool's methods in a later hook, so a call that it answers from its records is not logged.
+    module.BaseTool.__init_subclass__ = classmethod(on_subclass)
     observe(module.Tool, "_run")
     observe(module.Tool, "run")
 
