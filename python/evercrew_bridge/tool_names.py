@@ -6,7 +6,7 @@ import hashlib
 import re
 import unicodedata
 
-_READS = re.compile(r"(Search|Scrape|Read|Crawl|Extract|Load).*Tool$")
+_READS = re.compile(r"(Search|Serper|Scrape|Read|Crawl|Extract|Load).*Tool$")
 # These take SQL from the model.
 _QUERIES_DATABASE = re.compile(r"Snowflake|SingleStore|MySQL|PG")
 
