@@ -125,7 +125,7 @@ def _bind_method(flow: object, name: str, method: Function) -> Function:
 def _restore_method(flow: object, flow_id: str, branch: Branch) -> object:
     """Parallel methods may start in another order in a replay, so a flow's records are applied in their own order."""
     worker = get_worker()
-    worker.has_called = True
+    worker.has_called, worker.is_before_recorded_call = True, False
     with _lock:
         while branch.id not in _restored_results:
             try:

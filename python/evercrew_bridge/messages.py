@@ -43,6 +43,7 @@ class WorkerMessage(TypedDict, total=False):
     type: str
     id: str
     seed: str
+    hasCalls: bool
     input: JsonObject
     recordings: Recordings
     result: Json

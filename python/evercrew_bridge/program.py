@@ -19,6 +19,7 @@ from crewai.lite_agent import LiteAgentOutput  # type: ignore[attr-defined]
 from . import direct_tool_calls, flows, kickoffs, models, printing, questions, traffic
 from .branches import follow_threads, is_called_by_project
 from .clock import record_clock
+from .deletions import keep_earlier_output
 from .errors import describe_error
 from .messages import Channel, Json, Settings, to_json
 from .patching import Function, wrap
@@ -43,6 +44,7 @@ def run_program(port: int, token: str, settings: Settings) -> NoReturn:
     worker = connect(Channel(port, token), settings)
     printing.redirect_output()
     follow_threads()
+    keep_earlier_output(worker)
     record_clock(worker.clock)
     derive_randomness(worker.seed)
     ending: dict[str, Json]

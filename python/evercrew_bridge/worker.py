@@ -72,6 +72,8 @@ class Worker:
         self._messages = channel.receive()
         start = next(self._messages)
         self.seed, self.input = start["seed"], start["input"]
+        # Set in a replay until it reaches recorded work. An earlier process has run all the code up to there.
+        self.is_before_recorded_call = start["hasCalls"]
         self._add_recordings(start)
         threading.Thread(target=self._serve, name="evercrew", daemon=True).start()
 
@@ -81,7 +83,7 @@ class Worker:
         call_digest = digest(self.seed, branch.id, json.dumps([description["kind"], identity], sort_keys=True))[:24]
         call_id = f"{call_digest}-{branch.count(call_digest)}"
         self._calls[call_id] = opened = _OpenCall(branch, functions)
-        self.has_called = True
+        self.has_called, self.is_before_recorded_call = True, False
         try:
             self.send(type="call", id=call_id, branch=branch.id, site=find_call_site(), description=description)
             return _to_result(opened.answer.result(), call_id)

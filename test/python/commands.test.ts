@@ -37,7 +37,7 @@ import requests
 from crewai import Agent, Crew, Task
 from crewai.project import CrewBase, agent, crew, task
 from crewai.tools import BaseTool
-from crewai_tools import FileReadTool, FileWriterTool
+from crewai_tools import FileReadTool, FileWriterTool, SerperDevTool
 
 open("imported", "w").close()
 
@@ -93,6 +93,7 @@ describe('the commands', () => {
     expect(report.python.tools).toMatchObject([
       { name: 'FileReadTool', effect: 'read' },
       { name: 'FileWriterTool', effect: 'once' },
+      { name: 'SerperDevTool', effect: 'read' },
       { name: 'give_a_refund', effect: 'once', approval: true },
     ]);
     expect(report.warnings).toEqual([

@@ -56,6 +56,12 @@ describe.each(CREWAI_VERSIONS)('a replay on CrewAI %s', (version) => {
     },
   );
 
+  it.concurrent('keeps what tools have written in a folder that the entry point empties', async () => {
+    const started = await start('replays.empties_output');
+    await answerLater(started, 'yes');
+    expect(await started.completed()).toMatchObject({ output: ['page', 'single', false, false] });
+  });
+
   it.concurrent('repeats no tool or callback when the process is killed at every model call', async () => {
     const started: Started = await start('replays.crashes', {
       onModelCall: () => process.kill(started.pids().at(-1)!, 'SIGKILL'),

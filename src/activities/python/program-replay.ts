@@ -39,7 +39,8 @@ export class ProgramReplay {
     const [start] = log.entries;
     if (start?.type !== 'start') throwFailure('internal', 'The store lacks the log of the Python program.');
     this.#announced = this.#lengthAtStart = log.entries.length;
-    execution.process.send({ ...start, recordings: collectRecordings(log.entries) });
+    const hasCalls = log.entries.some(({ type }) => type === 'call');
+    execution.process.send({ ...start, hasCalls, recordings: collectRecordings(log.entries) });
   }
 
   /** Plays the entries that are new, and appends what the program has done since. After one error, it always rejects. */

@@ -23,7 +23,7 @@ export type WorkerRequest =
 
 export type WorkerMessage =
   | WorkerRequest
-  | { type: 'start'; seed: string; input: Json; recordings: Recordings }
+  | { type: 'start'; seed: string; input: Json; hasCalls: boolean; recordings: Recordings }
   | { type: 'recordings'; recordings: Recordings }
   | { type: 'answer'; id: string; result?: Json; failure?: RunError };
 

@@ -1,6 +1,8 @@
 import asyncio
 import datetime
+import os
 import random
+import shutil
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +41,29 @@ def crashes():
     kept = Path(f"{TAG}.txt").read_text()
     Path(f"{TAG}.txt").unlink()
     return [sent, drafts, ask(f"SAY {kept}") == kept]
+
+
+def empties_output():
+    folder, single, scratch = Path(f"{TAG}-out"), Path(f"{TAG}-single"), Path(f"{TAG}-scratch")
+    if folder.exists():
+        shutil.rmtree(folder)
+    os.makedirs(folder / "pages")
+    single.unlink(missing_ok=True)
+    scratch.write_text("temporary")
+    os.remove(scratch)
+
+    @tool("write")
+    def write() -> str:
+        """Writes the pages."""
+        (folder / "pages" / "one").write_text("page")
+        single.write_text("single")
+        return "written"
+
+    make_crew(make_task("CALL write {}", make_agent(tools=[write]))).kickoff()
+    input("Go on?")
+    found = [(folder / "pages" / "one").read_text(), single.read_text(), scratch.exists()]
+    shutil.rmtree(folder)
+    return [*found, folder.exists()]
 
 
 def keeps_function():
