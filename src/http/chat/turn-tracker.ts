@@ -44,9 +44,7 @@ export class TurnTracker {
   *listUpdates(turn: ChatTurn): Generator<TurnUpdate> {
     const { items } = turn;
     const { answered } = this.continuation;
-    if (!this.#hasSkipped)
-      this.#index = items.findLastIndex((item) => item.kind === 'request' && answered.includes(item.request.id)) + 1;
-    this.#hasSkipped = true;
+    if (!this.#hasSkipped) this.#skipWhatClientHas(turn);
 
     yield* this.#listResults(turn);
     for (let item = items[this.#index]; item; item = items[this.#index]) {
@@ -66,11 +64,27 @@ export class TurnTracker {
       this.#shownAsOpen.set(item.request.id, item.isOpen);
       yield { type: 'waiting', item };
     }
-    // A client sends its answers only when every other call of the reply has a result.
+    // A client sends its answers only when every other call of the reply has a result, so a call that waits for
+    // someone else puts off the pause.
+    const own = requests.filter(
+      (item) => toAnswer.includes(item) || (item.isOpen && answered.includes(item.request.id)),
+    );
     const isSettled = ({ id, outcome }: ChatCall): boolean =>
-      outcome !== undefined || requests.some(({ isOpen, toolCallId }) => isOpen && (toolCallId ?? id) === id);
+      outcome !== undefined || own.some(({ toolCallId }) => (toolCallId ?? id) === id);
     if (turn.hasEnded) yield { type: 'end', error: turn.error };
     else if (toAnswer.length > 0 && listCalls(turn).every(isSettled)) yield { type: 'pause', items: toAnswer };
+  }
+
+  #skipWhatClientHas(turn: ChatTurn): void {
+    const { answered, results } = this.continuation;
+    const hasResult = ({ id }: ChatCall): boolean => results.includes(id);
+    const lastShown = turn.items.findLastIndex((item) =>
+      item.kind === 'reply'
+        ? item.calls.some(hasResult)
+        : item.kind === 'request' && answered.includes(item.request.id),
+    );
+    this.#index = lastShown + 1;
+    this.#hasSkipped = true;
   }
 
   *#continueReply(reply: ChatReply): Generator<TurnUpdate> {

@@ -64,8 +64,13 @@ export async function* toUiChunks(
 ): AsyncGenerator<UiValue> {
   let isInStep = false;
   let isInText = false;
+  const calls: ChatCall[] = [];
   yield { type: 'start', messageId: getReplyMessageId(messageId) };
   for await (const update of updates) {
+    // A client looks for answers only in the last step, so approvals of parallel steps must share one. A reply that is
+    // being written needs its own, because a restart takes the whole step back.
+    if (update.type === 'reply-start' && update.reply.isComplete && calls.some(({ approval }) => approval?.isOpen))
+      continue;
     if (isInStep && ['reply-start', 'pause', 'end'].includes(update.type)) yield { type: 'finish-step' };
     switch (update.type) {
       case 'reply-start':
@@ -86,6 +91,7 @@ export async function* toUiChunks(
       case 'reply-end':
         if (isInText) yield { type: 'text-end', id: update.reply.id };
         isInText = false;
+        calls.push(...update.reply.calls);
         for (const { id, name, args } of update.reply.calls)
           yield { type: 'tool-input-available', toolCallId: id, toolName: name, input: args };
         break;

@@ -84,3 +84,18 @@ it('yields after a cursor exactly the parts that came after it', () => {
     { seed: 18, numRuns: 300 },
   );
 });
+
+it("prompts for an approval only once another person's has a result, and shows that call once", () => {
+  const log = new ChatLog({ receive: { name: 'message' }, speakers: [] });
+  const add = (part: object) => log.add(part as Parameters<ChatLog['add']>[0]);
+  const listTypes = (tracker: TurnTracker) => [...tracker.listUpdates(log.latestTurn)].map(({ type }) => type);
+  add({ type: 'message', name: 'message', id: 'm', data: 'Hello' });
+  for (const id of ['mine', 'theirs']) add({ type: 'request', request: { id, kind: 'approval', tool: 'pay' } });
+  const tracker = new TurnTracker(({ request }) => request.id === 'mine');
+  expect(listTypes(tracker).at(-1)).toBe('waiting');
+  add({ type: 'request-closed', request: 'theirs', decision: 'approve' });
+  expect(listTypes(tracker)).toEqual(['result', 'waiting', 'pause']);
+
+  add({ type: 'request-closed', request: 'mine', decision: 'approve' });
+  expect(listTypes(new TurnTracker(() => true, { answered: ['mine'], results: ['theirs'] }))).toEqual(['result']);
+});
