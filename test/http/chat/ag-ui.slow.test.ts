@@ -31,7 +31,7 @@ const show = ({ messages }: HttpAgent) =>
   messages.map((message) =>
     [
       message.role,
-      message.content,
+      message.content as string | undefined,
       ...(('toolCalls' in message && message.toolCalls) || []).map((call) => call.function.arguments),
     ]
       .filter(Boolean)
