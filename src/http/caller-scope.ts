@@ -31,8 +31,9 @@ export function toRunId({ tenant }: Identity, chosenId: string): string {
   return tenant === undefined ? chosenId : `${hashKey('tenant', tenant).slice(0, 16)}~${chosenId}`;
 }
 
-export function deriveRunId({ tenant = '' }: Identity, kind: 'key' | 'chat', ...parts: string[]): string {
-  return `${kind}~${hashKey(JSON.stringify([tenant, ...parts]))}`;
+/** Projects on other task queues share the namespace's ids too. Runs are found again by this id, so it must not change. */
+export function deriveRunId({ client, caller }: Scoped, kind: 'key' | 'chat', ...parts: string[]): string {
+  return `${kind}~${hashKey(JSON.stringify([client.context.taskQueue, caller.tenant ?? '', ...parts]))}`;
 }
 
 /** Returns nothing unless the id is that of a run of this project that the caller may reach. */

@@ -44,10 +44,10 @@ export function describeInput({ kind, definition }: CatalogueEntry): JsonObject 
 }
 
 /** Returns the id that the caller has asked for, in its body or through an idempotency key. */
-export function chooseRunId({ caller, request }: RouteCall, id: string | undefined): string | undefined {
-  if (id !== undefined) return toRunId(caller, id);
-  const key = request.headers.get('idempotency-key');
-  return key ? deriveRunId(caller, 'key', key) : undefined;
+export function chooseRunId(call: RouteCall, id: string | undefined): string | undefined {
+  if (id !== undefined) return toRunId(call.caller, id);
+  const key = call.request.headers.get('idempotency-key');
+  return key ? deriveRunId(call, 'key', key) : undefined;
 }
 
 export interface ServedStart {

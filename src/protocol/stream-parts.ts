@@ -10,6 +10,9 @@ import type { StoredValue } from './stored-value.js';
 /** Stops the current turn of a conversation. It has no payload. */
 export const STOP_TURN_SIGNAL = 'evercrew:stopTurn';
 
+/** The code of the `tool.failed` event for a call that the workflow refuses, and that therefore reaches no worker. */
+export const TOOL_NOT_RUN = 'not_run';
+
 /** A tool call that a model has asked for. */
 export interface ToolCall {
   /** Identifies the call within its run. */

@@ -3,9 +3,10 @@
 import type { PendingRequest } from '../protocol/requests.js';
 import type { EventDraft } from '../protocol/run-events.js';
 import type { StoreReads } from '../protocol/store-reads.js';
-import type { LoggedPart, PartsPageEntry } from '../protocol/stream-parts.js';
+import { type LoggedPart, type PartsPageEntry, TOOL_NOT_RUN } from '../protocol/stream-parts.js';
 import { type SqlStatement, withLock } from './database/database.js';
 import type { Store } from './store.js';
+import { toToolCallId } from './tool-call-ids.js';
 
 const PAGE_SIZE = 200;
 
@@ -25,12 +26,12 @@ export function buildEventParts(store: Store, run: string, events: readonly Even
   return Promise.all(
     events.flatMap((event) => {
       const part = toPart(event);
-      return part ? [buildPartAppend(store, run, event.id, part)] : [];
+      return part ? [buildPartAppend(store, run, part.type === 'tool-result' ? part.toolCallId : event.id, part)] : [];
     }),
   );
 }
 
-function toPart({ type, source, payload }: EventDraft): LoggedPart | undefined {
+function toPart({ id, type, source, payload }: EventDraft): LoggedPart | undefined {
   switch (type) {
     case 'request.opened':
       return { type: 'request', request: payload.request };
@@ -40,6 +41,12 @@ function toPart({ type, source, payload }: EventDraft): LoggedPart | undefined {
       return { type: 'request-closed', request: payload.request };
     case 'message.ignored':
       return payload.id === undefined ? undefined : { type: 'message-ignored', id: payload.id, reason: payload.reason };
+    case 'tool.failed': {
+      const toolCallId = payload.code === TOOL_NOT_RUN && toToolCallId(id);
+      return toolCallId
+        ? { type: 'tool-result', toolCallId, result: { value: payload.message }, failed: true }
+        : undefined;
+    }
     case 'step.published':
       return { type: 'published', name: payload.name, data: payload.data };
     case 'step.failed':

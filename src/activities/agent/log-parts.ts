@@ -7,25 +7,17 @@ import type { StoredValue } from '../../protocol/stored-value.js';
 import type { LoggedPart } from '../../protocol/stream-parts.js';
 import { hashKey } from '../../security/hash.js';
 import { buildPartAppend } from '../../store/part-log.js';
+import { formatToolCallId, toToolCallId } from '../../store/tool-call-ids.js';
 import type { OperationContext } from '../operation-context.js';
 import { hasHook } from '../user-code/run-hooks.js';
 import { getModelCallKey } from './ask-model.js';
 import type { ResolvedAgent } from './resolve-agent.js';
 
-/** A coworker's keys begin with the key of the call that delegated to it, so the last match is the one that counts. */
-const TURN_KEY = /^(.*\/answer-\d+)\/turn-(\d+)(?:\/call-(\d+))?/s;
-
 export const getReplyId = (turn: Omit<TurnRequest, 'turn'>): string => hashKey(getModelCallKey(turn));
 
-/** A model's own ids may repeat from turn to turn, and a tool's operation is not told them, so the id is the call's place. */
-function formatToolCallId({ call }: OperationContext, turn: number, index: number): string {
-  return `call_${hashKey(TURN_KEY.exec(call.key)?.[1] ?? '', turn, index).slice(0, 24)}`;
-}
-
 /** For the operation of a tool. Returns nothing if no agent made the call. */
-export function findToolCallId(context: OperationContext): string | undefined {
-  const [, , turn, index] = (context.call.run.logsParts && TURN_KEY.exec(context.call.key)) || [];
-  return index === undefined ? undefined : formatToolCallId(context, Number(turn), Number(index));
+export function findToolCallId({ call }: OperationContext): string | undefined {
+  return call.run.logsParts && toToolCallId(call.key);
 }
 
 export function holdsText({ hooks }: ResolvedAgent, { agent }: Pick<TurnRequest, 'agent'>): boolean {
@@ -56,7 +48,7 @@ export async function logReplyStart(
 ): Promise<void> {
   if (!context.call.run.logsParts) return;
   for (const [index, { text, failed }] of turn.additions.filter((addition) => addition.kind === 'result').entries())
-    await logToolResult(context, formatToolCallId(context, turn.turn - 1, index), text, failed);
+    await logToolResult(context, formatToolCallId(context.call.key, turn.turn - 1, index), text, failed);
   if (turn.mode === 'trim' || turn.mode === 'summary') return;
   const start = { reply: getReplyId(turn), source: context.call.source, agent: turn.agent.role };
   await logPart(context, start.reply, {
@@ -76,7 +68,7 @@ export async function logReply(
   const { artifacts } = context.store;
   const calls = (parsed.kind === 'calls' ? parsed.calls : []).map((call, index) => ({
     call,
-    id: formatToolCallId(context, turn.turn, index),
+    id: formatToolCallId(context.call.key, turn.turn, index),
   }));
   const toolCalls = await Promise.all(
     calls.map(async ({ call, id }) => ({ id, name: call.name, args: await loadArguments(context, call) })),

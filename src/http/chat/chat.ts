@@ -33,7 +33,7 @@ export class Chat {
   ) {
     const { client, project, caller, params } = call;
     this.#target = requireChatTarget(project, params.name);
-    this.run = new Run(client.context, deriveRunId(caller, 'chat', params.name, caller.name, chatId));
+    this.run = new Run(client.context, deriveRunId(call, 'chat', params.name, caller.name, chatId));
     this.log = new ChatLog(this.#target);
   }
 

@@ -10,6 +10,7 @@ import type { ToolCallRequest } from '../../protocol/operations.js';
 import type { ToolPlan } from '../../protocol/policies.js';
 import { FATAL_PYTHON_CODES } from '../../protocol/python-calls.js';
 import { addTaint, joinTaint, type StoredValue } from '../../protocol/stored-value.js';
+import { TOOL_NOT_RUN } from '../../protocol/stream-parts.js';
 import { quoteNames } from '../../text.js';
 import { callOperation, type OperationOptions } from '../run/call-operation.js';
 import { awaitAllSettled } from '../run/halt.js';
@@ -47,16 +48,21 @@ async function runToolCall(
     return toErrorResult(call, call.problem);
   }
   const tool = tools.find(({ name }) => name === call.name);
+  // A chat prompts for an approval only once the reply's other calls have results.
+  const refuse = (message: string): ToolCallResult => {
+    if (scope.run.info.logsParts)
+      scope.emit('tool.failed', { tool: call.name, agent: role, code: TOOL_NOT_RUN, message });
+    return toErrorResult(call, message);
+  };
   try {
     scope.beginUnlessHalted();
     if (call.kind === 'delegation')
       return toResult(call, await delegate(scope, call.coworker, addTaint(call.work, state.taint)));
-    if (!tool)
-      return toErrorResult(call, `There is no such tool. The tools are ${quoteNames(tools.map(({ name }) => name))}.`);
+    if (!tool) return refuse(`There is no such tool. The tools are ${quoteNames(tools.map(({ name }) => name))}.`);
     // Parallel tasks share the counts, so only the workflow may change them.
     if (scope.segment && tool.maxUsageCount !== undefined) return scope.segment.returnToWorkflow();
     if (!scope.note('allowed', () => tryCountToolUse(team, tool)))
-      return toErrorResult(call, `This tool may be used ${tool.maxUsageCount} times, and has been. Go on without it.`);
+      return refuse(`This tool may be used ${tool.maxUsageCount} times, and has been. Go on without it.`);
 
     // A repeated effect is still sent. The worker answers it from the first call's receipt.
     const repeat = scope.note('repeat', () => team.effects.includes(call.fingerprint)) || undefined;

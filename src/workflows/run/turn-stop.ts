@@ -5,21 +5,23 @@ import { CancellationScope, isCancellation } from '@temporalio/workflow';
 import { Halted } from './halt.js';
 
 export class TurnStop {
-  #isRequested = false;
   readonly #listeners = new Set<() => void>();
 
+  /** `notes` are those of the workflow's top scope, so that a stop outlasts continue-as-new. */
+  constructor(private readonly notes: { turnStopped?: unknown }) {}
+
   request(): void {
-    this.#isRequested = true;
+    this.notes.turnStopped = true;
     for (const listener of this.#listeners) listener();
   }
 
   beginTurn(): void {
-    this.#isRequested = false;
+    delete this.notes.turnStopped;
   }
 
   /** Calls `onStop` if the turn is stopped before `work` has ended, or has been stopped already. */
   async listenDuring<Result>(work: () => Promise<Result>, onStop: () => void): Promise<Result> {
-    if (this.#isRequested) onStop();
+    if (this.notes.turnStopped) onStop();
     this.#listeners.add(onStop);
     try {
       return await work();

@@ -43,9 +43,9 @@ export class WorkflowRun implements WorkflowContext {
   readonly taskBoundaries = new TaskBoundaries(this);
   readonly outbox = new EventOutbox();
   readonly earlyOutcomes = new EarlyOutcomes(this.outbox);
-  readonly turnStop = new TurnStop();
   readonly slowCalls = new Set<string>();
   readonly notes: Notes = {};
+  readonly turnStop = new TurnStop(this.notes);
   /** Why some work is not moving, by its key. The root also holds the notices of its children. */
   readonly notices = new Map<string, Notice>();
   readonly scope: Scope;

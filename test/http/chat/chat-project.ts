@@ -13,6 +13,7 @@ export function createChatProject(modelUrl: string) {
     description: 'Finds an order.',
     input,
     effect: 'read',
+    maxUsageCount: 1,
     run: ({ order }) => ({ order, total: 30 }),
   });
   const refund = tool({

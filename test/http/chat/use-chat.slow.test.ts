@@ -296,6 +296,21 @@ describe.concurrent.each([6, 7] as const)('useChat of ai %i', (version) => {
   });
 });
 
+it('prompts for an approval beside a call that is over its limit of uses', async () => {
+  const words = model.on('Look twice.', function* () {
+    yield* ['A', 'B'].map((order) => ({ tool: 'lookup', args: { order } }));
+    yield { tool: 'refund', args: { order: 'never' } };
+  });
+  const chat = openChat(6, getApi(), OWNER);
+  await chat.sendMessage({ text: words });
+  expect(show(chat.messages).map((line) => line.split(' ')[2])).toEqual([
+    'twice.',
+    'output-available',
+    'output-error',
+    'approval-requested',
+  ]);
+});
+
 it('lets an effect that is in flight finish when its turn is stopped', async () => {
   const paid = latch();
   delays.set('slow', paid.opened);
