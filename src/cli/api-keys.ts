@@ -39,7 +39,7 @@ export async function manageApiKeys(session: Session, options: ApiKeyOptions): P
     saveApiKey(store, { id, hash: sha256Hex(key), name, tenant, roles, createdAt: new Date().toISOString() }),
   );
   session.output.printNote(
-    `The key is shown only now. It works where the project has http: { authenticate: apiKeys() }. Its id is ${id}.`,
+    `The key is shown only now. It works with "serve --api-keys", or http: { authenticate: apiKeys() }. Its id is ${id}.`,
   );
   session.output.print(key);
   session.output.printJson({ id, key, name, tenant, roles });

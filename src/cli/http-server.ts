@@ -9,11 +9,12 @@ import { inspect } from 'node:util';
 import { getRequestListener } from '@hono/node-server';
 import type { Project } from '../define/project.js';
 import { EvercrewError } from '../errors.js';
-import { singleToken } from '../http/authenticators.js';
+import { apiKeys, singleToken } from '../http/authenticators.js';
 import { createHandler } from '../http/create-handler.js';
 import { LOOPBACK } from '../temporal/embedded/ports.js';
 import { formatListenAddress } from '../worker/listen-address.js';
 import { loadApproverKey } from './arguments/approver-key.js';
+import { createUsageError } from './arguments/usage-error.js';
 import type { Session } from './session.js';
 
 export interface HttpServerOptions {
@@ -21,6 +22,8 @@ export interface HttpServerOptions {
   port?: number;
   mayMove?: boolean;
   host?: string;
+  /** Accepts API keys, for a project that has no config file in which to say so. */
+  apiKeys?: boolean;
   /** The file with the key that signs for callers. */
   key?: string;
 }
@@ -47,11 +50,13 @@ export async function openHttpServer(
 ): Promise<HttpServer> {
   const { host = LOOPBACK } = options;
   const isLoopback = ['localhost', LOOPBACK, '::1'].includes(host);
-  const { authenticate, hosts } = project.http ?? {};
+  const { authenticate = options.apiKeys ? apiKeys() : undefined, hosts } = project.http ?? {};
+  if (options.apiKeys && project.http?.authenticate)
+    throw createUsageError('The project has its own http.authenticate, so leave out --api-keys.');
   if (!authenticate && !isLoopback)
     throw new EvercrewError(
       'no_authenticator',
-      `Serving on ${host} needs project({ http: { authenticate } }), such as apiKeys() from evercrew/http.`,
+      `Serving on ${host} needs a login: give --api-keys, or project({ http: { authenticate } }).`,
     );
   const token = authenticate ? undefined : await readOrCreateToken(session.home);
   const http = {

@@ -1,57 +1,23 @@
-// Builds the HTTP API as one function from a Request to a Response. Every request passes the same checks in the same
-// order: host and origin, identity, rate, role, and then its query and body.
+// Builds the HTTP API as one function from a Request to a Response. It checks a request's host and origin, finds its
+// route under any prefix, and leaves the rest to the dispatcher.
 
-import { setMaxListeners } from 'node:events';
-import { type Context, Hono } from 'hono';
+import { Hono } from 'hono';
 import { cors } from 'hono/cors';
 import { z } from 'zod';
-import type { Client } from '../client/evercrew-client.js';
-import { FeedWatcher } from '../client/feed-watcher.js';
 import { DefinitionError } from '../define/definition-error.js';
 import { checkOptions, is } from '../define/options/check-options.js';
-import type { Authenticator, Identity } from '../define/options/http-options.js';
-import type { Project } from '../define/project.js';
-import { describeIssues } from '../define/schema/zod-schemas.js';
 import { EvercrewError } from '../errors.js';
 import { isRecord } from '../json/json.js';
-import { MAX_NAME_LENGTH } from '../protocol/requests.js';
-import { parsePrivateKey } from '../security/approvals/signing-keys.js';
-import { verifyApiKey } from './authenticators.js';
-import { CallerLimits } from './caller-limits.js';
-import { requireRole } from './caller-scope.js';
 import { checkHostAndOrigin } from './check-origin.js';
-import { toStreamResponse } from './event-stream.js';
-import { type HttpFailure, toErrorResponse, toHttpFailure } from './http-errors.js';
+import { toErrorResponse, toHttpFailure } from './http-errors.js';
 import { buildOpenApiDocument } from './openapi.js';
-import { readJsonBody, readQuery } from './read-request.js';
-import type { Route, RouteCall, Services } from './route.js';
+import type { Route } from './route.js';
+import { type HandlerOptions, RouteDispatcher } from './route-dispatcher.js';
 import { ROUTES } from './routes/route-table.js';
-
-/** The options of `createHandler()`. */
-export interface HandlerOptions {
-  /** The client through which the handler starts and reads runs. */
-  client: Client;
-  /** The project to serve. It must have `http.authenticate`. */
-  project: Project;
-  /** The path under which the handler is mounted, such as `/api/evercrew`. Default: whatever precedes a route's path. */
-  basePath?: string;
-  /** The private key, in PEM form, of an approver with `signsForCallers`. Default: the server signs nothing. */
-  signingKey?: string;
-  /** Ends the open streams and waits when it aborts, so that the server can close. Their clients reconnect. */
-  signal?: AbortSignal;
-  /** Receives each error that is the server's and not the caller's. Default: `console.error`. */
-  onError?(error: unknown): void;
-}
 
 const ROUTE_START =
   /\/(v1\/(definitions|runs|requests|files|usage|chat|ag-ui)(\/|$)|crewai\/[^/]+\/(inputs|kickoff|resume|status\/[^/]+)$|(openapi\.json|healthz)$)/;
 const OPENAPI_PATH = '/openapi.json';
-
-const identitySchema = z.object({
-  name: is.text.max(MAX_NAME_LENGTH),
-  tenant: is.text.max(200).optional(),
-  roles: z.array(z.string()).max(1000),
-});
 
 /** Creates the HTTP API of a project, as a handler that Next.js, Hono, Express and others can mount. */
 export function createHandler(options: HandlerOptions): (request: Request) => Promise<Response> {
@@ -105,7 +71,10 @@ export function createHandler(options: HandlerOptions): (request: Request) => Pr
     Response.json(buildOpenApiDocument(ROUTES, findBasePath(new URL(req.url).pathname))),
   );
   for (const route of ROUTES)
-    app.on(route.method, toRouterPath(route), (context) => dispatcher.dispatch(route, context));
+    app.on(route.method, toRouterPath(route), (context) =>
+      // The router answers HEAD with the handler of GET, and drops the body without ending its stream.
+      context.req.method === route.method ? dispatcher.dispatch(route, context) : refuseMethod(route.path),
+    );
   for (const route of ROUTES) app.all(toRouterPath(route), () => refuseMethod(route.path));
   app.notFound(() =>
     toErrorResponse(
@@ -126,98 +95,3 @@ function refuseMethod(path: string): Response {
   response.headers.set('allow', methods);
   return response;
 }
-
-class RouteDispatcher {
-  readonly services: Services;
-  readonly #limits: CallerLimits;
-
-  constructor(
-    private readonly options: HandlerOptions,
-    private readonly authenticate: Authenticator,
-  ) {
-    const { client, project, signingKey, signal } = options;
-    client.context.store.keepOpen();
-    if (signal) setMaxListeners(0, signal);
-    this.#limits = new CallerLimits(project.http?.limits);
-    this.services = {
-      client,
-      project,
-      watcher: new FeedWatcher(client.context),
-      signingKey: signingKey === undefined ? undefined : parsePrivateKey(signingKey, 'The signing key'),
-      reportFailure: (error) => this.#reportFailure(error),
-    };
-  }
-
-  async dispatch(route: Route, { req }: Context): Promise<Response> {
-    const request = req.raw;
-    // The router answers HEAD with the handler of GET, and drops the body without ending its stream.
-    if (request.method !== route.method) return refuseMethod(route.path);
-    const stop = new AbortController();
-    try {
-      const caller = await this.#identify(request);
-      this.#limits.countRequest(caller);
-      requireRole(caller, route.roles);
-      const [query, body] = [readQuery(route, request), await readJsonBody(route, request)];
-      if (route.holdsConnection) this.#holdConnection(caller, request, stop);
-      const params = req.param() as RouteCall['params'];
-      const answer = await route.handle({
-        ...this.services,
-        caller,
-        request,
-        params,
-        query,
-        body,
-        signal: stop.signal,
-      });
-      if ('frames' in answer) return toStreamResponse(answer, stop, this.services);
-      stop.abort();
-      return answer;
-    } catch (error) {
-      const cause: unknown = stop.signal.aborted ? stop.signal.reason : error;
-      stop.abort();
-      return toErrorResponse(this.#reportFailure(request.signal.aborted ? createGoneError() : cause));
-    }
-  }
-
-  async #identify(request: Request): Promise<Identity> {
-    const { context } = this.services.client;
-    const identity = await this.authenticate(request, { verifyApiKey: (key) => verifyApiKey(context, key) });
-    if (!identity)
-      throw new EvercrewError(
-        'unauthenticated',
-        'The request has no valid credentials. Send them as "Authorization: Bearer ...".',
-      );
-    const parsed = identitySchema.safeParse(identity);
-    if (parsed.success) return parsed.data;
-    throw new EvercrewError(
-      'bad_identity',
-      `http.authenticate returned no valid identity: ${describeIssues(parsed.error)}`,
-    );
-  }
-
-  /** Counts the connection until `stop` aborts, and aborts `stop` when the caller goes or the server drains. */
-  #holdConnection(caller: Identity, request: Request, stop: AbortController): void {
-    const { signal } = this.options;
-    const drain = (): void =>
-      stop.abort(
-        new EvercrewError('shutting_down', 'The server is shutting down. Connect again, and nothing is lost.'),
-      );
-    const leave = (): void => stop.abort(createGoneError());
-    stop.signal.addEventListener('abort', this.#limits.openStream(caller));
-    signal?.addEventListener('abort', drain, { signal: stop.signal });
-    request.signal.addEventListener('abort', leave, { signal: stop.signal });
-    if (signal?.aborted) drain();
-    if (request.signal.aborted) leave();
-    stop.signal.throwIfAborted();
-  }
-
-  #reportFailure(error: unknown): HttpFailure {
-    const failure = toHttpFailure(error);
-    if (failure.status < 500 || failure.error.code === 'shutting_down') return failure;
-    if (this.options.onError) this.options.onError(error);
-    else console.error(error);
-    return failure;
-  }
-}
-
-const createGoneError = (): EvercrewError => new EvercrewError('bad_request', 'The connection was closed.');

@@ -59,6 +59,16 @@ it('refuses another address than loopback without an authenticator', async () =>
   expect(stderr).toContain('authenticate');
 });
 
+it('takes API keys in place of its token, if told to', async () => {
+  const cli = createProject();
+  const { key } = (await cli.json('keys', 'api', '--name', 'shop', '--role', 'start')).value;
+  const server = await startServer(cli, 'serve', '--port', '0', '--api-keys');
+  expect(server.token).toBeUndefined();
+  expect((await server.ask('/v1/definitions')).status).toBe(401);
+  expect((await server.ask('/v1/definitions', undefined, key)).status).toBe(200);
+  expect(await server.stop('SIGTERM')).toMatchObject({ code: 0 });
+});
+
 it('prints a secret that Standard Webhooks accepts', async () => {
   const { value } = await createProject().json('keys', 'webhook');
   expect(new Webhook(value.key).sign('id', new Date(), '{}')).toMatch(/^v1,/);

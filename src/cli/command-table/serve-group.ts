@@ -48,11 +48,12 @@ export const SERVE_COMMANDS: CommandSpec[] = [
     options: [
       createIntegerOption('--port <port>', 'the port (default: 8300)', 0, 65_535),
       createOption('--host <address>', 'the address to listen on (default: 127.0.0.1)'),
+      createOption('--api-keys', 'accept the keys of "keys api", if the project has no authenticator'),
       keyOption,
       modelOption,
       assignOption,
     ],
-    examples: ['serve', 'serve --host 0.0.0.0 --port 8300'],
+    examples: ['serve', 'serve --host 0.0.0.0 --api-keys'],
     longRunning: true,
     load: () => import('../commands/serve-command.js'),
   },
