@@ -1,4 +1,4 @@
-// Fits names and outside text into messages.
+// Fits names, numbers and outside text into messages.
 
 /** The start of a text, with an ellipsis if something was cut. It never splits a surrogate pair. */
 export function truncate(text: string, length: number): string {
@@ -9,3 +9,8 @@ export function truncate(text: string, length: number): string {
 export function quoteNames(names: Iterable<string>): string {
   return [...names].map((name) => JSON.stringify(name)).join(', ') || 'none';
 }
+
+export const formatNumber = (value: number): string => Math.round(value).toLocaleString('en-US');
+
+export const formatCount = (count: number, noun: string): string =>
+  `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;

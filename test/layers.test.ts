@@ -10,7 +10,7 @@ const LAYERS = [
   ['client', 'worker.ts'],
   ['worker'],
   ['activities'],
-  ['store', 'tools'],
+  ['plot', 'store', 'tools'],
   ['define', 'telemetry', 'temporal'],
   ['models', 'security', 'workflows'],
   ['io', 'protocol'],

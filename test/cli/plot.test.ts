@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { plotEntry } from '../../src/cli/plot/plot-entry.js';
 import { and, crew, or, project } from '../../src/index.js';
+import { plotEntry } from '../../src/plot/plot-entry.js';
 import { createAgent, createFlow, createRouterOptions, createTask, run } from '../define/support.js';
 import { awaitingApproval, buildStartRow, buildVisitRows, getEntry, toEvents } from './plot-samples.js';
 

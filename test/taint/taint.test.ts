@@ -2,7 +2,7 @@ import { and, crew, flow, project } from 'evercrew';
 import { testEnvironment } from 'evercrew/testing';
 import { afterAll, describe, expect, inject, it } from 'vitest';
 import { z } from 'zod';
-import { plotEntry } from '../../dist/cli/plot/plot-entry.js';
+import { plotEntry } from '../../dist/plot/plot-entry.js';
 import { browse, createTool, eventsOf, job, member, model, ran, wipe } from './scripted-crew.js';
 
 const team = (name, tasks, more = {}) => crew({ name, tasks, ...more });

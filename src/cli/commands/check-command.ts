@@ -1,13 +1,14 @@
 // `evercrew check`: loads the project, and prints its errors, warnings and untrusted paths without running anything.
 import { findRequiredPlaceholders } from '../../define/placeholders.js';
 import type { Project } from '../../define/project.js';
+import { formatCount } from '../../text.js';
 import type { OpenRunsReport } from '../check/check-open-runs.js';
 import { type CheckReport, checkProject } from '../check/check-project.js';
 import { checkPython, type PythonReport, printPythonReport } from '../check/check-python.js';
 import { getLoadedCrewDetails } from '../project/choose-entry.js';
 import type { Session } from '../session.js';
 import type { Output } from '../terminal/terminal-output.js';
-import { formatCount, printTable } from '../views/format-values.js';
+import { printTable } from '../views/format-values.js';
 import { printOpenRunsReport } from '../views/open-runs-view.js';
 
 interface CommandReport extends CheckReport {

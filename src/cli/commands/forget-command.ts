@@ -1,9 +1,10 @@
 import { checkId } from '../../client/input-limits.js';
 import { type ForgetResult, forgetTenant } from '../../embedded/forget-tenant.js';
+import { formatCount } from '../../text.js';
 import { createUsageError } from '../arguments/usage-error.js';
 import type { Session } from '../session.js';
 import { promptForConfirmation } from '../terminal/interactive-prompts.js';
-import { formatCount, formatIdList } from '../views/format-values.js';
+import { formatIdList } from '../views/format-values.js';
 
 export default async function handleForget(
   session: Session,

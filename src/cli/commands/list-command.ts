@@ -1,7 +1,8 @@
 import type { ListOptions, RunSummary } from '../../client/list-runs.js';
 import type { ListPage } from '../../client/page.js';
+import { formatNumber } from '../../text.js';
 import type { Session } from '../session.js';
-import { formatLocalTime, formatNumber, formatRunState, printTable } from '../views/format-values.js';
+import { formatLocalTime, formatRunState, printTable } from '../views/format-values.js';
 
 export default async function handleList(
   session: Session,

@@ -1,7 +1,7 @@
 import { extname } from 'node:path';
+import { type PlotOptions, plotEntry } from '../../plot/plot-entry.js';
 import type { RunEvent } from '../../protocol/run-events.js';
 import { createUsageError } from '../arguments/usage-error.js';
-import { type PlotOptions, plotEntry } from '../plot/plot-entry.js';
 import { chooseEntry } from '../project/choose-entry.js';
 import { saveFile } from '../save-files.js';
 import type { Session } from '../session.js';

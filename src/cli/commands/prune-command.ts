@@ -1,8 +1,9 @@
 import { toMs } from '../../define/options/duration.js';
 import { type KeepReason, type PruneResult, pruneRuns } from '../../embedded/prune-runs.js';
+import { formatCount } from '../../text.js';
 import { createUsageError } from '../arguments/usage-error.js';
 import type { Session } from '../session.js';
-import { formatCount, formatIdList } from '../views/format-values.js';
+import { formatIdList } from '../views/format-values.js';
 
 const KEEP_REASONS: Record<KeepReason, string> = {
   retained: 'that Temporal still has',

@@ -1,9 +1,10 @@
 // `evercrew test`: runs a crew several times, has a model score each task, and prints the scores with their means.
 import type { RunResult, TaskOutput } from '../../protocol/run-types.js';
+import { formatNumber } from '../../text.js';
 import type { InputOptions } from '../arguments/start-target.js';
 import { followIteration, resolveCrewTarget } from '../runs/crew-iterations.js';
 import type { Session } from '../session.js';
-import { formatDollars, formatNumber, printTable } from '../views/format-values.js';
+import { formatDollars, printTable } from '../views/format-values.js';
 
 interface Options extends InputOptions {
   iterations: number;

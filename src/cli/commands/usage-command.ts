@@ -1,9 +1,9 @@
 import { EMPTY_USAGE_REPORT } from '../../client/read-usage.js';
 import { type Spend, USAGE_DIMENSIONS, type UsageDimension } from '../../protocol/usage.js';
-import { quoteNames } from '../../text.js';
+import { formatNumber, quoteNames } from '../../text.js';
 import { createUsageError } from '../arguments/usage-error.js';
 import type { Session } from '../session.js';
-import { formatDollars, formatNumber, printTable } from '../views/format-values.js';
+import { formatDollars, printTable } from '../views/format-values.js';
 
 interface Options {
   tenant?: string;

@@ -4,8 +4,8 @@ import { openClientContext } from '../../embedded/connect.js';
 import { findMissingAttributes, formatRegisterCommand } from '../../temporal/attribute-check.js';
 import { findRunningServer } from '../../temporal/embedded/shared-server.js';
 import { findTemporalCli } from '../../temporal/embedded/temporal-cli.js';
+import { formatCount } from '../../text.js';
 import type { Session } from '../session.js';
-import { formatCount } from '../views/format-values.js';
 import { createDiagnostic, type Diagnostic, toFailedDiagnostic } from './diagnostic.js';
 
 const WORKFLOW_TASK_QUEUE_TYPE = 1;

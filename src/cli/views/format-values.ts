@@ -1,15 +1,11 @@
 // Formats the values and tables that several commands print.
 import type { RunState } from '../../protocol/run-types.js';
 import type { Spend } from '../../protocol/usage.js';
+import { formatCount, formatNumber } from '../../text.js';
 import { toSingleLine } from '../terminal/safe-text.js';
 import { type Output, type TextPart, toPlainText } from '../terminal/terminal-output.js';
 
 const MAX_IDS_SHOWN = 10;
-
-export const formatNumber = (value: number): string => Math.round(value).toLocaleString('en-US');
-
-export const formatCount = (count: number, noun: string): string =>
-  `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;
 
 /** Lists the first few run ids, and counts the rest. */
 export function formatIdList(ids: string[]): string {

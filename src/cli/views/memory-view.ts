@@ -1,7 +1,8 @@
 import type { MemoryEntry } from '../../protocol/memory-entries.js';
+import { formatNumber } from '../../text.js';
 import { toSingleLine } from '../terminal/safe-text.js';
 import type { Output } from '../terminal/terminal-output.js';
-import { formatLocalTime, formatNumber, formatQuotedBlock } from './format-values.js';
+import { formatLocalTime, formatQuotedBlock } from './format-values.js';
 
 export const formatEntryCount = (count: number): string =>
   `${formatNumber(count)} ${count === 1 ? 'entry' : 'entries'}`;

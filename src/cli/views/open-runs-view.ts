@@ -1,7 +1,8 @@
+import { formatCount } from '../../text.js';
 import type { OpenRunsReport } from '../check/check-open-runs.js';
 import { toSingleLine } from '../terminal/safe-text.js';
 import type { Output } from '../terminal/terminal-output.js';
-import { formatCount, formatIdList } from './format-values.js';
+import { formatIdList } from './format-values.js';
 
 /** Prints the result of `check --runs`. Runs with the same problems are grouped, as one edit often affects many. */
 export function printOpenRunsReport(output: Output, { open, unserved }: OpenRunsReport): void {

@@ -1,10 +1,9 @@
 // Formats a run's events as the progress lines that a command prints while it follows the run.
 
 import type { RunEvent } from '../../protocol/run-events.js';
-import { truncate } from '../../text.js';
+import { formatCount, formatNumber, truncate } from '../../text.js';
 import { stripControls, toSingleLine } from '../terminal/safe-text.js';
 import type { TextPart } from '../terminal/terminal-output.js';
-import { formatCount, formatNumber } from './format-values.js';
 
 const abbreviate = (text: string): string => truncate(toSingleLine(text), 300);
 const formatRetry = (delayMs: number): string => `retrying in ${Number((delayMs / 1000).toFixed(1))} s`;

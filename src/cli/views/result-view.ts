@@ -1,8 +1,9 @@
 import { isRecord } from '../../json/json.js';
 import { CANCELLED_MESSAGE } from '../../protocol/failure.js';
 import type { RunResult } from '../../protocol/run-types.js';
+import { formatCount } from '../../text.js';
 import type { Output } from '../terminal/terminal-output.js';
-import { formatCount, formatRunState, formatSpend } from './format-values.js';
+import { formatRunState, formatSpend } from './format-values.js';
 import { formatUndoReport } from './undo-view.js';
 
 /** Prints how a run ended, and returns the exit code. `extraJson` is merged into the `--json` output. */

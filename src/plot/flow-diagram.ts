@@ -1,8 +1,8 @@
 // Builds the diagram of a flow: a card for each step, and arrows and junctions for each step's trigger condition.
-import type { FlowDefinition } from '../../define/flow-definition.js';
-import { buildEdges, findReachable, listRoutes } from '../../protocol/flow-graph.js';
-import type { FlowPlan, StepPlan, TriggerCondition } from '../../protocol/flow-plan.js';
-import { formatCount } from '../views/format-values.js';
+import type { FlowDefinition } from '../define/flow-definition.js';
+import { buildEdges, findReachable, listRoutes } from '../protocol/flow-graph.js';
+import type { FlowPlan, StepPlan, TriggerCondition } from '../protocol/flow-plan.js';
+import { formatCount } from '../text.js';
 import type { Arrow, Card, Diagram, Junction } from './diagram.js';
 import { describeBudget, describeLimits } from './diagram-text.js';
 import type { RunTrail } from './run-trail.js';

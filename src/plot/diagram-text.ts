@@ -1,7 +1,7 @@
 // Formats and escapes the texts in a diagram.
 
-import type { BudgetPlan } from '../../protocol/policies.js';
-import { formatCount } from '../views/format-values.js';
+import type { BudgetPlan } from '../protocol/policies.js';
+import { formatCount } from '../text.js';
 
 const UNITS = [
   ['d', 86_400_000],

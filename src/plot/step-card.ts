@@ -1,7 +1,7 @@
-import type { StepDefinition } from '../../define/flow-definition.js';
-import { listUses } from '../../define/steps/step-targets.js';
-import type { StepPlan } from '../../protocol/flow-plan.js';
-import { formatCount } from '../views/format-values.js';
+import type { StepDefinition } from '../define/flow-definition.js';
+import { listUses } from '../define/steps/step-targets.js';
+import type { StepPlan } from '../protocol/flow-plan.js';
+import { formatCount } from '../text.js';
 import type { Card } from './diagram.js';
 import { compactTexts, formatExactDuration } from './diagram-text.js';
 

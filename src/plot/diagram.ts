@@ -1,6 +1,6 @@
 // The format-independent model of a diagram. `flow-diagram.ts` and `crew-diagram.ts` build one, and the `render-*.ts`
 // modules draw it.
-import type { StepBody } from '../../protocol/flow-plan.js';
+import type { StepBody } from '../protocol/flow-plan.js';
 
 export type CardKind = StepBody['kind'] | 'failure' | 'task' | 'budget';
 

@@ -1,9 +1,9 @@
 // Builds the diagram of a crew: a card for each task, and an arrow from each task that it waits for.
-import type { Crew } from '../../define/crew-definition.js';
-import type { Task } from '../../define/task.js';
-import type { CrewPlan, TaskPlan } from '../../protocol/crew-plan.js';
-import { findReachable } from '../../protocol/flow-graph.js';
-import { formatCount } from '../views/format-values.js';
+import type { Crew } from '../define/crew-definition.js';
+import type { Task } from '../define/task.js';
+import type { CrewPlan, TaskPlan } from '../protocol/crew-plan.js';
+import { findReachable } from '../protocol/flow-graph.js';
+import { formatCount } from '../text.js';
 import type { Arrow, Card, Diagram } from './diagram.js';
 import { compactTexts, describeBudget } from './diagram-text.js';
 import type { RunTrail } from './run-trail.js';

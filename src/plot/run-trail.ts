@@ -1,5 +1,5 @@
 // Folds a run's events into its trail: how far the run got with each step or task, and which labels each one emitted.
-import type { RunEvent } from '../../protocol/run-events.js';
+import type { RunEvent } from '../protocol/run-events.js';
 import type { CardProgress, RunBadge } from './diagram.js';
 
 /** What a run did at one step or task. */

@@ -1,12 +1,12 @@
 // The entry point of `evercrew plot`: builds the diagram of a flow or crew and renders it as Mermaid, SVG or HTML.
 
-import type { CatalogueEntry } from '../../define/compile/catalogue.js';
-import { planCrew } from '../../define/compile/plan-crew.js';
-import { planFlow } from '../../define/compile/plan-flow.js';
-import { listStepChildren } from '../../define/steps/step-targets.js';
-import { EvercrewError } from '../../errors.js';
-import type { RunEvent } from '../../protocol/run-events.js';
-import { quoteNames } from '../../text.js';
+import type { CatalogueEntry } from '../define/compile/catalogue.js';
+import { planCrew } from '../define/compile/plan-crew.js';
+import { planFlow } from '../define/compile/plan-flow.js';
+import { listStepChildren } from '../define/steps/step-targets.js';
+import { EvercrewError } from '../errors.js';
+import type { RunEvent } from '../protocol/run-events.js';
+import { quoteNames } from '../text.js';
 import { buildCrewDiagram } from './crew-diagram.js';
 import type { Diagram } from './diagram.js';
 import { buildFlowDiagram } from './flow-diagram.js';
