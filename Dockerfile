@@ -10,11 +10,12 @@ WORKDIR /opt/evercrew
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json ./
+COPY console console
 COPY python python
 COPY schemas schemas
 COPY scripts scripts
 COPY src src
-RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund && rm -r src scripts
+RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund && rm -r console src scripts
 
 # --build-context replaces this stage.
 FROM scratch AS project

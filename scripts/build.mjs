@@ -1,4 +1,4 @@
-// Compiles src/ to dist/ and bundles the workflows, so that a worker starts without a bundler.
+// Compiles src/ to dist/, builds the console, and bundles the workflows, so that a worker starts without a bundler.
 import { spawnSync } from 'node:child_process';
 import { chmodSync, existsSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join, relative } from 'node:path';
@@ -9,6 +9,7 @@ const ENCRYPTING_BUNDLE = 'dist/workflow-bundle.encrypting.js';
 
 if (isOutOfDate()) {
   compile();
+  await (await import('./build-console.mjs')).buildConsole();
   const { bundleWorkflows } = await import('../dist/worker/workflow-bundle.js');
   writeFileSync(ENCRYPTING_BUNDLE, trimSourceMap(await bundleWorkflows({ encrypts: true })));
   writeFileSync(PLAIN_BUNDLE, trimSourceMap(await bundleWorkflows({ encrypts: false })));
@@ -17,8 +18,11 @@ if (isOutOfDate()) {
 /** The plain bundle is written last, so an interrupted build counts as out of date. */
 function isOutOfDate() {
   if (!existsSync(PLAIN_BUNDLE)) return true;
-  const sources = readdirSync('src', { recursive: true }).map((name) => join('src', name));
-  const inputs = ['package-lock.json', 'tsconfig.json', 'scripts/build.mjs', 'src', ...sources];
+  const listFolder = (folder) => [
+    folder,
+    ...readdirSync(folder, { recursive: true }).map((name) => join(folder, name)),
+  ];
+  const inputs = ['package-lock.json', 'tsconfig.json', ...['src', 'console', 'scripts'].flatMap(listFolder)];
   return inputs.some((path) => statSync(path).mtimeMs > statSync(PLAIN_BUNDLE).mtimeMs);
 }
 

@@ -25,7 +25,7 @@ const getRow = (path: string) => LAYERS.findIndex((row) => row.includes(getPart(
 const files = readdirSync(source, { recursive: true, encoding: 'utf8' }).filter((file) => /\.c?ts$/.test(file));
 const listImports = (file: string) =>
   [...readFileSync(join(source, file), 'utf8').matchAll(/(?:from |import\()'(\.[^']+)js'/g)].map(([, path]) =>
-    join(dirname(file), `${path}ts`),
+    ['ts', 'd.ts'].map((extension) => join(dirname(file), path + extension)).find((target) => files.includes(target)),
   );
 
 it('keeps the imports flowing one way', () => {

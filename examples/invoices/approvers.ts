@@ -10,7 +10,10 @@ const folder = join(process.env.INVOICES_FOLDER || fileURLToPath(new URL('.', im
  * Makes an approver's keys on first use, in a folder that Git ignores. In a real project each person runs
  * "evercrew keys approver" and keeps the private key, and the config lists only the public one.
  */
-export function createDemoApprover(name: string, rights: Pick<Approver, 'roles' | 'tenants'>): Approver {
+export function createDemoApprover(
+  name: string,
+  rights: Pick<Approver, 'roles' | 'tenants' | 'signsForCallers'>,
+): Approver {
   const publicFile = join(folder, `${name}.pub`);
   if (!existsSync(publicFile)) {
     const { publicKey, privateKey } = createApproverKey();

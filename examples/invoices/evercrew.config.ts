@@ -14,6 +14,13 @@
 //
 // books/acme.jsonl now holds the payment and its refund. The undo has freed the invoice, so it can be paid again: repeat
 // the commands with the id inv-2 and the account 6100, which the ledger accepts. "npx evercrew undo inv-2" reverses that.
+//
+// To do the same in a browser, give each person an API key, and sign in to the console with it:
+//
+//   npx evercrew keys api --name bookkeeper --tenant acme --role start --role read --role decide --role accounts
+//   npx evercrew keys api --name treasurer --tenant acme --role decide --role finance
+//   npx evercrew keys api --name controller --tenant acme --role decide --role finance
+//   npx evercrew serve --api-keys --key keys/console.key
 import { project } from 'evercrew';
 import { createDemoApprover } from './approvers.js';
 import { type Books, openBooks } from './books.js';
@@ -34,10 +41,12 @@ export default project({
     // Globex has no second person in finance, so its large payments wait for the escalation to the director.
     createDemoApprover('controller', { roles: ['finance'], tenants: ['acme'] }),
     createDemoApprover('director', { roles: ['board'] }),
+    // The console's server signs for whoever has logged in with one of these roles. The board must use its own key.
+    createDemoApprover('console', { roles: ['accounts', 'finance'], signsForCallers: true }),
   ],
   // A real project sends mail or a chat message here.
-  onRequest: ({ runId, tenant = 'no tenant', request, reason = 'new' }) =>
-    console.error(`Notice for ${tenant}: run ${runId} waits for a decision (${request.kind}, ${reason}).`),
+  onRequest: ({ runId, tenant = 'no tenant', request, reason = 'new', url = '' }) =>
+    console.error(`Notice for ${tenant}: run ${runId} waits for a decision (${request.kind}, ${reason}). ${url}`),
   context: ({ tenant }) => openBooks(tenant),
   tenantLimits: (tenant) => ({
     concurrentRuns: tenant === 'acme' ? 50 : 5,

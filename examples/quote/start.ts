@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { EvercrewError, loadEnvFile } from 'evercrew';
 import { connect, type OutputOf, type Run } from 'evercrew/client';
 import { exitWithUsageError, readArguments } from './arguments.js';
+import { serveConsole } from './console.js';
 import { formatDollars } from './draft.js';
 import { announceOfflineModel } from './offline-model.js';
 import { askQuestion, hasTerminal, print, showProgress, showRequest } from './terminal.js';
@@ -24,6 +25,7 @@ else announceOfflineModel();
 
 // With a project and no TEMPORAL_ADDRESS, the client starts its own Temporal server and worker.
 const client = await connect({ project, folder, onProgress: print }).catch(exitOnError);
+const webConsole = hasTerminal ? await serveConsole(client, project) : undefined;
 const interruption = new AbortController();
 const interrupted = interruption.signal;
 for (const name of ['SIGINT', 'SIGTERM']) process.on(name, interrupt);
@@ -34,6 +36,7 @@ try {
   await client.close();
   exitOnError(error);
 }
+webConsole?.close();
 await client.close();
 
 async function main(): Promise<number> {
@@ -43,7 +46,8 @@ async function main(): Promise<number> {
       : await client.start(quote, quoteRequest, { id: `quote-${randomUUID().slice(0, 8)}` });
   print(`\nRun:     ${run.id}`);
   if ('needs' in quoteRequest) print(`Request: ${quoteRequest.needs} (for ${quoteRequest.customer})`);
-  print(`Outbox:  ${outbox}\nWeb UI:  ${run.url ?? 'set TEMPORAL_UI_URL to get a link'}\n`);
+  print(`Outbox:  ${outbox}\nWeb UI:  ${run.url ?? 'set TEMPORAL_UI_URL to get a link'}`);
+  print(webConsole ? `Console: ${webConsole.link}\n` : '');
 
   try {
     await followRun(run);
@@ -54,7 +58,7 @@ async function main(): Promise<number> {
   }
   const exitCode = await printResult(run);
   if (hasTerminal && run.url)
-    await askQuestion(`\nThe Web UI is up at ${run.url}\nPress Enter to stop. `, interrupted).catch(() => {});
+    await askQuestion('\nThe console and the Web UI are still up. Press Enter to stop. ', interrupted).catch(() => {});
   else print('To see the run in the Web UI later: npx evercrew dev --project examples/quote');
   return exitCode;
 }
@@ -63,7 +67,7 @@ async function followRun(run: QuoteRun): Promise<void> {
   let question = new AbortController();
   interrupted.addEventListener('abort', () => question.abort());
   for await (const event of run.events({ signal: interrupted })) {
-    // The decision may come from elsewhere, such as the Web UI, while the question is on the screen.
+    // The decision may come from elsewhere, such as the console, while the question is on the screen.
     if (event.type === 'request.settled' || event.type === 'request.withdrawn') question.abort();
     showProgress(event);
     if (event.type !== 'request.opened') continue;

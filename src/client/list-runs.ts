@@ -3,6 +3,7 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
 import { z } from 'zod';
 import { checkOptions, is } from '../define/options/check-options.js';
+import type { Duration } from '../define/options/duration.js';
 import type { PendingRequest } from '../protocol/requests.js';
 import {
   READER_WORKFLOW_TYPE,
@@ -16,6 +17,7 @@ import type { ClientContext } from './client-context.js';
 import { readRunMemo, toClosedState } from './describe-run.js';
 import { formatCursor, formatCursorFilter, parseCursor } from './list-cursor.js';
 import { createPage, type ListPage } from './page.js';
+import { timeSchema, toTime } from './time-options.js';
 import { listExecutions, quoteQueryValue } from './visibility.js';
 
 /** The options of `client.list()`. A run must match every filter that is given. */
@@ -30,6 +32,10 @@ export interface ListOptions {
   waiting?: WaitKind;
   /** Only runs that are at this step or task. */
   stage?: string;
+  /** Only runs whose `startedAt` is this time or later: a date, an ISO date or time, or a duration before now such as `'7d'`. */
+  since?: Date | Duration;
+  /** Only runs whose `startedAt` is before this time, in the same forms. */
+  until?: Date | Duration;
   /** The maximum number of runs to return. Default: 100. */
   limit?: number;
   /** The `next` of the page before. */
@@ -70,6 +76,8 @@ const listOptionSchemas = {
   tenant: is.text,
   waiting: z.enum(WAIT_KINDS),
   stage: is.name,
+  since: timeSchema,
+  until: timeSchema,
   limit: is.count,
   cursor: is.text,
 };
@@ -124,7 +132,15 @@ async function buildQuery(context: ClientContext, options: ListOptions, onlyOpen
     state === undefined ? `ExecutionStatus != 'ContinuedAsNew'` : STATUS_FILTERS[state],
     'ParentWorkflowId IS NULL',
     ...(useAttributes ? attributeFilters : []),
+    ...buildTimeFilter('>=', toTime(options.since)),
+    ...buildTimeFilter('<', toTime(options.until)),
   ].join(' AND ');
+}
+
+/** The server refuses a time that does not fit in 64 bits of nanoseconds. */
+function buildTimeFilter(operator: string, time: number | undefined): string[] {
+  if (time === undefined) return [];
+  return [`StartTime ${operator} '${new Date(Math.min(Math.max(time, 0), 9e12)).toISOString()}'`];
 }
 
 async function wasReset(

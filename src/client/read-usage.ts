@@ -1,9 +1,10 @@
 import { z } from 'zod';
 import { checkOptions, is } from '../define/options/check-options.js';
-import { type Duration, parseDuration } from '../define/options/duration.js';
+import type { Duration } from '../define/options/duration.js';
 import { NO_USAGE, USAGE_DIMENSIONS, type UsageDimension, type UsageReport } from '../protocol/usage.js';
 import type { ClientContext } from './client-context.js';
 import { readSharedStore } from './read-shared-store.js';
+import { timeSchema, toTime } from './time-options.js';
 
 /** The options of `client.usage()`. Times are rounded down to the minute. */
 export interface UsageOptions {
@@ -18,10 +19,6 @@ export interface UsageOptions {
 }
 
 const dimensionSchema = z.enum(USAGE_DIMENSIONS);
-const timeSchema = z.union(
-  [z.date(), z.iso.date(), z.iso.datetime({ offset: true }), is.duration],
-  "expected a date such as '2026-01-31', a time with its zone such as '2026-01-31T09:00:00Z', or a duration such as '7d'",
-);
 const optionSchemas = {
   tenant: is.text,
   since: timeSchema,
@@ -37,9 +34,3 @@ export async function readUsage(context: ClientContext, options: UsageOptions): 
 }
 
 export const EMPTY_USAGE_REPORT: UsageReport = { usage: NO_USAGE, cost: 0, groups: [] };
-
-function toTime(time: Date | string | undefined): number | undefined {
-  if (time === undefined) return undefined;
-  const agoMs = parseDuration(time);
-  return agoMs === undefined ? new Date(time).getTime() : Date.now() - agoMs;
-}

@@ -1,11 +1,13 @@
 // The public `Run` handle. It holds only the run's id: every method asks Temporal or the store.
 import { WorkflowNotFoundError } from '@temporalio/client';
 import type { NameSet } from '../define/flow.js';
+import type { Receipt } from '../protocol/receipt.js';
 import type { PendingRequest } from '../protocol/requests.js';
 import type { Chunk, RunEvent } from '../protocol/run-events.js';
 import type { RunStatus } from '../protocol/run-types.js';
-import type { Receipt, StoreReads, Transcript } from '../protocol/store-reads.js';
+import type { StoreReads } from '../protocol/store-reads.js';
 import { STOP_TURN_SIGNAL, type StreamPart, type ThreadMessage } from '../protocol/stream-parts.js';
+import type { Transcript } from '../protocol/transcript.js';
 import { UNDO_ON_CANCEL_SIGNAL } from '../protocol/undo.js';
 import { formatRunUrl } from '../temporal/connection-settings.js';
 import { awaitRequest } from './await-request.js';

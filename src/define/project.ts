@@ -30,6 +30,8 @@ export interface RequestAnnouncement {
   tenant?: string;
   /** The request, as it stands now. */
   request: PendingRequest;
+  /** The request's page in the console. Absent if the worker does not know `http.consoleUrl`. */
+  url?: string;
   /** Absent when the request has just been opened. */
   reason?: 'reminder' | 'escalation';
 }

@@ -2,13 +2,16 @@
 // route under any prefix, and leaves the rest to the dispatcher.
 
 import { Hono } from 'hono';
+import { compress } from 'hono/compress';
 import { cors } from 'hono/cors';
+import { etag } from 'hono/etag';
 import { z } from 'zod';
 import { DefinitionError } from '../define/definition-error.js';
 import { checkOptions, is } from '../define/options/check-options.js';
 import { EvercrewError } from '../errors.js';
 import { isRecord } from '../json/json.js';
 import { checkHostAndOrigin } from './check-origin.js';
+import { createConsoleResponse } from './console/console-page.js';
 import { toErrorResponse, toHttpFailure } from './http-errors.js';
 import { buildOpenApiDocument } from './openapi.js';
 import type { Route } from './route.js';
@@ -16,10 +19,10 @@ import { type HandlerOptions, RouteDispatcher } from './route-dispatcher.js';
 import { ROUTES } from './routes/route-table.js';
 
 const ROUTE_START =
-  /\/(v1\/(definitions|runs|requests|files|usage|chat|ag-ui)(\/|$)|crewai\/[^/]+\/(inputs|kickoff|resume|status\/[^/]+)$|(openapi\.json|healthz)$)/;
+  /\/(v1\/(me|definitions|runs|requests|files|usage|chat|ag-ui)(\/|$)|crewai\/[^/]+\/(inputs|kickoff|resume|status\/[^/]+)$|(openapi\.json|healthz)$)/;
 const OPENAPI_PATH = '/openapi.json';
 
-/** Creates the HTTP API of a project, as a handler that Next.js, Hono, Express and others can mount. */
+/** Creates the HTTP API and the console of a project, as a handler that Next.js, Hono, Express and others can mount. */
 export function createHandler(options: HandlerOptions): (request: Request) => Promise<Response> {
   checkOptions(
     'createHandler',
@@ -43,9 +46,17 @@ export function createHandler(options: HandlerOptions): (request: Request) => Pr
   const dispatcher = new RouteDispatcher(options, http.authenticate);
   const findBasePath = (path: string): string =>
     options.basePath?.replace(/\/$/, '') ?? path.slice(0, Math.max(0, path.search(ROUTE_START)));
-  const getPath = ({ url }: Request): string => {
+  const getPath = ({ url, headers }: Request): string => {
     const { pathname } = new URL(url);
     const basePath = findBasePath(pathname);
+    // Where the prefix is not known, a browser that asks for something other than a route has asked for the prefix itself.
+    const isPrefix =
+      options.basePath === undefined
+        ? !/\/(v1|crewai)\//.test(pathname) &&
+          !ROUTE_START.test(pathname) &&
+          headers.get('accept')?.includes('text/html')
+        : pathname === basePath;
+    if (isPrefix) return '/';
     return pathname.startsWith(`${basePath}/`) ? pathname.slice(basePath.length) : pathname;
   };
 
@@ -67,6 +78,7 @@ export function createHandler(options: HandlerOptions): (request: Request) => Pr
         maxAge: 600,
       }),
     );
+  if (http.console !== false) app.get('/', compress(), etag(), createConsoleResponse);
   app.get(OPENAPI_PATH, ({ req }) =>
     Response.json(buildOpenApiDocument(ROUTES, findBasePath(new URL(req.url).pathname))),
   );

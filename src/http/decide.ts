@@ -40,7 +40,7 @@ export function mayDecide(call: RouteCall, request: PendingRequest): boolean {
   );
 }
 
-function explainUnsignable(
+export function explainUnsignable(
   { caller, signingKey }: RouteCall,
   { signatures, escalatedTo = [], editable }: PendingRequest,
 ): string | undefined {

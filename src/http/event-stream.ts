@@ -1,12 +1,15 @@
 // Sends a route's frames as server-sent events. A frame is produced only when the reader has taken the one before, so a
 // slow reader costs no memory.
 
+import type { HttpFailure } from './http-errors.js';
 import type { EventStream, Services } from './route.js';
 
 /** Proxies close a connection that is silent for a minute or so. */
 const KEEP_ALIVE_MS = 15_000;
 
 export const formatData = (value: unknown): string => `data: ${JSON.stringify(value)}`;
+
+export const formatErrorEvent = ({ error }: HttpFailure): string[] => [`event: error\n${formatData({ error })}`];
 
 /** `stop` is aborted when the stream is over, for whatever reason. */
 export function toStreamResponse(

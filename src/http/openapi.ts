@@ -9,6 +9,7 @@ const PARAMETERS: Record<string, string> = {
   id: 'The id of the run, or under /chat of the chat.',
   name: 'The name of the flow, crew or agent, or under /messages of the .receive step.',
   request: 'The id of the request.',
+  span: 'The "span" of an event.',
 };
 
 function toSchema(schema: z.ZodType, io: 'input' | 'output'): JsonObject {

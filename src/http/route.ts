@@ -24,7 +24,7 @@ export interface Services {
 export interface RouteCall<Query = unknown, Body = unknown> extends Services {
   caller: Identity;
   request: Request;
-  params: { id: string; name: string; request: string };
+  params: { id: string; name: string; request: string; span: string };
   query: Query;
   body: Body;
   /** On a route that holds its connection, it aborts when the caller has gone or the server drains. */

@@ -8,8 +8,9 @@ import type { Arrow, Card, Diagram } from './diagram.js';
 import { compactTexts, describeBudget } from './diagram-text.js';
 import type { RunTrail } from './run-trail.js';
 
-export function buildCrewDiagram(crew: Crew, plan: CrewPlan, trail?: RunTrail): Diagram {
+export function buildCrewDiagram(crew: Crew | undefined, plan: CrewPlan, trail?: RunTrail): Diagram {
   const { tasks } = plan;
+  const findDefinition = (task: TaskPlan): Task | undefined => crew?.tasks.find(({ name }) => name === task.name);
   const getCardId = (name: string): string => `task${tasks.findIndex((task) => task.name === name)}`;
   const waitsFor = new Map(tasks.map((task, index) => [task.name, listPredecessors(task, tasks.slice(0, index))]));
 
@@ -20,7 +21,7 @@ export function buildCrewDiagram(crew: Crew, plan: CrewPlan, trail?: RunTrail): 
       return [{ from: 'kickoff', to: getCardId(task.name), line: 'plain', taken: reached }];
     // An arrow that other arrows imply transitively is drawn only if the task's `context` names it explicitly.
     const implied = findReachable(waitsFor, new Set(predecessors.flatMap((name) => waitsFor.get(name) ?? [])));
-    const explicitContext = crew.tasks[index]?.context ? task.context : [];
+    const explicitContext = findDefinition(task)?.context ? task.context : [];
     return predecessors
       .filter((name) => explicitContext.includes(name) || !implied.has(name))
       .map((name) => ({
@@ -31,8 +32,7 @@ export function buildCrewDiagram(crew: Crew, plan: CrewPlan, trail?: RunTrail): 
         taken: reached && (trail?.steps.get(name)?.finished ?? false),
       }));
   });
-  const cards = tasks.map((task, index): Card => {
-    const definition = crew.tasks[index];
+  const cards = tasks.map((task): Card => {
     const incomingArrows = arrows.filter(({ to }) => to === getCardId(task.name)).length;
     return {
       id: getCardId(task.name),
@@ -40,7 +40,7 @@ export function buildCrewDiagram(crew: Crew, plan: CrewPlan, trail?: RunTrail): 
       caption: task.async ? 'async task' : task.conditional ? 'conditional task' : 'task',
       name: task.name,
       notes: compactTexts([
-        ...describeAssignment(crew, definition),
+        ...describeAssignment(crew, findDefinition(task)),
         task.context.length > incomingArrows && 'sees all earlier outputs',
         task.guardrails.length > 0 && formatCount(task.guardrails.length, 'guardrail'),
         task.humanInput && 'a person reviews it',
@@ -49,13 +49,13 @@ export function buildCrewDiagram(crew: Crew, plan: CrewPlan, trail?: RunTrail): 
       badge: trail?.steps.get(task.name),
     };
   });
-  const manager = `hierarchical, led by ${crew.managerAgent?.role ?? 'a manager'}`;
+  const manager = `hierarchical, led by ${crew?.managerAgent?.role ?? 'a manager'}`;
   return {
     kind: 'crew',
     name: plan.name,
     notes: compactTexts([
       formatCount(tasks.length, 'task'),
-      crew.process === 'hierarchical' && manager,
+      crew?.process === 'hierarchical' && manager,
       plan.planning && 'plans first',
       ...describeBudget(plan.budget),
     ]),
@@ -73,11 +73,11 @@ function listPredecessors(task: TaskPlan, earlier: TaskPlan[]): string[] {
   return [...new Set([...task.context, ...awaited.map(({ name }) => name)])];
 }
 
-function describeAssignment(crew: Crew, task: Task | undefined): (string | false)[] {
+function describeAssignment(crew: Crew | undefined, task: Task | undefined): (string | false)[] {
   const role = task?.agent?.role.trim();
   const tools = task?.tools ?? task?.agent?.tools ?? [];
   return [
-    crew.process === 'hierarchical' ? `manager → ${role ?? 'any coworker'}` : (role ?? false),
+    crew?.process === 'hierarchical' ? `manager → ${role ?? 'any coworker'}` : (role ?? false),
     tools.length > 0 && `tools: ${tools.map(({ name }) => name).join(', ')}`,
     tools.some(({ approval }) => approval) && 'may need approval',
   ];

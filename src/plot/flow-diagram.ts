@@ -21,13 +21,16 @@ const CAUSE_BY_OPTION: Record<string, string> = {
   onJoinTimeout: 'on join timeout',
 };
 
-export function buildFlowDiagram(definition: FlowDefinition, plan: FlowPlan, trail?: RunTrail): Diagram {
+export function buildFlowDiagram(definition: FlowDefinition | undefined, plan: FlowPlan, trail?: RunTrail): Diagram {
   const { steps, budget } = plan;
   const ids = new Map(steps.map(({ name }, index) => [name, `step${index}`]));
   const getCardId = (name: string): string => ids.get(name) ?? '';
   const edges = buildEdges(plan);
-  const cards: Card[] = steps.map((step, index) => {
-    const card = buildStepCard(step, definition.steps[index]);
+  const cards: Card[] = steps.map((step) => {
+    const card = buildStepCard(
+      step,
+      definition?.steps.find(({ name }) => name === step.name),
+    );
     const badge = trail?.steps.get(step.name);
     const failed = card.kind === 'failure' && badge?.progress === 'done';
     return { ...card, id: getCardId(step.name), badge: failed ? { ...badge, progress: 'failed' } : badge };

@@ -38,7 +38,7 @@ const LOOP_REACH = 26;
 const LOOP_PITCH = 38;
 const ARROWHEAD_LENGTH = 7;
 
-export function layOutDiagram(
+export function layOutGraph(
   sizes: ReadonlyMap<string, Size>,
   arrows: readonly Arrow[],
   measureLabel: (arrow: Arrow) => Size,

@@ -51,13 +51,14 @@ export interface EventPayloads {
   'task.revising': { task: string; cause: 'guardrail' | 'comment' };
   'task.failed': { task: string } & RunError;
   'agent.started': { agent: string; delegatedBy?: string };
-  /** `recorded` means that the reply came from a receipt, and nothing was paid. */
+  /** `recorded` means that the reply came from a receipt, and nothing was paid. `cost` is in US dollars. */
   'agent.turn': {
     agent: string;
     turn: number;
     model: string;
     inputTokens: number;
     outputTokens: number;
+    cost?: number;
     recorded?: boolean;
   };
   'agent.retrying': { agent: string; delayMs: number } & RunError;
@@ -130,6 +131,8 @@ export type RunEvent = {
     type: Type;
     /** Where in the run it happened, such as `quote/draft/price`. */
     source: string;
+    /** Shared by the events of one visit of a step, one task, one turn or one tool call. Earlier releases left it out. */
+    span?: string;
     /** The version of the event format. */
     version: 1;
     /** When the event happened, as an ISO timestamp. */

@@ -4,61 +4,16 @@
 import type { Json, JsonObject } from '../json/json.js';
 import type { FlowPlan } from './flow-plan.js';
 import type { FlowPosition } from './flow-position.js';
-import type { InboxQuery, OpenRequest } from './inbox.js';
+import type { InboxQuery, OpenRequest, RequestHistory } from './inbox.js';
 import type { MemoryEntry, MemoryFilter, MemoryQuery } from './memory-entries.js';
-import type { Effect } from './policies.js';
 import type { PreparedArguments } from './prepared-arguments.js';
+import type { Receipt } from './receipt.js';
 import type { Chunk, RunEvent } from './run-events.js';
 import type { ForkRequest, Plan } from './run-types.js';
+import type { SpanContent } from './spans.js';
 import type { PartsPageEntry, ThreadMessage } from './stream-parts.js';
+import type { Transcript } from './transcript.js';
 import type { UsageQuery, UsageReport } from './usage.js';
-
-/** One effect of a run, as the store recorded it. */
-export interface Receipt {
-  /** The idempotency key that the tool was given. */
-  idempotencyKey: string;
-  /** The name of the tool, or of the step that declared `effect: 'once'`. */
-  tool: string;
-  /** The tool's effect class. */
-  effect: Effect;
-  /** Where in the run the call was made. */
-  source: string;
-  /** `unknown` means that the call started, and its end was never recorded. `undone` means that it was reversed. */
-  state: 'running' | 'done' | 'failed' | 'unknown' | 'undone';
-  /** Set on the receipt of an undo, whose `tool` ends in `.undo`: the idempotency key of the call that it reverses. */
-  undoes?: string;
-  /** How often the call was started. */
-  starts: number;
-  /** When the call was last started, as an ISO timestamp. */
-  startedAt: string;
-  /** The arguments with which the call was made. */
-  args?: Json;
-  /** Set if an approver edited the call: the arguments as the agent or the step had proposed them. */
-  proposedArgs?: Json;
-  /** What the call acts on, from the tool's `key`. */
-  resource?: string;
-  /**
-   * The call's approval and its signers. If the project lists no approvers, `by` is empty, `verified` is false, and
-   * `claimedBy` is the name that the decision gave.
-   */
-  approval?: { request: string; verified: boolean; by: string[]; claimedBy?: string; signatures?: string[] };
-  /** Set if the outcome came from the tool's `reconcile` function or from a person, instead of from the call itself. */
-  settledBy?: 'reconcile' | 'person';
-  /** Why the call failed. */
-  error?: string;
-}
-
-/** What one agent was sent and what it replied, in order. */
-export interface Transcript {
-  /** Where in the run the agent worked. */
-  source: string;
-  /** The agent's role. */
-  agent: string;
-  /** The tools that the agent was offered. */
-  tools: Json[];
-  /** The messages, with a `notice` wherever a hook changed something or the transcript was compacted. */
-  entries: { role: 'system' | 'user' | 'assistant' | 'tool' | 'notice'; text: string; name?: string }[];
-}
 
 /** What a fork would do, before it is started. */
 export interface ForkPreview {
@@ -119,6 +74,8 @@ export interface StoreReads {
   /** `children` are workflow ids, and `requests` are the ids of open requests. */
   progress: [{ run: string; children: string[]; requests: string[] }, RunProgress];
   requests: [InboxQuery, { items: OpenRequest[]; next?: string }];
+  request: [{ run: string; id: string }, RequestHistory | null];
+  span: [{ run: string; span: string }, SpanContent | null];
   usage: [UsageQuery, UsageReport];
   memories: [MemoryQuery, MemoryEntry[]];
   /** Deletes memories and returns their number. It is idempotent, as every entry that writes must be. */

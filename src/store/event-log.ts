@@ -6,6 +6,7 @@ import type { RunInfo } from '../protocol/run-types.js';
 import type { Feed } from '../protocol/store-reads.js';
 import { hashKey } from '../security/hash.js';
 import { type Database, type SqlStatement, withLock } from './database/database.js';
+import { toSpanId } from './span-ids.js';
 import type { StoreCipher } from './store-cipher.js';
 
 const PAGE_SIZE = 500;
@@ -53,6 +54,7 @@ export class EventLog {
           tenant: run.tenant,
           type,
           source,
+          span: toSpanId(id),
           time: new Date(time).toISOString(),
           payload,
         });
@@ -72,6 +74,16 @@ export class EventLog {
   async *readAll(run: string): AsyncGenerator<RunEvent> {
     let page = await this.listAfter(run, 0);
     for (; page.length > 0; page = await this.listAfter(run, page.at(-1)?.sequence ?? 0)) yield* page;
+  }
+
+  /** Yields a run's events from the latest to the first. */
+  async *readBackwards(run: string): AsyncGenerator<RunEvent> {
+    const sql = `SELECT id, sequence, body FROM events WHERE run = ? AND sequence < ? ORDER BY sequence DESC LIMIT 100`;
+    for (let before: number | undefined = 2 ** 31 - 1; before !== undefined; ) {
+      const page: RunEvent[] = await this.#decodeRows(await this.database.read<EventRow>(sql, run, before));
+      yield* page;
+      before = page.at(-1)?.sequence;
+    }
   }
 
   async listByIds(ids: readonly string[]): Promise<RunEvent[]> {

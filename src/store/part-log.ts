@@ -5,6 +5,7 @@ import type { EventDraft } from '../protocol/run-events.js';
 import type { StoreReads } from '../protocol/store-reads.js';
 import { type LoggedPart, type PartsPageEntry, TOOL_NOT_RUN } from '../protocol/stream-parts.js';
 import { type SqlStatement, withLock } from './database/database.js';
+import { loadRequestBody } from './reads/read-request.js';
 import type { Store } from './store.js';
 import { toToolCallId } from './tool-call-ids.js';
 
@@ -82,7 +83,6 @@ async function loadPart(
   if (part.type === 'tool-result') return { ...part, result: (await artifacts.fetch(part.result)) ?? null };
   if (part.type !== 'request') return part;
   // A request is stored before its event, and is pruned together with it.
-  const { artifact, ...request } = (await records.get('request', part.request)) as PendingRequest;
-  const body = artifact === undefined ? {} : await artifacts.get<Partial<PendingRequest>>(artifact);
-  return { ...part, request: { ...request, ...body } };
+  const request = (await records.get('request', part.request)) as PendingRequest;
+  return { ...part, request: await loadRequestBody(artifacts, request) };
 }

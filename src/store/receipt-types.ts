@@ -2,7 +2,7 @@
 
 import type { ToolCaller } from '../protocol/conversation-types.js';
 import type { Failure } from '../protocol/failure.js';
-import type { Receipt } from '../protocol/store-reads.js';
+import type { Receipt } from '../protocol/receipt.js';
 import type { StoredValue } from '../protocol/stored-value.js';
 
 /** Describes an effect on its receipt from the moment of the claim. It is stored, so its field names are fixed. */

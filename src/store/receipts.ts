@@ -8,7 +8,7 @@
 
 import { EvercrewError, isStoreRejection, STORE_REJECTED } from '../errors.js';
 import { isRecord } from '../json/json.js';
-import type { Receipt } from '../protocol/store-reads.js';
+import type { Receipt } from '../protocol/receipt.js';
 import { hashKey } from '../security/hash.js';
 import { buildHold } from './artifacts.js';
 import type { Database, SqlStatement } from './database/database.js';

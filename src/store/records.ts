@@ -11,6 +11,7 @@ import type { ProgramEntry } from '../protocol/program-log.js';
 import type { PendingRequest, Settlement, StoredRequest } from '../protocol/requests.js';
 import type { Plan, RunWebhook, UntrustedSources } from '../protocol/run-types.js';
 import type { SegmentProgress } from '../protocol/segments.js';
+import type { SpanRecord } from '../protocol/spans.js';
 import type { StoredApiKey } from '../protocol/store-reads.js';
 import type { StoredValue } from '../protocol/stored-value.js';
 import type { LoggedPart } from '../protocol/stream-parts.js';
@@ -71,6 +72,8 @@ export interface RecordKinds {
 
   /** One part of a streamed run. Named by run key, the part's type and what it is about. */
   part: LoggedPart;
+  /** Where the content of a step, a turn or a tool call is. Named by run key and span id. */
+  span: SpanRecord;
   /** A chat client has read a turn to its end. Named by run key and message id. */
   delivered: true;
   /** The URLs that were given when a run was started. Named by run key. */

@@ -3,8 +3,8 @@
 // fixed.
 
 import type { Attachment, Message, ToolSpec } from '../models/model-types.js';
-import type { Transcript } from '../protocol/store-reads.js';
 import type { StoredValue } from '../protocol/stored-value.js';
+import type { Transcript } from '../protocol/transcript.js';
 import type { Artifacts } from './artifacts.js';
 
 /** The text before and after a result that marks it, for the model, as data and not instructions. */
@@ -74,6 +74,25 @@ export function toDisplayEntries(message: Message): Transcript['entries'] {
   return [{ role: message.role, text: message.text }, ...attached];
 }
 
+/** One node in the form that people read. `reply` is empty unless the node ends with a model's reply. */
+export async function listNodeEntries(
+  artifacts: Artifacts,
+  node: TranscriptNode,
+): Promise<Record<'prompt' | 'reply', Transcript['entries']>> {
+  const toNotice = (text: string): Transcript['entries'] => [{ role: 'notice', text }];
+  const messages = await Promise.all(node.entries.map((entry) => toMessage(artifacts, entry)));
+  const reply = node.sent || messages.at(-1)?.role === 'assistant' ? messages.splice(-1) : [];
+  const sent = node.sent && [
+    ...toNotice('A hook changed the messages. These were sent:'),
+    ...node.sent.flatMap(toDisplayEntries),
+    ...toNotice('The reply:'),
+  ];
+  return {
+    prompt: [...(node.notice ? toNotice(node.notice) : []), ...messages.flatMap(toDisplayEntries), ...(sent ?? [])],
+    reply: reply.flatMap(toDisplayEntries),
+  };
+}
+
 /** Loads a whole conversation in the form that people read. */
 export async function readTranscript(
   artifacts: Artifacts,
@@ -82,17 +101,8 @@ export async function readTranscript(
   const nodes = await loadTranscriptNodes(artifacts, digest, true);
   const entries: Transcript['entries'] = [];
   for (const node of nodes) {
-    if (node.notice) entries.push({ role: 'notice', text: node.notice });
-    const messages = await Promise.all(node.entries.map((entry) => toMessage(artifacts, entry)));
-    const reply = node.sent ? messages.splice(-1) : [];
-    entries.push(...messages.flatMap(toDisplayEntries));
-    if (node.sent) {
-      entries.push(
-        { role: 'notice', text: 'A hook changed the messages. These were sent:' },
-        ...node.sent.flatMap(toDisplayEntries),
-      );
-      entries.push({ role: 'notice', text: 'The reply:' }, ...reply.flatMap(toDisplayEntries));
-    }
+    const { prompt, reply } = await listNodeEntries(artifacts, node);
+    entries.push(...prompt, ...reply);
   }
   const tools = new Map(nodes.flatMap((node) => node.tools ?? []).map((tool) => [tool.name, { ...tool }]));
   return { tools: [...tools.values()], entries };

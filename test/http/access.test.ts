@@ -13,14 +13,17 @@ const chatId = randomUUID();
 const say = (text: string) => ({ id: chatId, messages: [{ id: text, role: 'user', parts: [{ type: 'text', text }] }] });
 
 let served: Served;
-let acme, globex, runId, request, operations;
+let acme, globex, runId, request, span, operations;
 
 /** For each route: the roles that open it, a valid body, and what a caller outside the tenant gets. */
 const listCases = () => ({
+  getIdentity: { roles: ['start', 'read', 'decide'], outsider: 200 },
   listDefinitions: { roles: ['start', 'read'], outsider: 200 },
   startRun: { roles: ['start'], body: { name: 'waiter' }, outsider: 201 },
   listRuns: { roles: ['read'], outsider: 200 },
   cancelRun: { roles: ['start'], body: {} },
+  undoRun: { roles: [] },
+  previewFork: { roles: [] },
   forkRun: { roles: [], body: {} },
   sendMessage: { roles: ['start'], body: {} },
   getRun: { roles: ['read'] },
@@ -30,6 +33,11 @@ const listCases = () => ({
   getFiles: { roles: ['read'] },
   getResult: { roles: ['read'] },
   followEvents: { roles: ['read'] },
+  followParts: { roles: ['read'] },
+  getInput: { roles: ['read'] },
+  getSpan: { roles: ['read'] },
+  getGraph: { roles: ['read'] },
+  getRequest: { roles: ['decide', 'read'] },
   listRequests: { roles: ['decide'], outsider: 200 },
   decide: { roles: ['decide'], body: { decision: 'approve', digest: request.digest } },
   uploadFile: { roles: ['start'], query: '?name=a.json', body: {}, outsider: 201 },
@@ -55,7 +63,9 @@ const isChat = (path: string) => /^\/v1\/(chat|ag-ui)\//.test(path);
 async function send(key: string, identity, id?: string) {
   const { method, path } = operations.get(key);
   const { body, query = '' } = listCases()[key];
-  const values = isChat(path) ? { name: 'clerk', id: chatId } : { name: 'payment', id: runId, request: request.id };
+  const values = isChat(path)
+    ? { name: 'clerk', id: chatId }
+    : { name: 'payment', id: runId, request: request.id, span };
   const filled = path.replace(/\{(\w+)\}/g, (_, name) => (name === 'id' && id) || values[name]);
   const response = await fetch(served.url + filled + query, {
     method,
@@ -80,6 +90,9 @@ beforeAll(async () => {
   runId = await acme.start('payment');
   await acme.post('/v1/chat/{name}', { path: { name: 'clerk' }, body: say('the secret'), parseAs: 'text' });
   request = await acme.nextRequest(runId);
+  for await (const event of (await served.client.get(runId)).events({ follow: false }))
+    if (event.type === 'step.started') span = event.span;
+  expect((await send('getSpan', owner)).status).toBe(200);
 });
 afterAll(() => served.close());
 

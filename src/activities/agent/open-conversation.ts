@@ -20,6 +20,7 @@ import { holdUploads } from '../files/find-uploads.js';
 import { watchFields } from '../flow/watch-fields.js';
 import { recallMemories } from '../memory/recall.js';
 import { type Operation, type OperationContext, refuseOperation } from '../operation-context.js';
+import { saveSpan } from '../save-span.js';
 import { type HandoffText, screenHandoffs } from '../taint/handoff-gate.js';
 import { getInputTaint } from '../taint/untrusted-inputs.js';
 import { getDescriptionTaint } from '../tools/mcp-tools.js';
@@ -206,11 +207,12 @@ async function chooseConversationName(
  * part of the name, so that a run which resumes tomorrow keeps today's prompt and finds today's receipts.
  */
 async function storeInitialPrompt(
-  { store: { artifacts, records }, call }: OperationContext,
+  context: OperationContext,
   { agent, prompts }: ResolvedAgent,
   name: string,
   { system, user, tools, files, previous }: InitialPrompt,
 ): Promise<string> {
+  const { artifacts, records } = context.store;
   const today = new Date().toISOString().slice(0, 10);
   const dateLine = agent.injectDate ? `\n\n${fillPlaceholders(prompts.date, { date: today })}` : '';
   const node: TranscriptNode = {
@@ -221,7 +223,9 @@ async function storeInitialPrompt(
     ],
     tools,
   };
-  return records.putOnce(INITIAL_PROMPT_RECORD, name, call.run.key, await artifacts.put(node));
+  const transcript = await artifacts.put(node);
+  await saveSpan(context, { kind: 'conversation', transcript });
+  return records.putOnce(INITIAL_PROMPT_RECORD, name, context.call.run.key, transcript);
 }
 
 /** Marks a conversation whose replies made it fail, so that a retry or a fork asks afresh and does not reuse them. */

@@ -13,6 +13,7 @@ import { hashKey } from '../../security/hash.js';
 import type { TranscriptEntry, TranscriptNode } from '../../store/transcripts.js';
 import { truncate } from '../../text.js';
 import type { Operation, OperationContext } from '../operation-context.js';
+import { saveSpan } from '../save-span.js';
 import { createCallContext } from '../user-code/create-call-context.js';
 import { hasHook, runHooks } from '../user-code/run-hooks.js';
 import { withTimeout } from '../user-code/with-timeout.js';
@@ -125,7 +126,7 @@ async function askAndReport(
 function reportTurn(
   context: OperationContext,
   turn: TurnRequest,
-  { transcript, model, tokens: { inputTokens, outputTokens } }: RecordedReply,
+  { transcript, model, cost, tokens: { inputTokens, outputTokens } }: RecordedReply,
   recorded: boolean,
 ): Promise<void> {
   const payload = {
@@ -134,6 +135,7 @@ function reportTurn(
     model,
     inputTokens,
     outputTokens,
+    cost,
     recorded: recorded || undefined,
   };
   // The id depends on the question and not on the reply, so two workers that race for one turn emit one event.
@@ -152,6 +154,7 @@ export async function saveLatestTranscript(
   const record = JSON.stringify({ source, agent: agent.role, transcript });
   const statement = await context.store.records.buildPut('conversation', `${run.key}|${conversation}`, run.key, record);
   await context.deferEvents(events, [statement]);
+  await saveSpan(context, { kind: 'conversation', transcript });
 }
 
 /**

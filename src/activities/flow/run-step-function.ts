@@ -10,6 +10,7 @@ import { type Operation, type OperationContext, refuseOperation } from '../opera
 import { mayHaveActed } from '../outcomes/classify-outcome.js';
 import type { ClaimedWork } from '../receipts/claim-runner.js';
 import { type ReceiptOptions, withReceipt } from '../receipts/with-receipt.js';
+import { saveStepSpan } from '../save-span.js';
 import { TaintedReads } from '../taint/tainted-reads.js';
 import { createUnknownOutcomeResolver } from '../tools/unknown-outcome.js';
 import { loadProjectContext } from '../user-code/create-call-context.js';
@@ -34,6 +35,7 @@ export const runStepFunction: Operation<'step'> = async (context, request) => {
   const mayBeKept = context.call.run.holdsErrors && ARGUMENT_FUNCTIONS.includes(request.function);
   const key = mayBeKept ? await pickArgumentsReceipt(context, ownKey) : ownKey;
   const receipt = await context.store.receipts.find<RecordedStepResult>(key);
+  await saveStepSpan(context, request, key);
   // A recorded result is replayed before the step is looked up, so that no deploy can block it. The exception is a
   // result with a newer state version: the workflow task that migrated the state was lost, so it is migrated again.
   const isDone = receipt?.state === 'done';

@@ -4,6 +4,7 @@
 
 import { getChatFlowName } from '../../define/compile/chat-flows.js';
 import type { RequestAnnouncement } from '../../define/project.js';
+import { formatRequestUrl } from '../../protocol/console-links.js';
 import type { EventType, RunEvent } from '../../protocol/run-events.js';
 import { hashKey } from '../../security/hash.js';
 import { StoreUnavailable } from '../../store/database/database.js';
@@ -196,7 +197,8 @@ export class EventDelivery {
       const reason = ANNOUNCEMENT_REASONS[type];
       const request = 'request' in payload && (await store.records.get('request', payload.request ?? ''));
       if (!request || ((attempt > 1 || reason) && (await closed.has(run, request)))) return undefined;
-      return () => project.onRequest?.({ runId, tenant, request, reason });
+      const url = formatRequestUrl(project.http?.consoleUrl, runId, request.id);
+      return () => project.onRequest?.({ runId, tenant, request, url, reason });
     };
     return {
       key: this.#onRequestKey,

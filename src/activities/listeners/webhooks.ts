@@ -3,6 +3,7 @@
 import { Webhook as WebhookSigner } from 'standardwebhooks';
 import { DEFAULT_WEBHOOK_EVENTS, findAllowingWebhook, type Webhook } from '../../define/options/webhook-options.js';
 import { EvercrewError } from '../../errors.js';
+import { formatRequestUrl } from '../../protocol/console-links.js';
 import type { EventType, RunEvent } from '../../protocol/run-events.js';
 import type { RunWebhook } from '../../protocol/run-types.js';
 import { hashKey } from '../../security/hash.js';
@@ -29,17 +30,20 @@ export async function prepareWebhookCall(
         )
       : [{ url: webhook.url }];
   if (targets.length === 0) return undefined;
-  return (signal) => Promise.all(targets.map((target) => postEvent(webhook.secret, target, event, signal)));
+  const request = 'request' in event.payload ? event.payload.request : undefined;
+  const url = request && formatRequestUrl(project.http?.consoleUrl, event.runId, request);
+  const message = { type: event.type, timestamp: event.time, data: event, url };
+  return (signal) => Promise.all(targets.map((target) => postEvent(webhook.secret, target, message, signal)));
 }
 
 async function postEvent(
   secret: string,
   { url, fields }: RunWebhook,
-  event: RunEvent,
+  message: { data: RunEvent },
   signal: AbortSignal,
 ): Promise<void> {
-  const id = `msg_${hashKey(event.id, url)}`;
-  const body = JSON.stringify({ ...fields, type: event.type, timestamp: event.time, data: event });
+  const id = `msg_${hashKey(message.data.id, url)}`;
+  const body = JSON.stringify({ ...fields, ...message });
   const now = new Date();
   const headers = {
     'content-type': 'application/json',

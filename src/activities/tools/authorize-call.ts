@@ -5,7 +5,7 @@
 
 import type { JsonObject } from '../../json/json.js';
 import { throwFailure } from '../../protocol/failure.js';
-import type { Receipt } from '../../protocol/store-reads.js';
+import type { Receipt } from '../../protocol/receipt.js';
 import type { EffectRecord } from '../../store/receipt-types.js';
 import type { OperationContext } from '../operation-context.js';
 import { mayHaveActed } from '../outcomes/classify-outcome.js';

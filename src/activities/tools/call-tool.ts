@@ -17,6 +17,7 @@ import { createFileReader } from '../files/read-file.js';
 import { watchFields } from '../flow/watch-fields.js';
 import type { Operation, OperationContext } from '../operation-context.js';
 import { withReceipt } from '../receipts/with-receipt.js';
+import { saveSpan } from '../save-span.js';
 import { TaintedReads } from '../taint/tainted-reads.js';
 import { recordReuse } from '../undo/record-reuse.js';
 import { createCallContext, loadProjectContext } from '../user-code/create-call-context.js';
@@ -98,7 +99,9 @@ async function executeToolCall(
   try {
     const toolCall = await authorizeCall(context, { ...resolved, args: await prepareArguments(context, resolved) });
     if (request.authoriseOnly) return {};
-    const { receipt } = toolCall.location;
+    const { receipt, key } = toolCall.location;
+    const args = addTaint(await context.store.artifacts.offload(toolCall.args.json), getTaint(request.args));
+    await saveSpan(context, { kind: 'tool', args, taint, receipt: hashKey(key) });
     const reused = findReusedEffect(context, toolCall.location);
     if (reused !== undefined) await recordReuse(context, reused, toolCall.location.callKey);
     const result =

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { getOwn, isRecord, type Json } from '../../json/json.js';
-import type { Receipt } from '../../protocol/store-reads.js';
+import type { Receipt } from '../../protocol/receipt.js';
 import { truncate } from '../../text.js';
 import type { Session } from '../session.js';
 import { formatLocalTime, printTable } from '../views/format-values.js';

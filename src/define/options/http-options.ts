@@ -41,6 +41,13 @@ export interface HttpOptions {
   hosts?: readonly string[];
   /** The other origins whose pages may call the API, such as `https://app.example.com`. Default: none. */
   origins?: readonly string[];
+  /** Whether the console is served at the API's root. Default: true. */
+  console?: boolean;
+  /**
+   * The address at which people open the console, such as `https://app.example.com/evercrew`. `onRequest` and webhooks then
+   * get each request's link. Default: for the worker of `dev` or `serve`, that command's own address.
+   */
+  consoleUrl?: string;
   /** Limits on the rate of requests and on open streams. */
   limits?: HttpLimits;
 }
@@ -56,6 +63,8 @@ export const httpSchema = z
       .array(z.string().refine(isHostName, 'expected a host name in lower case, such as api.example.com, with no port'))
       .min(1),
     origins: z.array(z.string().refine(isOrigin, 'expected an origin such as https://app.example.com, with no path')),
+    console: is.flag,
+    consoleUrl: z.url({ protocol: /^https?$/ }).regex(/^[^?#]*$/, 'expected an address with no query or fragment'),
     limits: z.strictObject({ requestsPerMinute: is.count, streams: is.count, streamsPerCaller: is.count }).partial(),
   })
   .partial();

@@ -20,6 +20,8 @@ export const pageFields = {
 
 export const tenantField = textSchema.optional().describe('Only for an admin who has no tenant.');
 
+export const timeField = textSchema.optional().describe('An ISO date or time, or a duration before now such as 7d.');
+
 export const jsonObjectSchema = z.record(z.string(), z.unknown());
 
 export const decisionFields = {

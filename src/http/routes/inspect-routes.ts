@@ -7,7 +7,7 @@ import { awaitRunResult } from '../../client/run-result.js';
 import { addTimeout } from '../../io/abort.js';
 import type { RunEvent } from '../../protocol/run-events.js';
 import { requireRun } from '../caller-scope.js';
-import { formatData } from '../event-stream.js';
+import { formatData, formatErrorEvent } from '../event-stream.js';
 import { validate } from '../read-request.js';
 import { defineRoute, type Route } from '../route.js';
 import {
@@ -120,7 +120,7 @@ export const INSPECT_ROUTES = [
         return new Response(null, { status: 204 });
       return {
         frames: formatEvents(followEvents(client.context, run.id, { after, signal }, watcher)),
-        formatFailure: ({ error }) => [`event: error\n${formatData({ error })}`],
+        formatFailure: formatErrorEvent,
       };
     },
   }),

@@ -1,14 +1,33 @@
 // The routes that list and decide the requests which runs put to people.
 
 import { z } from 'zod';
+import type { RunDescription } from '../../client/describe-run.js';
 import { listRequests } from '../../client/list-requests.js';
+import { readRunStore } from '../../client/read-run-store.js';
+import type { Identity } from '../../define/options/http-options.js';
 import { EvercrewError } from '../../errors.js';
-import { REQUEST_KINDS } from '../../protocol/requests.js';
+import type { RequestClosure, RequestDetails } from '../../protocol/inbox.js';
+import { type PendingRequest, REQUEST_KINDS } from '../../protocol/requests.js';
 import { chooseTenant, hasRole, requireRun } from '../caller-scope.js';
-import { requireOpenRequest, sendCallerDecision } from '../decide.js';
+import { explainUnsignable, requireOpenRequest, sendCallerDecision } from '../decide.js';
 import { defineRoute } from '../route.js';
 import { decisionFields, pageFields, tenantField, textSchema } from './input-schemas.js';
-import { openRequestSchema, pageOf, verdictSchema } from './response-schemas.js';
+import { openRequestSchema, pageOf, requestDetailsSchema, verdictSchema } from './response-schemas.js';
+
+/** A caller who cannot read runs sees a request only if their inbox would list it. */
+function maySee(caller: Identity, { signatures, escalatedTo = [] }: PendingRequest): boolean {
+  const roles = signatures?.roles.length ? [...signatures.roles, ...escalatedTo] : [];
+  return hasRole(caller, 'read') || roles.length === 0 || roles.some((role) => caller.roles.includes(role));
+}
+
+/** A terminated run withdraws nothing, and without a worker no event tells of an expiry. */
+function findSilentClosure(
+  { ended, description }: RunDescription,
+  { expiresAt }: PendingRequest,
+): RequestClosure | undefined {
+  if (ended) return { at: (description.closeTime ?? new Date()).toISOString(), by: [] };
+  return expiresAt && Date.parse(expiresAt) <= Date.now() ? { at: expiresAt, decision: 'expired', by: [] } : undefined;
+}
 
 export const REQUEST_ROUTES = [
   defineRoute({
@@ -28,6 +47,30 @@ export const REQUEST_ROUTES = [
       };
       const page = await listRequests(client.context, options, scope);
       return Response.json({ items: page, next: page.next });
+    },
+  }),
+  defineRoute({
+    method: 'GET',
+    path: '/v1/runs/{id}/requests/{request}',
+    operationId: 'getRequest',
+    summary: 'Returns a request with what led to it, and how it was closed if it is no longer open.',
+    roles: ['decide', 'read'],
+    responses: { 200: { description: 'The request.', schema: requestDetailsSchema } },
+    async handle(call) {
+      const { client, caller, params } = call;
+      const { description: run } = await requireRun(call, params.id);
+      const read = { run: run.key, id: params.request };
+      const request = run.memo?.store !== undefined && (await readRunStore(client.context, run, 'request', read));
+      if (!request || !maySee(caller, request))
+        throw new EvercrewError('unknown_request', 'The run has no such request, or it is not for one of your roles.');
+      return Response.json({
+        ...request,
+        runId: run.id,
+        name: run.name,
+        tenant: run.memo?.tenant,
+        closed: request.closed ?? findSilentClosure(run, request),
+        objection: hasRole(caller, 'decide') ? explainUnsignable(call, request) : 'Deciding needs the role "decide".',
+      } satisfies RequestDetails);
     },
   }),
   defineRoute({

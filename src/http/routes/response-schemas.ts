@@ -56,6 +56,14 @@ export const openRequestSchema = object({
   openedAt: text,
 });
 
+export const requestDetailsSchema = openRequestSchema.extend({
+  closed: object({ at: text, decision: text.optional(), by: texts }).optional(),
+  preceding: z.array(object({ type: text, time: text, source: text, name: text })),
+  objection: text.optional().describe('Why the caller cannot decide it.'),
+});
+
+export const identitySchema = object({ name: text, tenant: text.optional(), roles: texts });
+
 const ending = { outcome: text.optional(), error: failure.optional() };
 const run = {
   id: text,
@@ -108,11 +116,33 @@ export const receiptSchema = object({
   args: z.unknown().optional(),
   approval: object({ request: text, verified: z.boolean(), by: texts, claimedBy: text.optional() }).optional(),
 });
-export const forkSchema = startedSchema.extend({ preview: object({ from: texts, repeats: z.array(receiptSchema) }) });
+export const forkPreviewSchema = object({ from: texts, repeats: z.array(receiptSchema) });
+export const forkSchema = startedSchema.extend({ preview: forkPreviewSchema });
+const entries = z.array(object({ role: text, text, name: text.optional() }));
 export const transcriptSchema = object({
   source: text,
   agent: text,
-  entries: z.array(object({ role: text, text, name: text.optional() })),
+  entries,
+});
+const work = {
+  result: z.unknown().optional(),
+  taint: texts,
+  error: failure.optional(),
+  receipt: receiptSchema.optional(),
+};
+export const spanSchema = z.union([
+  object({ kind: z.literal('step'), state: z.unknown(), written: texts, ...work }),
+  object({ kind: z.literal('tool'), args: z.unknown(), argsTaint: texts, ...work }),
+  object({ kind: z.literal('conversation'), earlier: entries, isCut: z.boolean(), prompt: entries, reply: entries }),
+]);
+const size = { width: z.number(), height: z.number() };
+const box = object({ x: z.number(), y: z.number(), ...size }).describe('x and y are its centre.');
+export const graphSchema = object({
+  ...size,
+  left: z.number(),
+  cards: z.array(object({ name: text, caption: text, notes: texts, box })),
+  junctions: z.array(object({ kind: text, box })),
+  routes: z.array(object({ path: text, arrow: object({ taken: z.boolean() }) })),
 });
 export const threadMessageSchema = object({ role: z.enum(['user', 'assistant', 'tool']), text });
 

@@ -17,10 +17,11 @@ import {
   requireServed,
   startServedRun,
 } from '../served-definitions.js';
-import { chosenIdSchema, jsonObjectSchema, pageFields, tenantField, textSchema } from './input-schemas.js';
+import { chosenIdSchema, jsonObjectSchema, pageFields, tenantField, textSchema, timeField } from './input-schemas.js';
 import {
   definitionSchema,
   deliverySchema,
+  forkPreviewSchema,
   forkSchema,
   pageOf,
   RUN_STATES,
@@ -83,6 +84,8 @@ export const RUN_ROUTES = [
       name: nameSchema.optional(),
       waiting: z.enum(WAIT_KINDS).optional(),
       stage: nameSchema.optional(),
+      since: timeField,
+      until: timeField,
       tenant: tenantField,
       ...pageFields,
     }),
@@ -114,6 +117,32 @@ export const RUN_ROUTES = [
       const { run } = await requireRun(call, call.params.id);
       await run.cancel(call.body);
       return Response.json({ id: run.id }, { status: 202 });
+    },
+  }),
+  defineRoute({
+    method: 'POST',
+    path: '/v1/runs/{id}/undo',
+    operationId: 'undoRun',
+    summary: 'Undoes the effects of a run that has ended, in a run of its own.',
+    roles: ['admin'],
+    responses: { 201: { description: 'The undo has started, or was under way.', schema: startedSchema } },
+    async handle(call) {
+      const { run, description } = await requireRun(call, call.params.id);
+      const { id, url } = await run.undo();
+      return Response.json({ id, name: description.name, url }, { status: 201 });
+    },
+  }),
+  defineRoute({
+    method: 'GET',
+    path: '/v1/runs/{id}/fork',
+    operationId: 'previewFork',
+    summary: 'Says where a fork would begin, and which effects it may have anew.',
+    roles: ['admin'],
+    query: z.strictObject({ from: textSchema.optional() }),
+    responses: { 200: { description: 'The preview.', schema: forkPreviewSchema } },
+    async handle(call) {
+      const { run } = await requireRun(call, call.params.id);
+      return Response.json(await call.client.previewFork(run.id, call.query));
     },
   }),
   defineRoute({

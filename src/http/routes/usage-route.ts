@@ -4,10 +4,8 @@ import { USAGE_DIMENSIONS } from '../../protocol/usage.js';
 import { chooseTenant } from '../caller-scope.js';
 import { validate } from '../read-request.js';
 import { defineRoute } from '../route.js';
-import { tenantField, textSchema } from './input-schemas.js';
+import { tenantField, textSchema, timeField } from './input-schemas.js';
 import { usageSchema } from './response-schemas.js';
-
-const timeField = textSchema.optional().describe('An ISO date or time, or a duration before now such as 7d.');
 
 export const USAGE_ROUTE = defineRoute({
   method: 'GET',

@@ -2,8 +2,9 @@
 
 import type { CrewPlan } from '../../protocol/crew-plan.js';
 import type { FlowPlan } from '../../protocol/flow-plan.js';
+import type { Receipt } from '../../protocol/receipt.js';
 import type { ForkRequest } from '../../protocol/run-types.js';
-import type { ForkPreview, Receipt } from '../../protocol/store-reads.js';
+import type { ForkPreview } from '../../protocol/store-reads.js';
 import type { Store } from '../store.js';
 import { RunCheckpoints } from './checkpoints.js';
 import { findReplayedTasks } from './crew-replay.js';

@@ -1,10 +1,11 @@
-import type { OpenRequest } from '../../protocol/inbox.js';
 import type { StoreReadName, StoreReads } from '../../protocol/store-reads.js';
 import { previewFork } from '../forks/fork-preview.js';
 import { queryMemories } from '../memory/query-memories.js';
 import { readParts } from '../part-log.js';
 import type { Store } from '../store.js';
 import { readTranscript } from '../transcripts.js';
+import { loadRequestBody, readRequest } from './read-request.js';
+import { readSpan } from './read-span.js';
 import { readThread } from './read-thread.js';
 import { readRunProgress } from './run-progress.js';
 
@@ -27,11 +28,10 @@ const READERS: {
   progress: readRunProgress,
   requests: async ({ inbox, artifacts }, query) => {
     const { items, next } = await inbox.list(query);
-    // A long request holds only a preview, and a person must see all that they decide on.
-    const loadBody = async ({ artifact, ...request }: OpenRequest): Promise<OpenRequest> =>
-      artifact === undefined ? request : { ...request, ...(await artifacts.get<Partial<OpenRequest>>(artifact)) };
-    return { items: await Promise.all(items.map(loadBody)), next };
+    return { items: await Promise.all(items.map((request) => loadRequestBody(artifacts, request))), next };
   },
+  request: readRequest,
+  span: readSpan,
   usage: (store, query) => store.usage.report(query),
   memories: (store, query) => queryMemories(store.memories, query),
   forget: (store, filter) => store.memories.forget(filter),

@@ -1,0 +1,27 @@
+// Saves what people are shown of a step, a turn or a tool call. Nothing that a run does depends on these records.
+
+import type { Json } from '../json/json.js';
+import type { StepFunctionRequest } from '../protocol/operations.js';
+import type { SpanRecord } from '../protocol/spans.js';
+import { hashKey } from '../security/hash.js';
+import { toSpanId, toSpanRecordName } from '../store/span-ids.js';
+import type { OperationContext } from './operation-context.js';
+
+/** The record has no commit of its own. It joins the operation's next write. */
+export async function saveSpan(context: OperationContext, record: SpanRecord, key = context.call.key): Promise<void> {
+  const run = context.call.run.key;
+  const name = toSpanRecordName(run, toSpanId(key));
+  context.deferWrites([await context.store.records.buildPut('span', name, run, JSON.stringify(record))]);
+}
+
+/** A function's key lies under that of its visit, which is the span. The items of a fan-out cannot write the state. */
+export async function saveStepSpan(
+  context: OperationContext,
+  request: StepFunctionRequest,
+  receiptKey: string,
+): Promise<void> {
+  const visitKey = /^.*#\d+/s.exec(context.call.key)?.[0];
+  if (request.item || visitKey === undefined) return;
+  const state = await context.store.artifacts.offloadVersion(request.state.fields as Json);
+  await saveSpan(context, { kind: 'step', function: request.function, state, receipt: hashKey(receiptKey) }, visitKey);
+}
