@@ -21,7 +21,7 @@ import { startTracing, tracing } from './telemetry/tracing.js';
 import { createAttributeCheck } from './temporal/attribute-check.js';
 import type { ConnectionOverrides } from './temporal/connection-settings.js';
 import { backfillInbox } from './worker/backfill-inbox.js';
-import { checkNamespace, connectWorker } from './worker/connect-worker.js';
+import { checkNamespace, closeConnection, connectWorker } from './worker/connect-worker.js';
 import { READINESS_TIMEOUT_MS, serveHealth } from './worker/health-server.js';
 import { installLogger, installRuntime } from './worker/install-runtime.js';
 import { formatListenAddress, parseListenAddress } from './worker/listen-address.js';
@@ -126,7 +126,7 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
   cleanup.add(() => tracing?.flush());
 
   const { connection, namespace, namespaceId } = await connectWorker(options, folder);
-  cleanup.add(() => connection.close());
+  cleanup.add(() => closeConnection(connection));
 
   // Search attributes bypass payload codecs, so a worker that has codecs keeps the tenant out of them.
   const hasAttributes = createAttributeCheck(connection, namespace);

@@ -7,13 +7,19 @@ import { describeTaintSource } from './format.js';
 import { ExactText, LongText } from './text.js';
 
 /** Beyond these, a value is shown as JSON, which needs neither an element for each entry nor a column for each level. */
-const MAX_LAID_OUT_CHARACTERS = 30_000;
+const MAX_LAID_OUT_ENTRIES = 1000;
 const MAX_LAID_OUT_DEPTH = 4;
 
 interface ValueProps {
   value: Json | undefined;
   /** Nothing may be cut, because someone approves the value. */
   isWhole?: boolean;
+}
+
+function countEntries(value: Json): number {
+  return typeof value === 'object' && value !== null
+    ? Object.values(value).reduce((sum: number, child) => sum + countEntries(child), 1)
+    : 1;
 }
 
 export function JsonText({ value, isWhole }: ValueProps): ReactNode {
@@ -36,7 +42,7 @@ export function Value({ value, isWhole, depth = 0 }: ValueProps & { depth?: numb
         <ExactText text={JSON.stringify(value)} />
       </span>
     );
-  if (depth >= MAX_LAID_OUT_DEPTH || (depth === 0 && JSON.stringify(value).length > MAX_LAID_OUT_CHARACTERS))
+  if (depth >= MAX_LAID_OUT_DEPTH || (depth === 0 && countEntries(value) > MAX_LAID_OUT_ENTRIES))
     return <JsonText value={value} isWhole={isWhole} />;
   const showChild = (child: Json | undefined): ReactNode => <Value value={child} isWhole={isWhole} depth={depth + 1} />;
   if (isRecord(value))

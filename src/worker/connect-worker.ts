@@ -1,4 +1,5 @@
 // Opens a worker's connection to the configured Temporal server, or else to an embedded one that is already running.
+import type { AsyncLocalStorage } from 'node:async_hooks';
 import { NativeConnection } from '@temporalio/worker';
 import { EvercrewError } from '../errors.js';
 import { type ConnectionOverrides, resolveConnectionSettings } from '../temporal/connection-settings.js';
@@ -28,7 +29,7 @@ export async function connectWorker(
     const namespaceId = await checkNamespace(connection, namespace, NAMESPACE_CHECK_TIMEOUT_MS);
     return { connection, namespace, namespaceId };
   } catch (cause) {
-    await connection?.close();
+    if (connection) await closeConnection(connection);
     if ((cause as { code?: unknown }).code === GRPC_NOT_FOUND) {
       const message = `The server at ${address} has no namespace "${namespace}". Create it, or mend TEMPORAL_NAMESPACE.`;
       throw new EvercrewError('unknown_namespace', message, { cause });
@@ -39,6 +40,15 @@ export async function connectWorker(
       new EvercrewError('server_unreachable', message, { cause })
     );
   }
+}
+
+/**
+ * The SDK leaves the connection's AsyncLocalStorage enabled. Before Node 24 each one slows every promise of the process
+ * for good, so a test suite that starts a hundred workers would end many times slower than it began.
+ */
+export async function closeConnection(connection: NativeConnection): Promise<void> {
+  await connection.close();
+  (Reflect.get(connection, 'callContextStorage') as AsyncLocalStorage<unknown>).disable();
 }
 
 /** Rejects unless the server describes the namespace in time. Returns the id of the namespace. */

@@ -1,13 +1,10 @@
-import { chromium, type Page } from 'playwright-core';
+import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
 import { onTestFinished } from 'vitest';
-import { findExecutable } from '../../dist/temporal/embedded/cli-installers.js';
+import { BROWSER_NAMES, browserPath } from './launch-browser.js';
 
-const BROWSER_NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
+export { browserPath, launchBrowser } from './launch-browser.js';
 
 export const WAIT_TIMEOUT_MS = 120_000;
-
-export const browserPath =
-  process.env.CHROMIUM_PATH?.trim() || BROWSER_NAMES.map((name) => findExecutable(name)).find(Boolean);
 
 if (!browserPath) {
   const problem = `There is no ${BROWSER_NAMES.join(' or ')} on PATH, and CHROMIUM_PATH is not set.`;
@@ -15,15 +12,18 @@ if (!browserPath) {
   process.stderr.write(`${problem} The browser test is skipped.\n`);
 }
 
-/** Opens a page that can reach only `origin`, which must be on 127.0.0.1. The browser closes when the test ends. */
-export async function openConfinedPage(origin: string): Promise<Page> {
-  const browser = await chromium.launch({
-    executablePath: browserPath,
-    // Playwright's routes restrict only pages. These flags also restrict the browser's own requests.
-    args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1', '--no-proxy-server', '--disable-quic'],
+/** Opens a page that can reach only `origin`, which must be on 127.0.0.1. It closes when the test ends. */
+export async function openConfinedPage(
+  browser: Browser,
+  origin: string,
+  options: BrowserContextOptions = {},
+): Promise<Page> {
+  const context = await browser.newContext({
+    viewport: { width: 1400, height: 1000 },
+    serviceWorkers: 'block',
+    ...options,
   });
-  onTestFinished(() => browser.close());
-  const context = await browser.newContext({ viewport: { width: 1400, height: 1000 }, serviceWorkers: 'block' });
+  onTestFinished(() => context.close());
   context.setDefaultTimeout(WAIT_TIMEOUT_MS);
   await context.route(
     (url) => url.origin !== origin,

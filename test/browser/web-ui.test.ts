@@ -5,7 +5,7 @@ import { startDevServer } from '../../dist/temporal/embedded/dev-server.js';
 import { findOrInstallTemporalCli } from '../../dist/temporal/embedded/temporal-cli.js';
 import { createShop } from '../cli/shop-cli.js';
 import { eventually } from '../support/harness.js';
-import { browserPath, openConfinedPage, WAIT_TIMEOUT_MS } from './chromium.js';
+import { browserPath, launchBrowser, openConfinedPage, WAIT_TIMEOUT_MS } from './chromium.js';
 
 async function reloadAndOpenTab(page: Page, tab: string): Promise<void> {
   await page.reload();
@@ -37,7 +37,9 @@ it.skipIf(!browserPath)('shows why a run waits, and takes its approval from the 
   onTestFinished(() => server.stop());
   process.env.TEMPORAL_ADDRESS = server.address;
   const origin = server.uiUrl ?? '';
-  const page = await openConfinedPage(origin);
+  const browser = await launchBrowser();
+  onTestFinished(() => browser.close());
+  const page = await openConfinedPage(browser, origin);
 
   // With no worker yet, the run is in the list, and its page says what it lacks.
   expect((await cli.run('run', 'order', '--input', 'item=<b>tea</b>', '--id', 'order-1', '--detach')).code).toBe(0);

@@ -33,6 +33,7 @@ export function createShop(extraEnv = {}, commonArgs: string[] = []) {
     const command = {
       child,
       ended,
+      captured,
       waitForOutput: (text: string) =>
         vi.waitFor(() => {
           if (!(captured.stdout + captured.stderr).includes(text))

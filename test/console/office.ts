@@ -15,7 +15,9 @@ const llm = scriptedModel(
     if (messages.at(-1)?.role === 'tool') return `Done: ${last}`;
     if (last.includes('Ask your colleague'))
       return {
-        toolCalls: [{ name: 'delegate_work_to_coworker', args: { coworker: 'Writer', task: 'Write a line.', context: 'None.' } }],
+        toolCalls: [
+          { name: 'delegate_work_to_coworker', args: { coworker: 'Writer', task: 'Write a line.', context: 'None.' } },
+        ],
       };
     if (last.includes('refund')) return { toolCalls: [{ name: 'pay', args: { to: 'shop', amount: 9 } }] };
     if (last.includes('look up'))

@@ -2,7 +2,8 @@
 
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { createCaller, eventually } from '../http/bank.js';
-import { as, listen, type Served } from '../http/served.js';
+import { listen } from '../http/listen.js';
+import { as, type Served } from '../http/served.js';
 import { effects } from './office.js';
 import { buildTree, outline } from './outline.js';
 import { PEOPLE, serveOffice } from './served-office.js';

@@ -2,7 +2,8 @@ import { connect, createApproverKey } from 'evercrew/client';
 import { createHandler } from 'evercrew/http';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { createCaller, createPayment } from './bank.js';
-import { listen, type Served, serve } from './served.js';
+import { listen } from './listen.js';
+import { type Served, serve } from './served.js';
 
 const [serverKey, treasurerKey] = [createApproverKey(), createApproverKey()];
 let served: Served;

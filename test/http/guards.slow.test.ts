@@ -8,7 +8,8 @@ import { Hono } from 'hono';
 import { exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { ADMIN, bank, createCaller, eventually } from './bank.js';
-import { as, listen, type Served, serve } from './served.js';
+import { listen } from './listen.js';
+import { as, type Served, serve } from './served.js';
 
 let served: Served;
 

@@ -1,32 +1,15 @@
 // Serves a project's HTTP API on a loopback port, with a real server, store and worker behind it.
 
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import { getRequestListener } from '@hono/node-server';
 import { type Identity, type ProjectOptions, project } from 'evercrew';
 import { createHandler, type HandlerOptions } from 'evercrew/http';
 import { testEnvironment } from 'evercrew/testing';
 import { inject } from 'vitest';
+import { listen } from './listen.js';
 
 /** The tests' authenticator believes whatever this header says. */
 export const as = (identity: Identity) => ({ 'x-identity': JSON.stringify(identity) });
 
 const believeHeader = ({ headers }: Request) => JSON.parse(headers.get('x-identity') ?? 'null') ?? undefined;
-
-export async function listen(handler: (request: Request) => Promise<Response> | Response) {
-  const server = createServer(getRequestListener(handler, { overrideGlobalObjects: false }));
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  return {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    /** Breaks every connection, as the death of the process would. */
-    dropConnections: () => server.closeAllConnections(),
-    close() {
-      server.closeAllConnections();
-      server.close();
-    },
-  };
-}
 
 export async function serve(options: ProjectOptions, handlerOptions: Partial<HandlerOptions> = {}) {
   const served = project({ ...options, http: { authenticate: believeHeader, ...options.http } });

@@ -2,7 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { Webhook } from 'standardwebhooks';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { bank, createCaller, eventually } from './bank.js';
-import { listen, type Served, serve } from './served.js';
+import { listen } from './listen.js';
+import { type Served, serve } from './served.js';
 
 const secret = `whsec_${randomBytes(32).toString('base64')}`;
 const deliveries = [];

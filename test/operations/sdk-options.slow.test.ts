@@ -205,3 +205,16 @@ describe('logger', () => {
     expect(stderr).toContain('"message":"run.completed"');
   });
 });
+
+it('leaves nothing behind that slows every later promise of the process', async () => {
+  // Before Node 24, each enabled AsyncLocalStorage puts a symbol on every promise.
+  const countAfterWorker = async () => {
+    const worker = await createWorker({ project: greeter, ...(await newPlace()) });
+    void worker.run();
+    await worker.shutdown();
+    return Object.getOwnPropertySymbols(Promise.resolve()).length;
+  };
+  const first = await countAfterWorker();
+  await countAfterWorker();
+  expect(await countAfterWorker()).toBeLessThanOrEqual(first);
+});

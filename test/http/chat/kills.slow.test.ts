@@ -3,7 +3,7 @@ import { connect } from 'evercrew/client';
 import { createHandler } from 'evercrew/http';
 import { expect, it, onTestFinished } from 'vitest';
 import { eventually, latch, newPlace, workerProcess } from '../../support/harness.js';
-import { listen } from '../served.js';
+import { listen } from '../listen.js';
 import { openChat, show } from './chat-clients.js';
 import { createChatProject } from './chat-project.js';
 import { streamingModel } from './streaming-model.js';

@@ -1,6 +1,6 @@
 // A model on loopback that streams what a test's generator yields, so that a test can act in the middle of a reply.
 
-import { listen } from '../served.js';
+import { listen } from '../listen.js';
 
 export interface StreamedRequest {
   messages: { role: string; content: unknown; tool_calls?: unknown[] }[];
