@@ -6,6 +6,7 @@ import type { WorkerDeploymentOptions, WorkerInterceptors } from '@temporalio/wo
 import { z } from 'zod';
 import { canUseStore } from './activities/check-store.js';
 import { ActivityDispatcher } from './activities/dispatcher.js';
+import { untilCrash, type WorkerOverrides } from './activities/worker-overrides.js';
 import { checkOptions, is } from './define/options/check-options.js';
 import { type Duration, toMs } from './define/options/duration.js';
 import type { Project } from './define/project.js';
@@ -33,7 +34,7 @@ import {
 } from './worker/liveness/liveness-options.js';
 import { createLivenessClient, WorkerLiveness } from './worker/liveness/worker-liveness.js';
 import { createOpenWorkflowCheck } from './worker/open-workflows.js';
-import { createTemporalWorker } from './worker/temporal-worker.js';
+import { createTemporalWorker, type WrapWorkflow } from './worker/temporal-worker.js';
 
 /** The options of `createWorker()`. */
 export interface WorkerOptions extends ConnectionOverrides, EncryptionOptions, LivenessOptions {
@@ -61,6 +62,8 @@ export interface WorkerOptions extends ConnectionOverrides, EncryptionOptions, L
   interceptors?: WorkerInterceptors;
   /** The Temporal worker deployment and version that this worker belongs to. Default: unversioned. */
   workerDeploymentOptions?: WorkerDeploymentOptions;
+  /** @internal For `evercrew/testing`. */
+  overrides?: WorkerOverrides & { wrapWorkflow?: WrapWorkflow };
 }
 
 /** What `createWorker()` returns. */
@@ -114,7 +117,7 @@ function checkWorkerOptions(options: WorkerOptions | undefined): void {
 }
 
 async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promise<Worker> {
-  const { project, model, folder = process.cwd(), taskQueue = DEFAULT_TASK_QUEUE } = options;
+  const { project, model, overrides, folder = process.cwd(), taskQueue = DEFAULT_TASK_QUEUE } = options;
   const drainMs = toMs(options.drainFor ?? '30s');
   const healthAddress = options.health === undefined ? undefined : parseListenAddress('health', options.health);
   const encryption = resolveEncryption(options);
@@ -138,7 +141,12 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
   const timeouts = resolveTimeouts(options);
   const storeLocation = options.store ?? resolveStoreLocation(folder);
   const leaseHolder = createLivenessClient(namespaceId ?? namespace, timeouts);
-  const store = await openStore(storeLocation, { codecs, leaseHolder });
+  const store = await openStore(storeLocation, {
+    codecs,
+    leaseHolder,
+    clock: overrides?.clock,
+    crashed: overrides?.crashed,
+  });
   cleanup.add(() => store.close());
 
   const liveness = new WorkerLiveness(leaseHolder, store, { connection, namespace });
@@ -165,6 +173,7 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
     store,
     folder,
     model,
+    overrides,
     namespace,
     namespaceId,
     taskQueue,
@@ -184,7 +193,7 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
   const activities = {
     default: liveness.monitor(dispatcher.dispatch),
     [SEARCH_ATTRIBUTE_MODE_ACTIVITY]: getSearchAttributeMode,
-    [STORE_CHECK_ACTIVITY]: (id: string) => canUseStore(store, id),
+    [STORE_CHECK_ACTIVITY]: (id: string) => untilCrash(environment, canUseStore(store, id)),
   };
   const { interceptors, workerDeploymentOptions } = options;
   const temporalWorker = await createTemporalWorker(
@@ -199,6 +208,7 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
       shutdownGraceTime: drainMs,
     },
     encryption,
+    overrides?.wrapWorkflow,
   );
   await livenessStarted.catch(async (error: unknown) => {
     // The SDK's Worker releases its connection only at the end of a run.
@@ -216,7 +226,7 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
           `The inbox may lack requests from before the upgrade, until a worker next starts: ${String(error)}`,
         ),
       );
-      cleanup.add(() => backfill);
+      cleanup.add(() => Promise.allSettled([untilCrash(environment, backfill)]));
       await dispatcher.runAlongside(polling);
     } finally {
       await cleanup.run();

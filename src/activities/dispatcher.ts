@@ -29,6 +29,7 @@ import { deferOutboxBatch, runOperation } from './run-operation.js';
 import { SlowCalls } from './slow-calls.js';
 import { closeMcpServers } from './tools/mcp-tools.js';
 import { toFailure } from './user-code/to-failure.js';
+import { untilCrash } from './worker-overrides.js';
 
 /** A local activity blocks its workflow's signals and other branches, so slower work moves to a normal activity. */
 const LOCAL_ACTIVITY_LIMIT_MS = 200;
@@ -54,15 +55,22 @@ export class ActivityDispatcher {
   ) {
     this.#cancellations = new CancellationWatcher(worker.store, isWorkflowOpen);
     this.#eventDelivery = new EventDelivery(worker);
+    worker.overrides?.onListenersStarted?.(() => this.#eventDelivery.waitUntilIdle());
+    worker.overrides?.crashed?.addEventListener('abort', () => {
+      for (const operation of this.#inFlight.values()) operation.cancel();
+    });
   }
 
   /** The activity function. It throws only when Temporal should retry, as during an outage of the store. */
   readonly dispatch = async (argument: OperationCall | RemoteRead): Promise<unknown> => {
     const activity = ActivityContext.current();
     try {
-      return activity.info.activityType === READER_WORKFLOW_TYPE
-        ? await serveRemoteRead(this.worker, argument as RemoteRead, activity)
-        : await this.#serveOperation(argument as OperationCall, activity);
+      return await untilCrash<unknown>(
+        this.worker,
+        activity.info.activityType === READER_WORKFLOW_TYPE
+          ? serveRemoteRead(this.worker, argument as RemoteRead, activity)
+          : this.#serveOperation(argument as OperationCall, activity),
+      );
     } catch (error) {
       // The store would reject the same outbox batch on every retry. A failure drops the batch, so the run can end.
       if (isStoreRejection(error)) return { failure: { ...toFailure(error), nonRetryable: true } };
@@ -78,11 +86,11 @@ export class ActivityDispatcher {
     try {
       await workerRun;
     } finally {
-      await Promise.allSettled([...this.#inFlight.values()].map(({ outcome }) => outcome));
+      await Promise.allSettled([...this.#inFlight.values()].map(({ outcome }) => untilCrash(this.worker, outcome)));
       python?.stop();
       await closeMcpServers(this.worker);
       this.#eventDelivery.stop();
-      await delivering;
+      await Promise.allSettled([untilCrash(this.worker, delivering)]);
     }
   }
 

@@ -23,6 +23,7 @@ import type { Store } from '../store/store.js';
 import { observeEvents } from '../telemetry/observe-events.js';
 import { routeEvents } from './listeners/event-routing.js';
 import { withoutTrafficWatch } from './outcomes/network-hooks.js';
+import type { WorkerOverrides } from './worker-overrides.js';
 
 /** These events also update the store's list of runs, which `prune` reads. */
 const RUN_LIFECYCLE_EVENTS = new Set<EventType>(['run.started', 'run.completed', 'run.failed', 'run.cancelled']);
@@ -39,6 +40,7 @@ export interface WorkerEnvironment {
   folder: string;
   /** Overrides every agent's model. */
   model?: string;
+  overrides?: WorkerOverrides;
   /** Tells `prune` which namespace a run belongs to. The name would not do, as every server has a "default". */
   namespaceId?: string;
   /** The name of the worker's namespace. */
@@ -161,7 +163,7 @@ export class OperationContext {
       id: `${key}|${this.attemptId}|${type}|${idSuffix}`,
       type,
       source,
-      time: Date.now(),
+      time: this.store.clock.now(),
       payload,
     } as EventDraft;
   }

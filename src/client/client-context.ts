@@ -1,11 +1,13 @@
 // The state that all client functions share: the Temporal client, the options, and the services of this machine.
 // Every request to the server goes through `callServer`, which adds a deadline, translates errors, and ends on `close`.
+
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ClientInterceptors, type Connection, Client as TemporalClient } from '@temporalio/client';
 import pRetry from 'p-retry';
 import type { Project } from '../define/project.js';
 import { EvercrewError } from '../errors.js';
+import type { Clock } from '../io/clock.js';
 import { type EncryptionOptions, resolveCodecs } from '../security/encryption/payload-codecs.js';
 import { createAttributeCheck } from '../temporal/attribute-check.js';
 import type { EmbeddedServerHandle, LocalServices, LocalStoreAccess, LocalWorker } from './local-services.js';
@@ -27,6 +29,10 @@ export interface ClientSettings extends EncryptionOptions {
   model?: string;
   interceptors?: ClientInterceptors;
   onProgress: (message: string) => void;
+  /** Default: the system's clock. */
+  clock?: Clock;
+  /** Told of each run that this client starts, before the server has answered. */
+  onStarting?: (id: string, starting: Promise<unknown>) => void;
 }
 
 export interface RpcOptions {

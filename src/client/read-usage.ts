@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { checkOptions, is } from '../define/options/check-options.js';
 import { type Duration, parseDuration } from '../define/options/duration.js';
+import { SYSTEM_CLOCK } from '../io/clock.js';
 import { NO_USAGE, USAGE_DIMENSIONS, type UsageDimension, type UsageReport } from '../protocol/usage.js';
 import type { ClientContext } from './client-context.js';
 import { readSharedStore } from './read-shared-store.js';
@@ -32,14 +33,15 @@ const optionSchemas = {
 export async function readUsage(context: ClientContext, options: UsageOptions): Promise<UsageReport> {
   checkOptions('The usage report', options, {}, optionSchemas);
   const { tenant, since, until, by = [] } = options;
-  const query = { tenant, since: toTime(since), until: toTime(until), by: [by].flat() };
+  const now = (context.options.clock ?? SYSTEM_CLOCK).now();
+  const query = { tenant, since: toTime(since, now), until: toTime(until, now), by: [by].flat() };
   return (await readSharedStore(context, 'usage', query)) ?? EMPTY_USAGE_REPORT;
 }
 
 export const EMPTY_USAGE_REPORT: UsageReport = { usage: NO_USAGE, cost: 0, groups: [] };
 
-function toTime(time: Date | string | undefined): number | undefined {
+function toTime(time: Date | string | undefined, now: number): number | undefined {
   if (time === undefined) return undefined;
   const agoMs = parseDuration(time);
-  return agoMs === undefined ? new Date(time).getTime() : Date.now() - agoMs;
+  return agoMs === undefined ? new Date(time).getTime() : now - agoMs;
 }

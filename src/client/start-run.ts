@@ -194,7 +194,7 @@ export async function startRun(
   const id = chosenId ?? `${slugify(prepared.name)}-${randomBytes(5).toString('hex')}`;
   checkId('A run id', id);
   try {
-    await context.callServer(() =>
+    const starting = context.callServer(() =>
       context.temporal.workflow.start(prepared.name, {
         workflowId: id,
         taskQueue,
@@ -204,6 +204,8 @@ export async function startRun(
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
       }),
     );
+    context.options.onStarting?.(id, starting);
+    await starting;
   } catch (error) {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
     const difference = await describeDifference(context, id, prepared);

@@ -1,8 +1,10 @@
 // The one place that composes a client with the embedded server, a worker in its process and direct store reads.
 // Those three load on first use (see `load-runtime.ts`), so a client that only connects to an address needs none.
+
 import { resolve } from 'node:path';
 import { ClientContext, type ClientSettings } from '../client/client-context.js';
 import { Client } from '../client/evercrew-client.js';
+import type { LocalWorker } from '../client/local-services.js';
 import { connectToServer } from '../client/server-connection.js';
 import { checkOptions } from '../define/options/check-options.js';
 import { EvercrewError } from '../errors.js';
@@ -31,8 +33,8 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
 
 /** Connects as `connect` does, but leaves it to the caller to start the context's worker. */
 export async function openClientContext(
-  options: ConnectOptions,
-  { mayStartServer = false } = {},
+  options: ConnectOptions & Pick<ClientSettings, 'clock' | 'onStarting'>,
+  { mayStartServer = false, createWorker = createInProcessWorker } = {},
 ): Promise<ClientContext> {
   // A malformed key must fail here, before a server has been started.
   resolveCodecs(options);
@@ -52,13 +54,17 @@ export async function openClientContext(
   try {
     return new ClientContext(settings, await connectToServer(settings.address, connectionOptions), {
       embeddedServer,
-      worker: new InProcessWorker(settings, { ...options.worker, logger: options.worker?.logger ?? options.logger }),
+      worker: createWorker(settings, { ...options.worker, logger: options.worker?.logger ?? options.logger }),
       store: new DirectStore(settings),
     });
   } catch (error) {
     await embeddedServer?.release();
     throw error;
   }
+}
+
+function createInProcessWorker(...args: ConstructorParameters<typeof InProcessWorker>): LocalWorker {
+  return new InProcessWorker(...args);
 }
 
 function selectProgressHandler({ onProgress, logger }: ConnectOptions): (message: string) => void {

@@ -64,7 +64,7 @@ export class DirectStore implements LocalStoreAccess {
     const { storeCodecs: codecs } = resolveCodecs(settings);
     try {
       const store = await callLocalRuntime(({ openExistingStore }) =>
-        openExistingStore(settings, { ...options, codecs, migrations }),
+        openExistingStore(settings, { ...options, codecs, migrations, clock: settings.clock }),
       );
       if (!store) return undefined;
       return {

@@ -5,7 +5,7 @@ import type { LocalWorker } from '../client/local-services.js';
 import type { Project } from '../define/project.js';
 import { DEFAULT_TASK_QUEUE } from '../protocol/run-types.js';
 import { resolveHomeFolder } from '../temporal/home-folder.js';
-import type { ConnectOptions } from './connect-options.js';
+import type { WorkerOptions } from '../worker.js';
 import { callLocalRuntime } from './load-runtime.js';
 
 const DEV_POLL_INTERVAL_MS = 1000;
@@ -18,7 +18,7 @@ export class InProcessWorker implements LocalWorker {
 
   constructor(
     private readonly settings: ClientSettings,
-    private readonly workerOptions: ConnectOptions['worker'],
+    private readonly workerOptions: Partial<WorkerOptions>,
   ) {}
 
   get started(): boolean {

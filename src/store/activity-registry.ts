@@ -32,7 +32,7 @@ export class ActivityRegistry {
   }
 
   listUnavailableWorkers(namespace: string): Promise<UnavailableWorker[]> {
-    const sql = `SELECT id, ${this.database.dialect.now} - renewed_at AS "ageMs" FROM workers
+    const sql = `SELECT id, ${this.database.dialect.realNow} - renewed_at AS "ageMs" FROM workers
       WHERE namespace = ? AND state IN ('dead', 'disconnected')`;
     return this.database.read(sql, namespace);
   }

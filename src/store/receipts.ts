@@ -7,6 +7,7 @@
 // `a + b = 2` means that both are set.
 
 import { EvercrewError, isStoreRejection, STORE_REJECTED } from '../errors.js';
+import type { Clock } from '../io/clock.js';
 import { isRecord } from '../json/json.js';
 import type { Receipt } from '../protocol/store-reads.js';
 import { hashKey } from '../security/hash.js';
@@ -56,6 +57,7 @@ export class Receipts {
   constructor(
     private readonly database: Database,
     private readonly cipher: StoreCipher,
+    private readonly clock: Clock,
     readonly holder?: LeaseHolder,
   ) {}
 
@@ -82,7 +84,7 @@ export class Receipts {
          state = 'running', run = excluded.run, repeatable = excluded.repeatable, owner = excluded.owner,
          worker = excluded.worker, lease_until = excluded.lease_until, started_at = excluded.started_at,
          starts = receipts.starts
-           + CASE WHEN ${isSameOwner} AND receipts.lease_until >= ${this.database.dialect.now} THEN 0 ELSE 1 END,
+           + CASE WHEN ${isSameOwner} AND receipts.lease_until >= ${this.database.dialect.realNow} THEN 0 ELSE 1 END,
          try = excluded.try, effect = excluded.effect, body = NULL, settled_by = NULL
        WHERE (${isSameOwner})
           OR (receipts.state = 'failed' AND receipts.try <> excluded.try
@@ -97,7 +99,7 @@ export class Receipts {
       claim.owner,
       this.holder?.workerId ?? null,
       // This is the worker's clock, because the deadline that a tool passes to its service is counted from it.
-      Date.now(),
+      this.clock.now(),
       hashKey(claim.attemptId),
       effect,
       claim.takeOverStart ?? 0,
@@ -120,7 +122,7 @@ export class Receipts {
 
   /** Whether a live worker still holds a claim whose owner begins with `call`, which is a hexadecimal digest. */
   async isHeldBy(run: string, call: string): Promise<boolean> {
-    const sql = `SELECT 1 FROM receipts WHERE run = ? AND state = 'running' AND lease_until >= ${this.database.dialect.now}
+    const sql = `SELECT 1 FROM receipts WHERE run = ? AND state = 'running' AND lease_until >= ${this.database.dialect.realNow}
       AND owner LIKE ? LIMIT 1`;
     return (await this.database.read(sql, run, `${call}:%`)).length > 0;
   }
@@ -232,7 +234,7 @@ export class Receipts {
   async #readEffects(run: string, order: string): Promise<EffectReceipt[]> {
     // `#hasLapsedSql` treats a new connection like the end of an outage, so a client would see lost calls as running.
     // Nothing is claimed on the strength of this list, so it uses the plain expiry of the lease.
-    const columns = this.#columnsSql(`lease_until < ${this.database.dialect.now}`);
+    const columns = this.#columnsSql(`lease_until < ${this.database.dialect.realNow}`);
     const sql = `SELECT ${columns} FROM receipts WHERE run = ? AND effect IS NOT NULL ORDER BY ${order}`;
     const receipts: EffectReceipt[] = [];
     for (const row of await this.database.read<ReceiptRow>(sql, run))
@@ -247,7 +249,7 @@ export class Receipts {
   }
 
   #leaseEndSql(): string {
-    return `${this.database.dialect.now} + ${this.leaseMs}`;
+    return `${this.database.dialect.realNow} + ${this.leaseMs}`;
   }
 
   /**
@@ -258,7 +260,7 @@ export class Receipts {
    * - The work is repeatable, its worker is marked as dead, and the lease is as old as that worker's timeout.
    */
   #hasLapsedSql(): string {
-    const { now } = this.database.dialect;
+    const { realNow: now } = this.database.dialect;
     const findWorker = 'SELECT 1 FROM workers WHERE workers.id = receipts.worker';
     // The latest renewal may have been put together before the claim was made, so the one before it is what counts.
     return `(receipts.lease_until = 0

@@ -7,6 +7,7 @@ import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { PayloadCodec } from '@temporalio/common';
 import { EvercrewError } from '../errors.js';
+import { type Clock, SYSTEM_CLOCK } from '../io/clock.js';
 import { ActivityRegistry } from './activity-registry.js';
 import { type ArtifactHolder, Artifacts, createArtifactCache } from './artifacts.js';
 import { type Database, StoreUnavailable } from './database/database.js';
@@ -36,6 +37,8 @@ import { UsageLog } from './usage-log.js';
 export interface Store {
   /** A run records this id, so that a worker on another store cannot mistake missing receipts for work not yet done. */
   id: string;
+  /** The clock by which the store, and every operation that uses it, tells a run's time. */
+  clock: Clock;
   runs: RunRegistry;
   activities: ActivityRegistry;
   artifacts: Artifacts;
@@ -76,10 +79,21 @@ export interface OpenStoreOptions {
   migrations?: Migration[];
   /** For workers. Without it, nothing renews the lease of a claim. */
   leaseHolder?: LeaseHolder;
+  /** Default: the system's clock. */
+  clock?: Clock;
+  /** Once this aborts, no read or write is made and none returns, as in a process that has died. */
+  crashed?: AbortSignal;
 }
 
 export async function openStore(pathOrUrl: string, options: OpenStoreOptions = {}): Promise<Store> {
-  const { mustExist = false, codecs = [], retryReads = false, migrations = MIGRATIONS } = options;
+  const {
+    mustExist = false,
+    codecs = [],
+    retryReads = false,
+    migrations = MIGRATIONS,
+    clock = SYSTEM_CLOCK,
+    crashed,
+  } = options;
   const location = parseStoreLocation(pathOrUrl);
   let database: Database | undefined;
   try {
@@ -90,8 +104,8 @@ export async function openStore(pathOrUrl: string, options: OpenStoreOptions = {
     await cipher.initialize(database, !mustExist);
     await database.pinStoreId(id);
     const log = new OutageLog(options.onOutage);
-    const monitored = new MonitoredDatabase(database, { location, format, log, retryReads });
-    return createStore(id, monitored, cipher, log, options.leaseHolder);
+    const monitored = new MonitoredDatabase(database, { location, format, log, retryReads, clock, crashed });
+    return createStore(id, monitored, cipher, log, clock, options.leaseHolder);
   } catch (cause) {
     database?.close();
     if (cause instanceof EvercrewError) throw cause;
@@ -127,6 +141,7 @@ function createStore(
   database: Database,
   cipher: StoreCipher,
   log: OutageLog,
+  clock: Clock,
   leaseHolder?: LeaseHolder,
 ): Store {
   const cache = createArtifactCache();
@@ -134,6 +149,7 @@ function createStore(
   const pruning = new Pruning(database, cipher);
   const shared = {
     id,
+    clock,
     events,
     activities: new ActivityRegistry(database, cipher),
     deliveries: new DeliveryQueue(database, cipher, events),
@@ -157,7 +173,7 @@ function createStore(
     return {
       ...shared,
       artifacts,
-      receipts: new Receipts(view, cipher, leaseHolder),
+      receipts: new Receipts(view, cipher, clock, leaseHolder),
       records: new Records(view, cipher, artifacts),
       runs: new RunRegistry(view, cipher, holder?.run),
       write: (statements, options) => view.write(statements, options),

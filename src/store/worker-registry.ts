@@ -68,7 +68,7 @@ export class WorkerRegistry {
     type Row = Omit<WorkerRow, 'isBusy' | 'hasActivities'> & { busy: number; listed: number };
     const rows = await this.database.read<Row>(
       `SELECT id, namespace, state, busy, timeout_ms AS "timeoutMs", renewed_at AS "renewedAt",
-         ${this.database.dialect.now} - renewed_at AS "ageMs",
+         ${this.database.dialect.realNow} - renewed_at AS "ageMs",
          CAST(EXISTS (SELECT 1 FROM worker_activities WHERE worker = workers.id) AS INTEGER) AS listed
        FROM workers`,
     );
@@ -78,7 +78,7 @@ export class WorkerRegistry {
   /** Renews this worker's row and all of its leases in one transaction. */
   renew({ state, isBusy, claims, addedRows, removedRows }: Renewal): Promise<void> {
     const { id, namespace, timeoutMs } = this.self;
-    const { now, skipLocked } = this.database.dialect;
+    const { realNow: now, skipLocked } = this.database.dialect;
     const statements = addedRows.map((row) => buildActivityInsert(id, row));
     if (removedRows === 'all') statements.push(['DELETE FROM worker_activities WHERE worker = ?', id]);
     else if (removedRows.length > 0)

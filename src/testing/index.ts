@@ -1,5 +1,7 @@
 // The entry point `evercrew/testing`.
 
+export type { CrashOptions } from './crash-points.js';
+export type { ToolReplacement } from './replace-tools.js';
 export {
   type Script,
   type ScriptedModel,
@@ -8,4 +10,5 @@ export {
   type ScriptedRequest,
   scriptedModel,
 } from './scripted-model.js';
+export type { AdvanceOptions, TestClock } from './test-clock.js';
 export { type TestEnvironment, type TestEnvironmentOptions, testEnvironment } from './test-environment.js';

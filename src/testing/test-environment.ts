@@ -1,16 +1,29 @@
-// `testEnvironment()` gives a test a real Temporal server, store, worker and client, so that only the model is faked.
+// `testEnvironment()` gives a test a real Temporal server, store, worker and client, so that only what the test
+// names is faked.
 import { randomUUID } from 'node:crypto';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
+import { z } from 'zod';
 import type { ClientContext } from '../client/client-context.js';
 import { Client } from '../client/evercrew-client.js';
 import { DefinitionError } from '../define/definition-error.js';
-import { checkOptions, hasKind } from '../define/options/check-options.js';
+import { checkOptions, hasKind, is } from '../define/options/check-options.js';
+import { type Embedder, embedderSchema } from '../define/options/memory-options.js';
 import type { Project } from '../define/project.js';
 import { openClientContext } from '../embedded/connect.js';
 import { type ConnectOptions, sharedOptionSchemas } from '../embedded/connect-options.js';
+import type { Llm } from '../models/model-types.js';
 import { type DevServer, startDevServer } from '../temporal/embedded/dev-server.js';
+import type { WorkerOptions } from '../worker.js';
+import { type CrashOptions, CrashPoints } from './crash-points.js';
+import { ProjectTools } from './project-tools.js';
+import { priceScriptedModel, replaceModels } from './replace-models.js';
+import { applyReplacement, resolveReplacements, type ToolReplacement } from './replace-tools.js';
+import { rerouteTools } from './reroute-tools.js';
+import { EnvironmentClock, type TestClock } from './test-clock.js';
+import { TestWorker } from './test-worker.js';
+import { WorkflowTimers } from './workflow-timers.js';
 
 /** The options of `testEnvironment()`. */
 export interface TestEnvironmentOptions
@@ -29,6 +42,12 @@ export interface TestEnvironmentOptions
   > {
   /** A Temporal server to share between tests. Default: a new one in a temporary folder. */
   address?: string;
+  /** Is called in place of every model of the project. Its embedders are then left out. Default: the project's models. */
+  llm?: Llm;
+  /** Is called in place of every embedder of the project. Default: none with `llm`, and otherwise the project's. */
+  embedder?: Embedder;
+  /** Replaces tools by name. A function stands for `{ run }`. Each tool keeps its schema, effect class and approval. */
+  tools?: Readonly<Record<string, ToolReplacement | ToolReplacement['run']>>;
 }
 
 /** What `testEnvironment()` returns. */
@@ -41,9 +60,23 @@ export interface TestEnvironment {
   taskQueue: string;
   /** The path of the store's file. */
   store: string;
+  /** The time that this environment's runs see. */
+  clock: TestClock;
+  /**
+   * Makes the worker crash at the next call of this tool, or of its undo if the name is `<tool>.undo`. Call it before
+   * the run gets there. The promise resolves when the worker has crashed and a new one has taken its place.
+   */
+  crashWorkerAt(tool: string, options?: CrashOptions): Promise<void>;
   /** Stops the worker and the server, and deletes the temporary folder. */
   close(): Promise<void>;
 }
+
+const optionSchemas = {
+  ...sharedOptionSchemas,
+  llm: is.llm,
+  embedder: embedderSchema,
+  tools: z.record(z.string(), z.unknown()),
+};
 
 /** Starts a real Temporal server, an empty store, a worker for the project on a new task queue, and a client. */
 export async function testEnvironment(
@@ -51,12 +84,24 @@ export async function testEnvironment(
   options: TestEnvironmentOptions = {},
 ): Promise<TestEnvironment> {
   if (!hasKind('project', project)) throw new DefinitionError(['testEnvironment: expected the result of project().']);
-  checkOptions('testEnvironment', options, {}, sharedOptionSchemas);
+  checkOptions('testEnvironment', options, {}, optionSchemas);
+  const { llm, embedder, tools = {}, ...connectOptions } = options;
+  if (llm !== undefined && options.model !== undefined)
+    throw new DefinitionError(['testEnvironment: give "llm" or "model", and not both.']);
+  const projectTools = new ProjectTools(project);
+  const replacements = await resolveReplacements(tools, projectTools, resolve(options.folder ?? '.'));
+  const timers = new WorkflowTimers();
+  const crashPoints = new CrashPoints(projectTools);
+  const overrides = { ...replaceModels(llm, embedder), ...createOverrides(replacements, timers) };
+
   const home = await mkdtemp(join(tmpdir(), 'evercrew-test-'));
   let server: DevServer | undefined;
   let context: ClientContext | undefined;
+  let worker: TestWorker | undefined;
+  let clock: EnvironmentClock | undefined;
   const close = async () => {
     try {
+      clock?.close();
       await context?.close();
     } finally {
       await server?.stop();
@@ -67,11 +112,46 @@ export async function testEnvironment(
   try {
     const address = options.address ?? (server = await startDevServer({ home, port: 0, ui: false })).address;
     const location = { address, taskQueue: `evercrew-test-${randomUUID()}`, store: join(home, 'store.db') };
-    context = await openClientContext({ ...options, ...location, ...(server && { namespace: 'default' }), project });
-    await context.worker.start(project);
-    return { client: new Client(context), ...location, close };
+    context = await openClientContext(
+      {
+        ...connectOptions,
+        ...location,
+        ...(server && { namespace: 'default' }),
+        project,
+        clock: timers,
+        onStarting: (id, starting) => clock?.noteStart(id, starting),
+      },
+      { createWorker: (settings, given) => (worker = new TestWorker(settings, { ...given, overrides }, crashPoints)) },
+    );
+    clock = new EnvironmentClock(context, timers, async () => worker?.waitForListeners());
+    await context.worker.start(priceScriptedModel(project, llm));
+    return {
+      client: new Client(context),
+      ...location,
+      clock: { now: clock.now, advance: clock.advance },
+      crashWorkerAt: (tool, crashOptions) => crashPoints.add(tool, crashOptions),
+      close,
+    };
   } catch (error) {
     await close();
     throw error;
   }
+}
+
+function createOverrides(
+  replacements: ReadonlyMap<string, ToolReplacement>,
+  timers: WorkflowTimers,
+): WorkerOptions['overrides'] {
+  return {
+    clock: timers,
+    replaceTool(tool) {
+      const replacement = replacements.get(tool.name);
+      return replacement && applyReplacement(tool, replacement);
+    },
+    wrapWorkflow: (workflow, info) =>
+      timers.wrap(
+        rerouteTools(workflow, info.taskQueue, (name) => replacements.has(name)),
+        info,
+      ),
+  };
 }

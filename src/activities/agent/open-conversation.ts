@@ -206,12 +206,12 @@ async function chooseConversationName(
  * part of the name, so that a run which resumes tomorrow keeps today's prompt and finds today's receipts.
  */
 async function storeInitialPrompt(
-  { store: { artifacts, records }, call }: OperationContext,
+  { store: { artifacts, records, clock }, call }: OperationContext,
   { agent, prompts }: ResolvedAgent,
   name: string,
   { system, user, tools, files, previous }: InitialPrompt,
 ): Promise<string> {
-  const today = new Date().toISOString().slice(0, 10);
+  const today = new Date(clock.now()).toISOString().slice(0, 10);
   const dateLine = agent.injectDate ? `\n\n${fillPlaceholders(prompts.date, { date: today })}` : '';
   const node: TranscriptNode = {
     previous,

@@ -49,7 +49,7 @@ export async function requireRateSlot(
   const [tightest] = limits.toSorted((first, second) => first.perMinute - second.perMinute);
   if (untilFreeMs === 0 || !tightest) return;
   const pauseMs = project.tenantLimits
-    ? wakeSpreader.getPauseMs(`${store.id}/${tightest.bucket}`, tightest.perMinute, untilFreeMs)
+    ? wakeSpreader.getPauseMs(`${store.id}/${tightest.bucket}`, tightest.perMinute, untilFreeMs, store.clock.now())
     : untilFreeMs;
   throw new OperationSuspended({ pauseMs, reason: `${role} waits for room under maxRpm.` });
 }

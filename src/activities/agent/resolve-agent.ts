@@ -169,14 +169,14 @@ export function selectModel(
   agentRef: AgentRef,
   useFallback = false,
 ): LlmOption | undefined {
-  if (agentRef.as === 'scorer' && agentRef.llm) return agentRef.llm;
-  return (
+  const selected =
+    (agentRef.as === 'scorer' ? agentRef.llm || undefined : undefined) ??
     call.run.model ??
     worker.model ??
     (useFallback ? fallbackLlm : undefined) ??
     llm ??
-    (process.env.MODEL?.trim() || undefined)
-  );
+    (process.env.MODEL?.trim() || undefined);
+  return worker.overrides?.replaceModel?.(selected) ?? selected;
 }
 
 const inputSchemas = new WeakMap<ResolvedAgent, Map<z.ZodType, JsonObject>>();

@@ -32,7 +32,10 @@ async function requireTenantBudget(context: OperationContext, model: string): Pr
   const { cost } = await loadTenantLimits(context);
   if (!cost) return;
   await requirePrice(context, model, 'tenant');
-  const used = await context.store.usage.sumCost(context.call.run.tenant ?? '', getPeriodStart(cost.per, Date.now()));
+  const used = await context.store.usage.sumCost(
+    context.call.run.tenant ?? '',
+    getPeriodStart(cost.per, context.store.clock.now()),
+  );
   if (used < cost.limit) return;
   const message = `The tenant's cost limit of ${cost.limit} per ${cost.per} is spent (${Number(used.toPrecision(12))} used).`;
   throw new FailureError({ code: 'budget_exceeded', aliases: ['tenant_limit'], message, nonRetryable: true });

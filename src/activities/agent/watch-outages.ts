@@ -18,7 +18,8 @@ export interface OutageWatch {
 }
 
 export function watchOutages(context: OperationContext, resolved: ResolvedAgent, turn: TurnRequest): OutageWatch {
-  const outages = outagesByWorker.get(context.worker) ?? new OutageTracker();
+  const { clock } = context.worker.store;
+  const outages = outagesByWorker.get(context.worker) ?? new OutageTracker(() => clock.now());
   outagesByWorker.set(context.worker, outages);
   // A function may give each tenant another model or key, so one tenant's outage says nothing about another's.
   const [primary, fallback] = [false, true].map((useFallback) => {

@@ -24,7 +24,7 @@ export async function buildStepResult(
 ): Promise<StepResult> {
   const { request, flow, state: before, reads } = invocation;
   const { fields, version } = request.state;
-  const result = validateResult(request, call.returned);
+  const result = validateResult(request, call.returned, context.store.clock.now());
 
   // Converting the state to JSON reads any `input` or `run` object that the function put there, which adds its taint.
   const after = toStateJson(before, call.watchedState);
@@ -50,14 +50,18 @@ export async function buildStepResult(
 }
 
 /** Checks a return value against what its kind of function must return, and converts it to JSON. */
-function validateResult({ function: name, emit: labels }: StepFunctionRequest, returned: unknown): Json | undefined {
+function validateResult(
+  { function: name, emit: labels }: StepFunctionRequest,
+  returned: unknown,
+  now: number,
+): Json | undefined {
   const describeReturned = (): string =>
     returned === undefined ? 'nothing' : truncate(JSON.stringify(returned) ?? typeof returned, 80);
   if (labels && !labels.includes(returned as string))
     throwFailure('bad_label', `The router returned ${describeReturned()}. Its labels are ${quoteNames(labels)}.`);
   if (name === 'save') return undefined;
   // A duration is recorded as the time at which the wait ends.
-  if (name === 'for') return Date.now() + toMs((returned ?? '') as string);
+  if (name === 'for') return now + toMs((returned ?? '') as string);
   if (name === 'each' && !(Array.isArray(returned) && returned.length <= MAX_ITEMS))
     throwFailure(
       'bad_result',

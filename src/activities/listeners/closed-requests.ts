@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import type { Clock } from '../../io/clock.js';
 import type { PendingRequest } from '../../protocol/requests.js';
 import type { EventLog } from '../../store/event-log.js';
 
@@ -18,10 +19,13 @@ interface ReadPosition {
 export class ClosedRequests {
   readonly #runs = new LRUCache<string, Promise<ReadPosition>>({ max: MAX_CACHED_RUNS });
 
-  constructor(private readonly events: EventLog) {}
+  constructor(
+    private readonly events: EventLog,
+    private readonly clock: Clock,
+  ) {}
 
   async has(run: string, { id, expiresAt }: PendingRequest): Promise<boolean> {
-    if (expiresAt !== undefined && Date.parse(expiresAt) <= Date.now()) return true;
+    if (expiresAt !== undefined && Date.parse(expiresAt) <= this.clock.now()) return true;
     const reading = this.#readNewEvents(run, this.#runs.get(run));
     this.#runs.set(run, reading);
     const { closed, ended } = await reading;

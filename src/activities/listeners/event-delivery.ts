@@ -64,6 +64,7 @@ export class EventDelivery {
   readonly #listenerKeys: string[];
   readonly #onRequestKey: string;
   readonly #results: DeliveryResult[] = [];
+  readonly #idleWaiters = new Set<() => void>();
   readonly #startedAt = performance.now();
   #adoptedAt = Number.NEGATIVE_INFINITY;
   #registered = false;
@@ -109,6 +110,13 @@ export class EventDelivery {
     this.#wake();
   }
 
+  /** Resolves once a poll that began after this call has found nothing due and no listener running. */
+  async waitUntilIdle(): Promise<void> {
+    if (this.#listeners.length === 0) return;
+    this.#wake();
+    await new Promise<void>((resolve) => this.#idleWaiters.add(resolve));
+  }
+
   /** Makes `run` return once it has delivered what is due now. */
   stop(): void {
     this.#stopping = true;
@@ -117,7 +125,9 @@ export class EventDelivery {
 
   async run(): Promise<void> {
     while (!this.#registered || this.#listeners.length > 0) {
-      const isLast = this.#stopping && this.#listeners.every(({ inFlight }) => inFlight === 0);
+      const hasNoCalls = this.#listeners.every(({ inFlight }) => inFlight === 0);
+      const isLast = this.#stopping && hasNoCalls;
+      const waiters = hasNoCalls ? [...this.#idleWaiters] : [];
       let timer: NodeJS.Timeout | undefined;
       const woken = new Promise<void>((resolve) => {
         this.#wake = resolve;
@@ -127,6 +137,10 @@ export class EventDelivery {
         reportStoreProblem(error);
         return false;
       });
+      for (const resolve of foundWork ? [] : waiters) {
+        this.#idleWaiters.delete(resolve);
+        resolve();
+      }
       if (!foundWork && !isLast) await woken;
       clearTimeout(timer);
       if (!foundWork && isLast) return;
@@ -190,7 +204,7 @@ export class EventDelivery {
 
   #createRequestListener(): Listener {
     const { project, store } = this.worker;
-    const closed = new ClosedRequests(store.events);
+    const closed = new ClosedRequests(store.events, store.clock);
     const prepare: Listener['prepare'] = async ({ event, run, attempt }) => {
       const { runId, tenant, type, payload } = event;
       const reason = ANNOUNCEMENT_REASONS[type];

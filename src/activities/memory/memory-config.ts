@@ -18,7 +18,7 @@ export interface MemoryConfig {
 
 /** Planners, judges, scorers and classifiers have no memory, because they assess only what they are given. */
 export function resolveMemoryConfig(
-  { project, call }: OperationContext,
+  { project, call, store, worker }: OperationContext,
   { agent, crew }: ResolvedAgent,
   agentRef: AgentRef,
 ): MemoryConfig | undefined {
@@ -27,11 +27,20 @@ export function resolveMemoryConfig(
   const memory = mergeMemoryOptions(crew?.memory, agent.memory);
   const namespace = memory?.namespace ?? owner;
   const { tenant, id } = call.run;
+  const embedder = agent.embedder ?? crew?.embedder ?? project.embedder;
+  const { overrides } = worker;
   return {
     memory,
     knowledge: mergeKnowledge(crew?.knowledge, agent.knowledge),
-    embedder: agent.embedder ?? crew?.embedder ?? project.embedder,
+    embedder: embedder && overrides?.replaceEmbedder ? overrides.replaceEmbedder(embedder) : embedder,
     partitions: getPartitions(tenant, namespace, agent.name),
-    origin: { tenant, namespace, agent: agent.name, run: id, source, writtenAt: new Date().toISOString() },
+    origin: {
+      tenant,
+      namespace,
+      agent: agent.name,
+      run: id,
+      source,
+      writtenAt: new Date(store.clock.now()).toISOString(),
+    },
   };
 }

@@ -133,7 +133,7 @@ async function selectMemories(
   const ranked = rankMatches(candidates, {
     weights: { ...DEFAULT_WEIGHTS, ...memory?.weights },
     halfLifeMs: toMs(memory?.halfLife ?? '30d'),
-    now: Date.now(),
+    now: store.clock.now(),
     run: origin.run,
   });
   return fitToTokenBudget(ranked, memory?.maxTokens ?? 1000);

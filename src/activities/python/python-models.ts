@@ -14,6 +14,7 @@ import { FailureError } from '../../protocol/failure.js';
 import type { LlmDescription, TextMessage } from '../../protocol/python-calls.js';
 import { buildCharge, reserveModelCall } from '../agent/spend.js';
 import type { OperationContext } from '../operation-context.js';
+import { createCallContext } from '../user-code/create-call-context.js';
 import type { ModelConnection, ModelMessage } from './python-messages.js';
 
 const RETRIES_IN_TOOL = 3;
@@ -89,7 +90,9 @@ export async function callModelForTool(
   signal: AbortSignal,
 ): Promise<string> {
   const { call, worker, project, store } = context;
-  const llm = call.run.model ?? worker.model ?? connectModel(named, connection);
+  const selected = call.run.model ?? worker.model ?? connectModel(named, connection);
+  const option = worker.overrides?.replaceModel?.(selected) ?? selected;
+  const llm = typeof option === 'function' ? await option(await createCallContext(context, call.key, signal)) : option;
   const model = formatModelName(llm);
   const request = { messages: messages.map(toMessage), tools: [], outputSchema: schema ?? undefined, signal };
   const askOnce = async () => {

@@ -132,7 +132,7 @@ export class PythonProgram {
     const common = {
       id: hashKey(this.log.id, type, id),
       source: `${getRootName(this.context.call)}/python`,
-      time: Date.now(),
+      time: this.context.store.clock.now(),
     };
     const event: EventDraft =
       type === 'print'

@@ -50,7 +50,7 @@ export async function evaluateDecision(
   if (!Array.isArray(by)) return by;
   const data = addTaint(await context.store.artifacts.offload(parsed.data), parsed.taint);
   const claimedBy = requirement ? undefined : given.by;
-  return { settlement: { decision, comment, data, at: Date.now(), by, claimedBy, args: changes } };
+  return { settlement: { decision, comment, data, at: context.store.clock.now(), by, claimedBy, args: changes } };
 }
 
 /** Who must sign a request. `editRule` is the rule for the call as a decision has changed it. */

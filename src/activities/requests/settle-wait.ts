@@ -86,7 +86,7 @@ async function recheckUnknownOutcome({ store }: OperationContext, key: string): 
   const receipt = lost && (await store.receipts.find(lost.key));
   const hasEnded = receipt?.state === 'done' || (receipt?.state === 'failed' && !receipt.givenUp);
   if (!receipt || (receipt.starts === lost.starts && !hasEnded)) return { ignored: 'The outcome is still unknown.' };
-  return { settlement: { decision: 'moot', data: {}, at: Date.now(), by: [] } };
+  return { settlement: { decision: 'moot', data: {}, at: store.clock.now(), by: [] } };
 }
 
 async function evaluateMessage(
@@ -108,5 +108,5 @@ async function evaluateMessage(
     joinTaint(untrusted ? [`message ${spec.name}`] : [], parsed.taint),
   );
   await logPart(context, spec.key, { type: 'message', name: spec.name, id: message.id, data: parsed.data });
-  return { settlement: { decision: message.id, data: stored, at: Date.now(), by: [] } };
+  return { settlement: { decision: message.id, data: stored, at: context.store.clock.now(), by: [] } };
 }

@@ -107,7 +107,8 @@ async function prepareForkPosition(
   const { position } = await findForkPosition(context.store, fork, plan, context.call.run.key);
   const { joinDeadlines } = position.schedule;
   for (const step of plan.steps)
-    if (step.joinTimeoutMs && step.name in joinDeadlines) joinDeadlines[step.name] = Date.now() + step.joinTimeoutMs;
+    if (step.joinTimeoutMs && step.name in joinDeadlines)
+      joinDeadlines[step.name] = context.store.clock.now() + step.joinTimeoutMs;
   const state = await migrateState(context, { flow: plan.name, state: position.state });
   return { ...position, state: await applyStateChanges(context, plan.name, state, fork.state ?? {}) };
 }

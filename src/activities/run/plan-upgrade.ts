@@ -56,7 +56,7 @@ async function planFlowUpgrade(
   };
   const begun: string[] = [];
   for (const visit of position.active) if (await hasBegun(visit)) begun.push(visit.key);
-  const moved = rebasePosition(position, { from, onto: target, root, begun, now: Date.now() });
+  const moved = rebasePosition(position, { from, onto: target, root, begun, now: context.store.clock.now() });
   if ('problem' in moved) return moved;
   try {
     await migrateState(context, { flow: target.name, state: position.state });

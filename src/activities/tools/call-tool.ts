@@ -23,6 +23,7 @@ import { createCallContext, loadProjectContext } from '../user-code/create-call-
 import { hasHook, runHooks } from '../user-code/run-hooks.js';
 import { toFailure } from '../user-code/to-failure.js';
 import { withTimeout } from '../user-code/with-timeout.js';
+import { callToolFunction } from '../worker-overrides.js';
 import { type AuthorizedToolCall, authorizeCall } from './authorize-call.js';
 import type { ReceiptLocation } from './locate-receipt.js';
 import {
@@ -186,11 +187,12 @@ async function runUnderReceipt(context: OperationContext, toolCall: AuthorizedTo
     const reads = new TaintedReads();
     const readFile = createFileReader(context, signal, reads);
     const serviceDeadlineMs = toMs(tool.serviceDeadline);
-    const deadline = serviceDeadlineMs === undefined ? undefined : new Date(claimed.startedAt + serviceDeadlineMs);
+    const startedAt = claimed.startedAt + context.store.clock.offsetMs;
+    const deadline = serviceDeadlineMs === undefined ? undefined : new Date(startedAt + serviceDeadlineMs);
     const fields = { ...callContext, signal, deadline, readFile };
     const toolContext =
       contextTaint.length > 0 ? watchFields(fields, (field) => field === 'context' && reads.add(contextTaint)) : fields;
-    const runTool = (): unknown => tool.run(parsedArgs, toolContext);
+    const runTool = (): unknown => callToolFunction(context, name, () => tool.run(parsedArgs, toolContext));
     const confirm = (): Promise<void> => claimed.confirmLease().then(() => signal.throwIfAborted());
     const returned = await observeTool(
       claimed.context,

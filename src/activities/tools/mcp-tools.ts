@@ -94,12 +94,17 @@ export function dropOwnServerTaint(tool: Tool, taint: string[]): string[] {
   return isMcpTool(tool) ? taint.filter((source) => source !== nameTaintSource(tool.mcp.server)) : taint;
 }
 
-/** Connects an MCP tool to its server. This precedes the claim, so an unavailable server leaves no outcome in doubt. */
+/**
+ * Connects an MCP tool to its server. This precedes the claim, so an unavailable server leaves no outcome in doubt. A
+ * tool of any kind that a test has replaced needs no server.
+ */
 export async function connectTool(context: OperationContext, tool: Tool): Promise<Tool> {
-  if (!isMcpTool(tool)) return tool;
+  const replacement = context.worker.overrides?.replaceTool?.(tool);
+  if (!isMcpTool(tool)) return replacement ?? tool;
   const { server, name, binary } = tool.mcp;
   // An approver reads the description, so it must hold no text from the server.
   const description = `It runs on the MCP server "${server.options.name}".`;
+  if (replacement) return { ...replacement, description };
   const reader = isAgentCaller((context.call.request as ToolCallRequest).by) ? 'agent' : 'action';
   try {
     const { connection, listed } = await connectToServer(context, server, true);

@@ -27,9 +27,9 @@ export async function openReadCache(
   const scope = tool.cache === true ? call.run.key : [call.run.tenant];
   const recordName = JSON.stringify([scope, argumentsDigest, indexAmongNamesakes]);
   const cached = await store.records.get('cache', recordName);
-  const isFresh = cached && (typeof tool.cache !== 'string' || Date.now() - cached.at < toMs(tool.cache));
+  const isFresh = cached && (typeof tool.cache !== 'string' || store.clock.now() - cached.at < toMs(tool.cache));
   return {
     hit: isFresh ? cached.result : undefined,
-    save: (result) => store.records.put('cache', recordName, call.run.key, { result, at: Date.now() }),
+    save: (result) => store.records.put('cache', recordName, call.run.key, { result, at: store.clock.now() }),
   };
 }

@@ -93,7 +93,11 @@ export async function requireApproval(
   }
   // A call that is running or was lost has already used its approval, so the approval's age no longer matters.
   const hasStarted = location.receipt !== undefined && location.receipt.state !== 'failed';
-  if (!hasStarted && expiresInMs !== undefined && Date.now() > settlement.at + Math.max(expiresInMs, MIN_VALIDITY_MS))
+  if (
+    !hasStarted &&
+    expiresInMs !== undefined &&
+    context.store.clock.now() > settlement.at + Math.max(expiresInMs, MIN_VALIDITY_MS)
+  )
     throwFailure('expired', `The call of ${tool.name} was approved too long ago to be made now.`);
 
   const { by, claimedBy, signatures, args: changes } = settlement;

@@ -62,7 +62,7 @@ async function askReconcile<Value>(
   { reconcile, toRecordedValue, serviceDeadlineMs }: UnknownOutcomeOptions<Value>,
   { claim, starts, startedAt, effect }: LostCall,
 ): Promise<Resolution | { inconclusive: string }> {
-  const askedAt = Date.now();
+  const askedAt = context.store.clock.now();
   const returned: unknown = await reconcile?.().catch((error: unknown) => {
     context.signals.interrupted.throwIfAborted();
     return { error: toFailure(error).message };

@@ -13,7 +13,7 @@ export function listNamedTools({ project }: OperationContext, { tool }: EffectRe
 /** Returns nothing if the project has no such tool, or if it cannot be told which of several made the call. */
 export async function findEffectTool(context: OperationContext, effect: EffectRecord): Promise<Tool | undefined> {
   const [first, another] = listNamedTools(context, effect);
-  if (!first || !another) return first;
+  if (!first || !another) return first && (context.worker.overrides?.replaceTool?.(first) ?? first);
   const by = effect.origin?.by;
   return by && (await resolveToolCall(context, { by, tool: planTool(first), args: {} })).tool;
 }

@@ -22,6 +22,7 @@ import { resolveSignerRule } from '../tools/signer-rule.js';
 import { createUnknownOutcomeResolver } from '../tools/unknown-outcome.js';
 import { createCallContext } from '../user-code/create-call-context.js';
 import { isInterruption, toFailure } from '../user-code/to-failure.js';
+import { callToolFunction } from '../worker-overrides.js';
 import { findEffectTool } from './find-tool.js';
 
 type Undo = OperationRequest<'undo'> & {
@@ -77,7 +78,8 @@ async function tryUndo(context: OperationContext, undo: Undo, round: number): Pr
     const callContext = await createUndoContext(context, undo, hashKey(options.key));
     await withReceipt<StoredValue>(context, options, async ({ signal, runUserFunction, context: claimed }) => {
       const readFile = createFileReader(context, signal);
-      const returned = await runUserFunction(() => tool.undo?.(args, result, { ...callContext, signal, readFile }));
+      const runUndo = (): unknown => tool.undo?.(args, result, { ...callContext, signal, readFile });
+      const returned = await runUserFunction(() => callToolFunction(context, `${tool.name}.undo`, runUndo));
       // The undo has happened, even if what it returned is too large to keep.
       return claimed.store.artifacts.offload(toLenientJson(returned)).catch(() => ({}));
     });

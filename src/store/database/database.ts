@@ -11,6 +11,8 @@ export interface Dialect {
   name: 'sqlite' | 'postgres';
   /** The time in epoch milliseconds by the database's clock, which is the only clock that all workers share. */
   now: string;
+  /** Like `now`, but a test that moves the clock does not move this. Leases and the liveness of workers use it. */
+  realNow: string;
   /** Ends a subquery that selects rows to change, so that it skips the rows that another transaction has locked. */
   skipLocked: string;
 }

@@ -2,6 +2,7 @@
 // store's format, and turns a permanent error into a failure, so that runs do not retry it for ever.
 
 import { EvercrewError, STORE_REJECTED } from '../../errors.js';
+import type { Clock } from '../../io/clock.js';
 import { warnOperator } from '../../telemetry/log.js';
 import { truncate } from '../../text.js';
 import type { StoreLocation } from '../store-location.js';
@@ -23,6 +24,8 @@ interface MonitorOptions {
   log: OutageLog;
   /** Whether a read waits for the end of an outage instead of failing. */
   retryReads: boolean;
+  clock: Clock;
+  crashed?: AbortSignal;
 }
 
 export class MonitoredDatabase implements Database {
@@ -32,10 +35,18 @@ export class MonitoredDatabase implements Database {
     private readonly database: Database,
     private readonly options: MonitorOptions,
   ) {
-    this.dialect = database.dialect;
+    const { dialect } = database;
+    const { clock } = options;
+    this.dialect = {
+      ...dialect,
+      get now() {
+        return clock.offsetMs === 0 ? dialect.now : `(${dialect.now} + ${clock.offsetMs})`;
+      },
+    };
   }
 
   read<Row>(...statement: SqlQuery): Promise<Row[]> {
+    if (this.options.crashed?.aborted) return new Promise(() => {});
     const read = () => this.#monitor(this.database.read<Row>(...statement));
     return read().catch((error: unknown) => {
       if (!this.options.retryReads || !isStoreOutage(error)) throw error;
@@ -44,6 +55,7 @@ export class MonitoredDatabase implements Database {
   }
 
   async write<Row>(statements: SqlStatement[], options?: WriteOptions): Promise<Row[]> {
+    if (this.options.crashed?.aborted) return new Promise(() => {});
     if (statements.length === 0) return [];
     return this.#monitor(this.database.write<Row>([...statements, buildFormatCheck(this.options.format)], options));
   }

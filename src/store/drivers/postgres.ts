@@ -35,10 +35,13 @@ const { builtins } = pg.types;
 /** pg returns these types as strings. The store uses them for times, counts and positions, which fit a number. */
 const WIDE_NUMBERS: number[] = [builtins.INT8, builtins.NUMERIC];
 
+const NOW = 'CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)';
+
 export class PostgresDatabase implements Database {
   readonly dialect: Dialect = {
     name: 'postgres',
-    now: 'CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)',
+    now: NOW,
+    realNow: NOW,
     skipLocked: 'FOR UPDATE SKIP LOCKED',
   };
   readonly #pool: pg.Pool;

@@ -29,8 +29,10 @@ const LOCK_TIMEOUT_MS = 30_000;
  */
 const abandonedConnections: unknown[] = [];
 
+const NOW = "CAST(unixepoch('subsec') * 1000 AS INTEGER)";
+
 export class SqliteDatabase implements Database {
-  readonly dialect: Dialect = { name: 'sqlite', now: "CAST(unixepoch('subsec') * 1000 AS INTEGER)", skipLocked: '' };
+  readonly dialect: Dialect = { name: 'sqlite', now: NOW, realNow: NOW, skipLocked: '' };
   #connection: Sqlite.Database | undefined;
   #monitor: SqliteFileMonitor | undefined;
   #reachableSince: number | undefined = Number.NEGATIVE_INFINITY;

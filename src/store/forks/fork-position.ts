@@ -38,7 +38,7 @@ export async function findForkPosition(
   await store.runs.joinFamily(fork.key);
   const checkpoints = await RunCheckpoints.read(store, fork.key);
   const start = await findForkStart(checkpoints, fork, plan);
-  const { position, started, withdrawn } = rebaseOntoPlan(plan, start, fork);
+  const { position, started, withdrawn } = rebaseOntoPlan(plan, start, fork, store.clock.now());
   const { key: keyPrefix, position: startPosition } = start.checkpoint;
   const edges = buildEdges(plan);
   const namedStep = fork.from === undefined ? [] : [fork.from];
@@ -89,6 +89,7 @@ function rebaseOntoPlan(
   plan: FlowPlan,
   { checkpoint, arrivals }: ForkStart,
   { of, from }: ForkRequest,
+  now: number,
 ): RebasedPosition {
   const { position, plan: oldPlan } = checkpoint;
   if (!arrivals && toCanonicalJson(oldPlan.steps) === toCanonicalJson(plan.steps))
@@ -97,7 +98,7 @@ function rebaseOntoPlan(
   const removed = position.active.map(({ step }) => step).filter((step) => !findStepPlan(plan, step));
   if (removed.length > 0 && !arrivals)
     rejectFork(`Run "${of}" was at ${quoteNames(removed)}, which the flow no longer has. Fork from another step.`);
-  const options = { from: oldPlan, onto: plan, root: checkpoint, now: Date.now(), target: from, arrivals };
+  const options = { from: oldPlan, onto: plan, root: checkpoint, now, target: from, arrivals };
   const rebased = rebasePosition(position, options);
   if ('problem' in rebased)
     rejectFork(`Run "${of}" cannot go on from there. ${rebased.problem} Fork from another step.`);
