@@ -12,6 +12,7 @@ import { calculateCost } from '../../models/prices.js';
 import { formatModelName } from '../../models/resolve-model.js';
 import { FailureError } from '../../protocol/failure.js';
 import type { LlmDescription, TextMessage } from '../../protocol/python-calls.js';
+import { hashKey } from '../../security/hash.js';
 import { buildCharge, reserveModelCall } from '../agent/spend.js';
 import type { OperationContext } from '../operation-context.js';
 import { createCallContext } from '../user-code/create-call-context.js';
@@ -92,7 +93,8 @@ export async function callModelForTool(
   const { call, worker, project, store } = context;
   const selected = call.run.model ?? worker.model ?? connectModel(named, connection);
   const option = worker.overrides?.replaceModel?.(selected) ?? selected;
-  const llm = typeof option === 'function' ? await option(await createCallContext(context, call.key, signal)) : option;
+  const llm =
+    typeof option === 'function' ? await option(await createCallContext(context, hashKey(call.key), signal)) : option;
   const model = formatModelName(llm);
   const request = { messages: messages.map(toMessage), tools: [], outputSchema: schema ?? undefined, signal };
   const askOnce = async () => {
