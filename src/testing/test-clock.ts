@@ -30,7 +30,7 @@ export interface TestClock {
   advance(duration: Duration, options?: AdvanceOptions): Promise<void>;
 }
 
-const POLL_INTERVAL_MS = 5;
+const POLL_INTERVAL_MS = 15;
 const OVERDUE_CHECK_INTERVAL_MS = 100;
 
 /** Decides whether a call that is running holds up the clock. */
@@ -95,13 +95,15 @@ export class EnvironmentClock implements TestClock {
   /** Fires what is due, until no workflow or listener has work left. Returns the running calls that it did not await. */
   async #waitUntilIdle(timeout: Duration, isAwaited: IsAwaited): Promise<string[]> {
     const timedOut = AbortSignal.timeout(Math.min(toMs(timeout), 2 ** 31 - 1));
-    let unfinished = ['timers keep falling due'];
+    let unfinished = ['a workflow is still taking steps'];
     while (!timedOut.aborted) {
+      const versionBefore = this.timers.version;
       await sleep(POLL_INTERVAL_MS);
       await Promise.all(this.#starts);
       const hadDueTimers = await this.#fireDue();
       const { version } = this.timers;
-      if (timedOut.aborted) break;
+      // Describing workflows that are plainly at work would only slow them down.
+      if (version !== versionBefore || timedOut.aborted) continue;
       await raceWithAbort(this.waitForListeners(), timedOut).catch((error: unknown) => {
         if (!timedOut.aborted) throw error;
         unfinished = ['a listener is still running'];
