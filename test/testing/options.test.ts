@@ -10,7 +10,8 @@ const run = () => 'fake';
 
 it.for([
   [{ tools: { pya: run } }, 'the project has no tool "pya". It has "pay".'],
-  [{ tools: { constructor: run } }, 'no tool "constructor"'],
+  [{ tools: { toString: run } }, 'no tool "toString"'],
+  [{ tools: new Map([['pay', run]]) }, 'tools: '],
   [{ tools: { pay: 'paid' } }, 'tools.pay: expected an object'],
   [{ tools: { pay: undefined } }, 'tools.pay: expected an object'],
   [{ tools: { pay: {} } }, '"run" is missing'],
