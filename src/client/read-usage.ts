@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { checkOptions, is } from '../define/options/check-options.js';
 import type { Duration } from '../define/options/duration.js';
+import { SYSTEM_CLOCK } from '../io/clock.js';
 import { NO_USAGE, USAGE_DIMENSIONS, type UsageDimension, type UsageReport } from '../protocol/usage.js';
 import type { ClientContext } from './client-context.js';
 import { readSharedStore } from './read-shared-store.js';
@@ -29,7 +30,8 @@ const optionSchemas = {
 export async function readUsage(context: ClientContext, options: UsageOptions): Promise<UsageReport> {
   checkOptions('The usage report', options, {}, optionSchemas);
   const { tenant, since, until, by = [] } = options;
-  const query = { tenant, since: toTime(since), until: toTime(until), by: [by].flat() };
+  const now = (context.options.clock ?? SYSTEM_CLOCK).now();
+  const query = { tenant, since: toTime(since, now), until: toTime(until, now), by: [by].flat() };
   return (await readSharedStore(context, 'usage', query)) ?? EMPTY_USAGE_REPORT;
 }
 

@@ -9,8 +9,8 @@ export const timeSchema = z.union(
 );
 
 /** Returns epoch milliseconds. */
-export function toTime(time: Date | string | undefined): number | undefined {
+export function toTime(time: Date | string | undefined, now = Date.now()): number | undefined {
   if (time === undefined) return undefined;
   const agoMs = parseDuration(time);
-  return agoMs === undefined ? new Date(time).getTime() : Date.now() - agoMs;
+  return agoMs === undefined ? new Date(time).getTime() : now - agoMs;
 }

@@ -212,8 +212,8 @@ async function storeInitialPrompt(
   name: string,
   { system, user, tools, files, previous }: InitialPrompt,
 ): Promise<string> {
-  const { artifacts, records } = context.store;
-  const today = new Date().toISOString().slice(0, 10);
+  const { artifacts, records, clock } = context.store;
+  const today = new Date(clock.now()).toISOString().slice(0, 10);
   const dateLine = agent.injectDate ? `\n\n${fillPlaceholders(prompts.date, { date: today })}` : '';
   const node: TranscriptNode = {
     previous,
