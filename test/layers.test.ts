@@ -5,7 +5,8 @@ import { expect, it } from 'vitest';
 
 /** A top-level folder or file of `src` may import only from the rows below its own. */
 const LAYERS = [
-  ['cli', 'testing', 'client.ts', 'http.ts', 'index.ts'],
+  ['cli'],
+  ['testing', 'client.ts', 'http.ts', 'index.ts'],
   ['embedded', 'http'],
   ['client', 'worker.ts'],
   ['worker'],

@@ -1,8 +1,10 @@
-// Saves what people are shown of a step, a turn or a tool call. Nothing that a run does depends on these records.
+// Saves what the console shows, and what a recording holds, of a step, a turn or a tool call.
+// Nothing that a run does depends on these records.
 
 import type { Json } from '../json/json.js';
 import type { StepFunctionRequest } from '../protocol/operations.js';
 import type { SpanRecord } from '../protocol/spans.js';
+import type { StoredValue } from '../protocol/stored-value.js';
 import { hashKey } from '../security/hash.js';
 import { toSpanId, toSpanRecordName } from '../store/span-ids.js';
 import type { OperationContext } from './operation-context.js';
@@ -24,4 +26,18 @@ export async function saveStepSpan(
   if (request.item || visitKey === undefined) return;
   const state = await context.store.artifacts.offloadVersion(request.state.fields as Json);
   await saveSpan(context, { kind: 'step', function: request.function, state, receipt: hashKey(receiptKey) }, visitKey);
+}
+
+/** A `once` step has no arguments, so what it was given stands for those. */
+export function saveOnceStepCall(
+  context: OperationContext,
+  request: StepFunctionRequest,
+  receiptKey: string,
+): Promise<void> {
+  const call = { tool: request.step, source: context.call.source, args: describeStepArguments(request) };
+  return saveSpan(context, { kind: 'tool', ...call, taint: [], receipt: hashKey(receiptKey) });
+}
+
+export function describeStepArguments({ state, given }: StepFunctionRequest): StoredValue {
+  return { fields: { state: { fields: state.fields }, ...given } };
 }

@@ -5,14 +5,34 @@ import type { Embedder } from '../define/options/memory-options.js';
 import type { Tool } from '../define/tool.js';
 import { raceWithAbort } from '../io/abort.js';
 import type { Clock } from '../io/clock.js';
+import type { ModelReply, ModelRequest } from '../models/model-types.js';
+import type { RecordedCall, RecordedRecall } from '../protocol/recording.js';
+
+export type OfferedCall = Pick<RecordedCall, 'source' | 'tool' | 'effect' | 'isStep' | 'args'>;
+
+export interface OfferedModelCall extends Pick<ModelRequest, 'messages' | 'tools'> {
+  source: string;
+  agent: string;
+  models: string[];
+  /** From `digestSettings`. */
+  settings: string;
+}
 
 export interface WorkerOverrides {
   /** Has the last word on the model of every call. `selected` is the model that would be called otherwise. */
-  replaceModel?(selected: LlmOption | undefined): LlmOption;
+  replaceModel?(selected: LlmOption | undefined): LlmOption | undefined;
   /** Returns the embedder to use instead, or nothing for a search by keywords alone. */
   replaceEmbedder?(selected: Embedder): Embedder | undefined;
   /** Returns the tool to use instead, or nothing to keep it. The plan has the original's policy either way. */
   replaceTool?(tool: Tool): Tool | undefined;
+  /** Returns a reply that spares the model a call. `models` names the selected model, and then the agent's fallback. */
+  findModelReply?(call: OfferedModelCall, signal: AbortSignal): Promise<ModelReply | undefined>;
+  /** Returns the function to call in place of the tool, or nothing to call the tool. */
+  findToolStandIn?(call: OfferedCall): ((signal: AbortSignal) => Promise<unknown>) | undefined;
+  /** With this, the function of a `once` step is never called. */
+  answerOnceStep?(call: OfferedCall, signal: AbortSignal): Promise<Omit<RecordedCall, keyof OfferedCall>>;
+  /** Returns what an agent recalls, or nothing to search memory and knowledge. */
+  findRecall?(recall: Omit<RecordedRecall, 'entries'>): RecordedRecall['entries'] | undefined;
   /** Runs around a tool's `run` or `undo`, under the claim on its receipt. An undo is named `<tool>.undo`. */
   interceptToolCall?(name: string, call: () => unknown): unknown;
   /** Receives a function that resolves once the worker's listeners have been called with all that is due. */

@@ -2,6 +2,7 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
 import type { NameSet } from '../define/flow.js';
 import type { Receipt } from '../protocol/receipt.js';
+import type { Recording } from '../protocol/recording.js';
 import type { PendingRequest } from '../protocol/requests.js';
 import type { Chunk, RunEvent } from '../protocol/run-events.js';
 import type { RunStatus } from '../protocol/run-types.js';
@@ -15,6 +16,7 @@ import type { ClientContext } from './client-context.js';
 import { describeRun } from './describe-run.js';
 import { followParts, type PartOptions } from './follow-parts.js';
 import { readRunStore } from './read-run-store.js';
+import { type RecordOptions, recordRun } from './record-run.js';
 import { reportBlockersDuring } from './report-blockers.js';
 import { type EventOptions, followChunks, followEvents } from './run-feeds.js';
 import { awaitRunResult, type RunResult } from './run-result.js';
@@ -136,6 +138,11 @@ export class Run<Output = unknown, Outcomes extends NameSet = NameSet, Message e
   /** Returns the text of each task's output file, by path. */
   files(): Promise<Record<string, string>> {
     return this.#readStore('files', {});
+  }
+
+  /** Returns the run as one JSON document, which `rehearse()` can run again. The run must have ended, or be waiting. */
+  record(options: RecordOptions = {}): Promise<Recording> {
+    return recordRun(this.#context, this.id, options);
   }
 
   /** Requests cancellation. `result` resolves when the run has stopped. A run that has already ended is unaffected. */

@@ -2,7 +2,7 @@
 // name their span but hold no content, so workers save a record that points to the content in the store.
 
 import type { Json } from '../json/json.js';
-import type { RunError } from './failure.js';
+import type { Failure, RunError } from './failure.js';
 import type { StepFunction } from './operations.js';
 import type { Receipt } from './receipt.js';
 import type { StoredValue } from './stored-value.js';
@@ -13,8 +13,19 @@ export type SpanRecord =
   /** The step's latest function. `state` holds the stored fields that the function was given. */
   | { kind: 'step'; function: StepFunction; state: StoredValue; receipt: string }
   | { kind: 'conversation'; transcript: string }
-  /** `taint` is what the result will have at least. */
-  | { kind: 'tool'; args: StoredValue; taint: string[]; receipt: string };
+  /**
+   * A call of a tool, or of a `once` step. `taint` is what the result will have at least. The call keeps its own
+   * `failure`, because a later call may succeed under the same receipt.
+   */
+  | {
+      kind: 'tool';
+      tool: string;
+      source: string;
+      args: StoredValue;
+      taint: string[];
+      receipt: string;
+      failure?: Failure;
+    };
 
 export interface StepContent {
   kind: 'step';

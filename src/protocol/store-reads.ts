@@ -8,6 +8,7 @@ import type { InboxQuery, OpenRequest, RequestHistory } from './inbox.js';
 import type { MemoryEntry, MemoryFilter, MemoryQuery } from './memory-entries.js';
 import type { PreparedArguments } from './prepared-arguments.js';
 import type { Receipt } from './receipt.js';
+import type { RunRecords } from './recording.js';
 import type { Chunk, RunEvent } from './run-events.js';
 import type { ForkRequest, Plan } from './run-types.js';
 import type { SpanContent } from './spans.js';
@@ -69,6 +70,8 @@ export interface StoreReads {
   transcripts: [{ run: string }, Transcript[]];
   /** The texts of the run's output files, by path. */
   files: [{ run: string }, Record<string, string>];
+  /** `input` is searched for uploads. */
+  recording: [{ run: string; tenant?: string; input: Json }, RunRecords];
   /** Previews a fork. `plan` is the deployed plan of the flow `name`. A worker supplies its own instead. */
   fork: [{ fork: ForkRequest; name?: string; plan?: FlowPlan }, ForkPreview];
   /** `children` are workflow ids, and `requests` are the ids of open requests. */

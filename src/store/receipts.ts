@@ -231,6 +231,13 @@ export class Receipts {
     return this.#readEffects(run, 'COALESCE(finished_at, started_at), started_at, key');
   }
 
+  /** Yields the results of a run's finished work that had no effect, such as model calls, in the order of their starts. */
+  async *readResults(run: string): AsyncGenerator {
+    const sql =
+      "SELECT body FROM receipts WHERE run = ? AND effect IS NULL AND state = 'done' ORDER BY started_at, finished_at";
+    for (const { body } of await this.database.read<{ body: string }>(sql, run)) yield await this.cipher.decrypt(body);
+  }
+
   async #readEffects(run: string, order: string): Promise<EffectReceipt[]> {
     // `#hasLapsedSql` treats a new connection like the end of an outage, so a client would see lost calls as running.
     // Nothing is claimed on the strength of this list, so it uses the plain expiry of the lease.

@@ -8,6 +8,7 @@ import type { Checkpoint, FlowState } from '../protocol/flow-position.js';
 import type { ItemRecord } from '../protocol/operations.js';
 import type { PreparedArguments, SchemaSignature } from '../protocol/prepared-arguments.js';
 import type { ProgramEntry } from '../protocol/program-log.js';
+import type { RecordedRecall } from '../protocol/recording.js';
 import type { PendingRequest, Settlement, StoredRequest } from '../protocol/requests.js';
 import type { Plan, RunWebhook, UntrustedSources } from '../protocol/run-types.js';
 import type { SegmentProgress } from '../protocol/segments.js';
@@ -117,6 +118,8 @@ export interface RecordKinds {
    * that was committed with the claim has no `inputTokens`.
    */
   sent: { attempt: number; request?: { model: string; inputTokens?: number } };
+  /** Where a recording finds what an agent recalled. `receipt` is an idempotency key. Named by run key and receipt key. */
+  recall: Omit<RecordedRecall, 'entries'> & { receipt: string };
   /** An input file that the worker downloaded. Named by run key and URL. */
   download: Attachment;
 

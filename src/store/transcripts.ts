@@ -2,7 +2,7 @@
 // and history carries only the digest of the latest node. Nodes are hashed into receipt keys, so their fields are
 // fixed.
 
-import type { Attachment, Message, ToolSpec } from '../models/model-types.js';
+import type { Attachment, Message, ModelReply, TokenCount, ToolSpec } from '../models/model-types.js';
 import type { StoredValue } from '../protocol/stored-value.js';
 import type { Transcript } from '../protocol/transcript.js';
 import type { Artifacts } from './artifacts.js';
@@ -29,6 +29,20 @@ export interface TranscriptNode {
   sent?: Message[];
   /** A remark for people who read the transcript. The model never sees it. */
   notice?: string;
+}
+
+/** The value of a model call's receipt. */
+export interface RecordedReply {
+  /** The digest of the transcript node that holds the reply. */
+  transcript: string;
+  model: string;
+  finish: ModelReply['finish'];
+  tokens: TokenCount;
+  cost?: number;
+  /** A digest of what the request had besides its messages and tools. Formats 1 to 5 did not record it. */
+  settings?: string;
+  /** For a summary or an extraction, whose `transcript` holds only its outcome: a node with the call as it was made. */
+  exchange?: string;
 }
 
 /** Loads the nodes up to `digest`, oldest first. `includeReplaced` adds those that compaction replaced. */

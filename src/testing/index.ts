@@ -1,6 +1,8 @@
 // The entry point `evercrew/testing`.
 
+export type { Recording } from '../protocol/recording.js';
 export type { CrashOptions } from './crash-points.js';
+export { type RehearsalReport, type RehearseOptions, rehearse } from './rehearsal/rehearse.js';
 export type { ToolReplacement } from './replace-tools.js';
 export {
   type Script,

@@ -54,10 +54,20 @@ export class EnvironmentClock implements TestClock {
   readonly advance = async (duration: Duration, options: AdvanceOptions = {}): Promise<void> => {
     checkOptions('clock.advance', { duration }, { duration: is.duration }, {});
     checkOptions('clock.advance', options, {}, { waitForCalls: is.flag, timeout: is.duration });
-    const advancing = this.#advancing.then(() => this.#advance(toMs(duration), options));
+    return this.advanceBy(toMs(duration), options);
+  };
+
+  /** With no time to pass, it only waits until every run is waiting. */
+  advanceBy(durationMs: number, options: AdvanceOptions): Promise<void> {
+    const advancing = this.#advancing.then(() => this.#advance(durationMs, options));
     this.#advancing = advancing.catch(() => {});
     return advancing;
-  };
+  }
+
+  /** When the next timer falls due, or infinity if none is pending. */
+  get nextDueAt(): number {
+    return this.timers.list().find(({ isPoll }) => !isPoll)?.dueAt ?? Number.POSITIVE_INFINITY;
+  }
 
   /** A run must not miss an `advance` merely because no worker has begun it yet. */
   noteStart(id: string, starting: Promise<unknown>): void {
@@ -86,8 +96,7 @@ export class EnvironmentClock implements TestClock {
 
     const targetOffsetMs = timers.offsetMs + durationMs;
     while (timers.offsetMs < targetOffsetMs) {
-      const nextDueAt = timers.list().find(({ isPoll }) => !isPoll)?.dueAt ?? Number.POSITIVE_INFINITY;
-      timers.offsetMs = Math.min(targetOffsetMs, Math.max(timers.offsetMs, nextDueAt - Date.now()));
+      timers.offsetMs = Math.min(targetOffsetMs, Math.max(timers.offsetMs, this.nextDueAt - Date.now()));
       await this.#waitUntilIdle(timeout, (call) => !skippedCalls.includes(call));
     }
   }
@@ -97,6 +106,7 @@ export class EnvironmentClock implements TestClock {
     const timedOut = AbortSignal.timeout(Math.min(toMs(timeout), 2 ** 31 - 1));
     let unfinished = ['a workflow is still taking steps'];
     while (!timedOut.aborted) {
+      if (this.#isClosed) return [];
       const versionBefore = this.timers.version;
       await sleep(POLL_INTERVAL_MS);
       await Promise.all(this.#starts);

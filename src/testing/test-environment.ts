@@ -5,6 +5,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
+import type { WorkerOverrides } from '../activities/worker-overrides.js';
 import type { ClientContext } from '../client/client-context.js';
 import { Client } from '../client/evercrew-client.js';
 import { DefinitionError } from '../define/definition-error.js';
@@ -83,6 +84,21 @@ export async function testEnvironment(
   project: Project,
   options: TestEnvironmentOptions = {},
 ): Promise<TestEnvironment> {
+  return (await openEnvironment(project, options)).environment;
+}
+
+/** What Evercrew's own commands add to a test environment. */
+export interface EnvironmentSettings {
+  overrides?: WorkerOverrides;
+  /** The time at which the clock begins, in epoch milliseconds. Default: now. */
+  startTime?: number;
+}
+
+export async function openEnvironment(
+  project: Project,
+  options: TestEnvironmentOptions,
+  { overrides: ownOverrides, startTime }: EnvironmentSettings = {},
+): Promise<{ environment: TestEnvironment; context: ClientContext; clock: EnvironmentClock }> {
   if (!hasKind('project', project)) throw new DefinitionError(['testEnvironment: expected the result of project().']);
   checkOptions('testEnvironment', options, {}, optionSchemas);
   const { llm, embedder, tools = {}, ...connectOptions } = options;
@@ -91,8 +107,13 @@ export async function testEnvironment(
   const projectTools = new ProjectTools(project);
   const replacements = await resolveReplacements(tools, projectTools, resolve(options.folder ?? '.'));
   const timers = new WorkflowTimers();
+  if (startTime !== undefined) timers.offsetMs = startTime - Date.now();
   const crashPoints = new CrashPoints(projectTools);
-  const overrides = { ...replaceModels(llm, embedder), ...createOverrides(replacements, timers) };
+  const overrides = {
+    ...replaceModels(llm, embedder),
+    ...createOverrides(replacements, timers, ownOverrides),
+    ...ownOverrides,
+  };
 
   const home = await mkdtemp(join(tmpdir(), 'evercrew-test-'));
   let server: DevServer | undefined;
@@ -125,13 +146,14 @@ export async function testEnvironment(
     );
     clock = new EnvironmentClock(context, timers, async () => worker?.waitForListeners());
     await context.worker.start(priceScriptedModel(project, llm));
-    return {
+    const environment: TestEnvironment = {
       client: new Client(context),
       ...location,
       clock: { now: clock.now, advance: clock.advance },
       crashWorkerAt: (tool, crashOptions) => crashPoints.add(tool, crashOptions),
       close,
     };
+    return { environment, context, clock };
   } catch (error) {
     await close();
     throw error;
@@ -141,6 +163,7 @@ export async function testEnvironment(
 function createOverrides(
   replacements: ReadonlyMap<string, ToolReplacement>,
   timers: WorkflowTimers,
+  ownOverrides: WorkerOverrides | undefined,
 ): WorkerOptions['overrides'] {
   return {
     clock: timers,
@@ -150,7 +173,11 @@ function createOverrides(
     },
     wrapWorkflow: (workflow, info) =>
       timers.wrap(
-        rerouteTools(workflow, info.taskQueue, (name) => replacements.has(name)),
+        rerouteTools(
+          workflow,
+          info.taskQueue,
+          (name) => replacements.has(name) || ownOverrides?.findToolStandIn !== undefined,
+        ),
         info,
       ),
   };

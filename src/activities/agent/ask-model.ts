@@ -6,13 +6,13 @@ import type { LlmOption } from '../../define/options/llm-option.js';
 import { toCanonicalJson } from '../../json/json.js';
 import { callModel } from '../../models/call-model.js';
 import { DEFAULT_MODEL } from '../../models/default-models.js';
-import type { Llm, Message, ModelFailure, ModelReply, ModelRequest, TokenCount } from '../../models/model-types.js';
+import type { Llm, Message, ModelFailure, ModelReply, ModelRequest } from '../../models/model-types.js';
 import { calculateCost } from '../../models/prices.js';
 import { formatModelName } from '../../models/resolve-model.js';
 import { FailureError, throwFailure } from '../../protocol/failure.js';
 import type { TurnRequest } from '../../protocol/operations.js';
 import { hashKey } from '../../security/hash.js';
-import type { TranscriptNode } from '../../store/transcripts.js';
+import type { RecordedReply, TranscriptNode } from '../../store/transcripts.js';
 import { observeCost, observeModel, observeWarning } from '../../telemetry/observe-calls.js';
 import type { OperationContext } from '../operation-context.js';
 import type { ClaimedWork } from '../receipts/claim-runner.js';
@@ -20,6 +20,7 @@ import { type ReceiptOptions, withReceipt } from '../receipts/with-receipt.js';
 import { createCallContext } from '../user-code/create-call-context.js';
 import { findStep } from '../user-code/find-definitions.js';
 import { hasHook, runHooks } from '../user-code/run-hooks.js';
+import type { OfferedModelCall } from '../worker-overrides.js';
 import { downloadOnce, loadUploads } from './input-files.js';
 import { listRateLimits, type RateLimit, requireRateSlot } from './rate-limits.js';
 import { estimateInputTokens, RequestMeter, recordWithClaim } from './request-meter.js';
@@ -36,16 +37,6 @@ export interface ModelCallSpec {
   toTranscriptNode(reply: ModelReply): TranscriptNode;
   /** Called with a new reply just before it is recorded. Events that it defers are committed with the receipt. */
   beforeRecord?(claimContext: OperationContext, reply: RecordedReply): Promise<void>;
-}
-
-/** The value of a model call's receipt. */
-export interface RecordedReply {
-  /** The digest of the transcript node that holds the reply. */
-  transcript: string;
-  model: string;
-  finish: ModelReply['finish'];
-  tokens: TokenCount;
-  cost?: number;
 }
 
 /** The model gave no reply. The workflow decides whether to retry, compact the context or use the fallback model. */
@@ -133,17 +124,48 @@ async function makeModelCall(call: ModelCall, claimed: ClaimedWork, meter: Reque
   await requireRateSlot(context, call.rateLimits, call.turn.agent.role);
   const model = formatModelName(llm);
   await meter.reserve(model);
-  const reply = await sendRequest(call, claimed, meter, llm, {
-    ...prompt,
-    messages: await loadUploads(context, editedMessages ?? prompt.messages, claimed.signal),
-  });
+  const messages = editedMessages ?? prompt.messages;
+  const settings = digestSettings(call.resolved, prompt);
+  const reply =
+    (await findRecordedReply(call, claimed, { messages, tools: prompt.tools, settings }, model)) ??
+    (await sendRequest(call, claimed, meter, llm, {
+      ...prompt,
+      messages: await loadUploads(context, messages, claimed.signal),
+    }));
 
   const cost = await calculateCost(model, reply.tokens, context.project.prices ?? {});
   observeCost(model, cost);
-  const transcript = await context.store.artifacts.put({ ...call.toTranscriptNode(reply), sent: editedMessages });
-  const recordedReply = { transcript, model, finish: reply.finish, tokens: reply.tokens, cost };
+  const { artifacts } = context.store;
+  const transcript = await artifacts.put({ ...call.toTranscriptNode(reply), sent: editedMessages });
+  const exchange =
+    call.turn.mode === 'summary'
+      ? await artifacts.put({
+          entries: [{ role: 'assistant', parts: reply.parts }],
+          sent: messages,
+        } satisfies TranscriptNode)
+      : undefined;
+  const recordedReply = { transcript, model, finish: reply.finish, tokens: reply.tokens, cost, settings, exchange };
   await call.beforeRecord?.(context, recordedReply);
   return recordedReply;
+}
+
+function digestSettings({ agent }: ResolvedAgent, { toolChoice, outputSchema }: ModelPrompt): string {
+  return hashKey(toCanonicalJson([agent.settings ?? {}, toolChoice, outputSchema])).slice(0, 12);
+}
+
+/** Only a rehearsal has replies from elsewhere. */
+function findRecordedReply(
+  { resolved, turn }: ModelCall,
+  { context, signal }: ClaimedWork,
+  request: Pick<OfferedModelCall, 'messages' | 'tools' | 'settings'>,
+  model: string,
+): Promise<ModelReply | undefined> | undefined {
+  const { overrides } = context.worker;
+  if (!overrides?.findModelReply) return undefined;
+  const fallback = selectModel(context, resolved, turn.seat, true);
+  const models =
+    fallback === undefined || typeof fallback === 'function' ? [model] : [model, formatModelName(fallback)];
+  return overrides.findModelReply({ ...request, source: context.call.source, agent: turn.agent.role, models }, signal);
 }
 
 /** Throws if the agent has no model, or if its model is known to be down and a fallback can take over. */

@@ -10,21 +10,14 @@ import { DEFAULT_TIMEOUT_MS } from '../../protocol/policies.js';
 import type { EventDraft } from '../../protocol/run-events.js';
 import { NO_USAGE } from '../../protocol/usage.js';
 import { hashKey } from '../../security/hash.js';
-import type { TranscriptEntry, TranscriptNode } from '../../store/transcripts.js';
+import type { RecordedReply, TranscriptEntry, TranscriptNode } from '../../store/transcripts.js';
 import { truncate } from '../../text.js';
 import type { Operation, OperationContext } from '../operation-context.js';
 import { saveSpan } from '../save-span.js';
 import { createCallContext } from '../user-code/create-call-context.js';
 import { hasHook, runHooks } from '../user-code/run-hooks.js';
 import { withTimeout } from '../user-code/with-timeout.js';
-import {
-  askModel,
-  getModelCallKey,
-  ModelCallError,
-  type ModelCallSpec,
-  type ModelPrompt,
-  type RecordedReply,
-} from './ask-model.js';
+import { askModel, getModelCallKey, ModelCallError, type ModelCallSpec, type ModelPrompt } from './ask-model.js';
 import { planSummary, requireFitsContextWindow, trimTranscript } from './compact-transcript.js';
 import { logAnswer, logReply, logReplyStart } from './log-parts.js';
 import { deferCallSchemas } from './record-call-schemas.js';

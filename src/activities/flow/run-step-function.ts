@@ -10,7 +10,7 @@ import { type Operation, type OperationContext, refuseOperation } from '../opera
 import { mayHaveActed } from '../outcomes/classify-outcome.js';
 import type { ClaimedWork } from '../receipts/claim-runner.js';
 import { type ReceiptOptions, withReceipt } from '../receipts/with-receipt.js';
-import { saveStepSpan } from '../save-span.js';
+import { saveOnceStepCall, saveStepSpan } from '../save-span.js';
 import { TaintedReads } from '../taint/tainted-reads.js';
 import { createUnknownOutcomeResolver } from '../tools/unknown-outcome.js';
 import { loadProjectContext } from '../user-code/create-call-context.js';
@@ -21,6 +21,7 @@ import { adoptEarlierEffects } from './calls/earlier-attempt.js';
 import { runRound } from './calls/run-round.js';
 import { type DeployedStep, findCompatibleStep, loadCompatibleState } from './deploy-mismatch.js';
 import { pickArgumentsReceipt } from './held-arguments.js';
+import { applyStandIn } from './step-stand-in.js';
 
 const ARGUMENT_FUNCTIONS: StepFunction[] = ['inputs', 'each', 'args', 'prompt', 'inputFiles'];
 
@@ -53,6 +54,7 @@ export const runStepFunction: Operation<'step'> = async (context, request) => {
   await loadProjectContext(context);
 
   const options = buildReceiptOptions(context, request, key, isOnceEffect(request, step, receipt));
+  if (options.effect) await saveOnceStepCall(context, request, key);
   if (!request.round)
     return toStepResult(context, request, await runUnderReceipt(context, options, request, step, state));
   const progress = await runRound(context, { ...step, request, state, reads: new TaintedReads() }, request.round);
@@ -135,7 +137,7 @@ async function runRepeatableFunction(claimed: ClaimedWork, invocation: StepInvoc
 async function runOnceFunction(claimed: ClaimedWork, invocation: StepInvocation): Promise<RecordedStepResult> {
   const { context } = claimed;
   // An error from the function is not wrapped, because the receipt protocol infers from it whether the effect happened.
-  const call = await callStepFunction(claimed, invocation, { mayCallTwice: false });
+  const call = await callStepFunction(claimed, await applyStandIn(claimed, invocation), { mayCallTwice: false });
   try {
     return await buildStepResult(context, invocation, call);
   } catch (error) {

@@ -7,6 +7,7 @@ import { fillPlaceholders } from '../../define/placeholders.js';
 import type { AgentPlan, AgentRef } from '../../protocol/conversation-types.js';
 import { taintError } from '../../protocol/failure.js';
 import { DEFAULT_TIMEOUT_MS } from '../../protocol/policies.js';
+import type { RecordedRecall } from '../../protocol/recording.js';
 import { joinTaint } from '../../protocol/stored-value.js';
 import { hashKey } from '../../security/hash.js';
 import type { StoredMemoryEntry } from '../../store/memory/memories.js';
@@ -33,13 +34,7 @@ const MAX_QUERY_CHARACTERS = 8000;
 const MAX_ABOUT_CHARACTERS = 300;
 
 /** The recall's receipt holds a list of these. */
-interface RecalledEntry {
-  kind: 'memory' | 'knowledge' | 'advice';
-  /** The source by which the entry is cited. */
-  from: string;
-  text: string;
-  taint: string[];
-}
+type RecalledEntry = RecordedRecall['entries'][number];
 
 export interface RecallResult {
   /** The text that goes before the first user message. */
@@ -58,18 +53,34 @@ export async function recallMemories(
   const config = resolveMemoryConfig(context, resolved, agentRef);
   if (!config) return { text: '', taint: [] };
   const advice = await context.store.memories.listNewest(config.partitions.advice, MAX_ADVICE_ENTRIES);
-  if (!config.memory && config.knowledge.sources.length === 0 && advice.length === 0) return { text: '', taint: [] };
+  const { overrides } = context.worker;
+  const hasSources = config.memory || config.knowledge.sources.length > 0 || advice.length > 0;
+  if (!hasSources && !overrides?.findRecall) return { text: '', taint: [] };
 
   const work =
     agentRef.as === 'task' && resolved.task ? promptData.fillInputs(resolved.task.description) : promptData.subject;
   const query = truncate(work.trim(), MAX_QUERY_CHARACTERS);
+  const recall = { source: context.call.source, agent: config.origin.agent ?? '', query };
+  // A rehearsal's store has no memories. Of an agent that has lost its memory, only a trainer's advice still applies.
+  const recorded = overrides?.findRecall?.(recall)?.filter(({ kind }) => isStillRecalled(config, kind));
+  if (!hasSources && !recorded?.length) return { text: '', taint: [] };
   const key = `${context.call.key}/recall/${hashKey(config.partitions.own, query)}`;
   const options = { key, what: 'Recalling memory and knowledge', timeoutMs: DEFAULT_TIMEOUT_MS };
-  const { value: entries } = await withReceipt<RecalledEntry[]>(context, options, async ({ context, signal }) => [
-    ...(await searchKnowledgeAndMemory(context, config, query, promptData, signal)),
-    // The newest advice wins the budget, and is then listed last.
-    ...fitToTokenBudget(advice.map(toUnrankedMatch), MAX_ADVICE_TOKENS).reverse().map(formatAdvice),
+  const { records } = context.store;
+  const pointer = JSON.stringify({ ...recall, receipt: hashKey(key) });
+  context.deferWrites([
+    await records.buildPutOnce('recall', `${context.call.run.key}|${key}`, context.call.run.key, pointer),
   ]);
+  const { value: entries } = await withReceipt<RecalledEntry[]>(
+    context,
+    options,
+    async ({ context, signal }) =>
+      recorded ?? [
+        ...(await searchKnowledgeAndMemory(context, config, query, promptData, signal)),
+        // The newest advice wins the budget, and is then listed last.
+        ...fitToTokenBudget(advice.map(toUnrankedMatch), MAX_ADVICE_TOKENS).reverse().map(formatAdvice),
+      ],
+  );
 
   await reportRecall(context, config, entries);
   const taint = await screenEntries(context, resolved, entries);
@@ -78,6 +89,10 @@ export async function recallMemories(
     taint,
     memory: config.memory && { about: truncate(query.replace(/\s+/g, ' '), MAX_ABOUT_CHARACTERS) },
   };
+}
+
+function isStillRecalled({ memory, knowledge }: MemoryConfig, kind: RecalledEntry['kind']): boolean {
+  return { memory: memory !== undefined, knowledge: knowledge.sources.length > 0, advice: true }[kind];
 }
 
 async function searchKnowledgeAndMemory(

@@ -100,13 +100,14 @@ async function executeToolCall(
   try {
     const toolCall = await authorizeCall(context, { ...resolved, args: await prepareArguments(context, resolved) });
     if (request.authoriseOnly) return {};
-    const { receipt, key } = toolCall.location;
-    const args = addTaint(await context.store.artifacts.offload(toolCall.args.json), getTaint(request.args));
-    await saveSpan(context, { kind: 'tool', args, taint, receipt: hashKey(key) });
+    const { receipt } = toolCall.location;
+    const saveFailure = await saveCallSpan(context, toolCall, taint);
     const reused = findReusedEffect(context, toolCall.location);
     if (reused !== undefined) await recordReuse(context, reused, toolCall.location.callKey);
     const result =
-      receipt?.state === 'done' ? { value: receipt.value, recorded: true } : await runUnderReceipt(context, toolCall);
+      receipt?.state === 'done'
+        ? { value: receipt.value, recorded: true }
+        : await runUnderReceipt(context, toolCall).catch(saveFailure);
 
     let value = result.value;
     const hasAfterHook = hasHook(toolCall.hooks, 'afterToolCall');
@@ -127,6 +128,27 @@ async function executeToolCall(
     }
     throw taintError(error, taint);
   }
+}
+
+/** Returns the function that adds the call's failure to its span, and throws it again. */
+async function saveCallSpan(
+  context: OperationContext,
+  { request, args, location }: AuthorizedToolCall,
+  taint: string[],
+): Promise<(error: unknown) => Promise<never>> {
+  const stored = addTaint(await context.store.artifacts.offload(args.json), getTaint(request.args));
+  const call = {
+    tool: request.tool.name,
+    source: context.call.source,
+    args: stored,
+    taint,
+    receipt: hashKey(location.key),
+  };
+  await saveSpan(context, { kind: 'tool', ...call });
+  return async (error) => {
+    if (error instanceof FailureError) await saveSpan(context, { kind: 'tool', ...call, failure: error.failure });
+    throw error;
+  };
 }
 
 /** The idempotency key, if this same call has had its effect in an earlier run of the family. */
@@ -195,7 +217,10 @@ async function runUnderReceipt(context: OperationContext, toolCall: AuthorizedTo
     const fields = { ...callContext, signal, deadline, readFile };
     const toolContext =
       contextTaint.length > 0 ? watchFields(fields, (field) => field === 'context' && reads.add(contextTaint)) : fields;
-    const runTool = (): unknown => callToolFunction(context, name, () => tool.run(parsedArgs, toolContext));
+    const call = { source: context.call.source, tool: name, effect: location.effect, args: args.json };
+    const standIn = context.worker.overrides?.findToolStandIn?.(call);
+    const runTool = (): unknown =>
+      callToolFunction(context, name, () => (standIn ? standIn(signal) : tool.run(parsedArgs, toolContext)));
     const confirm = (): Promise<void> => claimed.confirmLease().then(() => signal.throwIfAborted());
     const returned = await observeTool(
       claimed.context,

@@ -1,7 +1,13 @@
 import { createOption } from 'commander';
 import { DEFAULT_MODEL } from '../../models/default-models.js';
 import type { CommandSpec } from './command-spec.js';
-import { assignOption, createIntegerOption, inputOptions, modelOption } from './shared-options.js';
+import {
+  assignOption,
+  createIntegerOption,
+  createRepeatableOption,
+  inputOptions,
+  modelOption,
+} from './shared-options.js';
 
 export const DEVELOP_COMMANDS: CommandSpec[] = [
   {
@@ -45,6 +51,37 @@ export const DEVELOP_COMMANDS: CommandSpec[] = [
     ],
     examples: ['plot quote --out quote.html --run quote-42'],
     load: () => import('../commands/plot-command.js'),
+  },
+  {
+    usage: 'record <id>',
+    summary: 'Write a run to a file, for "rehearse" and "eval".',
+    detail: 'The file holds all prompts, results and uploads of the run. Keys are taken out.',
+    options: [
+      createOption('--out <file>', 'the file to write').makeOptionMandatory(),
+      createRepeatableOption('--redact <field>', "replace this field's values wherever they occur"),
+    ],
+    examples: ['record quote-42 --out recordings/quote.json --redact email'],
+    load: () => import('../commands/record-command.js'),
+  },
+  {
+    usage: 'rehearse <files...>',
+    summary: 'Run this code against recordings, and show what would differ.',
+    detail:
+      'No tool with an effect is called, and no step that is declared once. Plain steps and hooks do run. Models are ' +
+      'paid from the first changed request on. The exit code is 1 if an outcome, an output or an effect differs.',
+    options: [
+      createOption('--offline', 'stop at a changed model request, and pay nothing'),
+      modelOption,
+      createOption('--on-new-effect <action>', 'for an effect that the recording lacks; default: stub').choices([
+        'stub',
+        'stop',
+      ]),
+      createOption('--allow-reads', 'really make the reads that the recording lacks'),
+      assignOption,
+    ],
+    examples: ['rehearse recordings --offline', `rehearse recordings/quote.json --model ${DEFAULT_MODEL}`],
+    longRunning: true,
+    load: () => import('../commands/rehearse-command.js'),
   },
   {
     usage: 'test [name]',

@@ -5,7 +5,7 @@ import { decodeText } from './decode-text.js';
 export const MAX_TEXT_BYTES = 16 * 1024 * 1024;
 
 /** Reads a text file in any encoding that `decodeText` knows. Each error names the path and says what to do. */
-export async function readText(path: string): Promise<string> {
+export async function readText(path: string, maxBytes = MAX_TEXT_BYTES): Promise<string> {
   const throwReadError = (cause: NodeJS.ErrnoException): never => {
     throw cause.code === 'ENOENT' || cause.code === 'ENOTDIR'
       ? new EvercrewError('file_not_found', `There is no file at ${path}. Check the path.`, { cause })
@@ -16,8 +16,11 @@ export async function readText(path: string): Promise<string> {
   if (!stats.isFile()) {
     throw new EvercrewError('file_unreadable', `${path} is a device or a pipe. Name an ordinary file.`);
   }
-  if (stats.size > MAX_TEXT_BYTES) {
-    throw new EvercrewError('file_too_large', `${path} is over the limit of 16 MB for a text file. Use a smaller one.`);
+  if (stats.size > maxBytes) {
+    throw new EvercrewError(
+      'file_too_large',
+      `${path} is over the limit of ${maxBytes / 2 ** 20} MB for a text file. Use a smaller one.`,
+    );
   }
   return decodeText(await readFile(path).catch(throwReadError), path);
 }

@@ -42,19 +42,21 @@ async function readStep({ artifacts, receipts }: Store, record: RecordOf<'step'>
 
 async function readToolCall({ artifacts, receipts }: Store, record: RecordOf<'tool'>): Promise<ToolContent> {
   const receipt = await receipts.findByIdempotencyKey<StoredValue>(record.receipt);
-  const result = receipt?.state === 'done' ? receipt.value : {};
+  const result = receipt?.state === 'done' && !record.failure ? receipt.value : {};
   return {
     kind: 'tool',
     args: (await artifacts.fetch(record.args)) ?? null,
     argsTaint: getTaint(record.args),
     result: await artifacts.fetch(result),
     taint: joinTaint(record.taint, getTaint(result)),
-    ...describeReceipt(receipt),
+    ...describeReceipt(receipt, record.failure),
   };
 }
 
-function describeReceipt(receipt: ReceiptState<unknown> | undefined): { error?: RunError; receipt?: Receipt } {
-  const failure = receipt?.state === 'failed' ? receipt.failure : undefined;
+function describeReceipt(
+  receipt: ReceiptState<unknown> | undefined,
+  failure = receipt?.state === 'failed' ? receipt.failure : undefined,
+): { error?: RunError; receipt?: Receipt } {
   return {
     error: failure && { code: failure.code, message: failure.message, stack: failure.stack },
     receipt: receipt?.effect && toPublicReceipt(receipt as EffectReceipt),

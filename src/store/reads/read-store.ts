@@ -2,8 +2,10 @@ import type { StoreReadName, StoreReads } from '../../protocol/store-reads.js';
 import { previewFork } from '../forks/fork-preview.js';
 import { queryMemories } from '../memory/query-memories.js';
 import { readParts } from '../part-log.js';
+import { readRunRecords } from '../recording/read-run-records.js';
 import type { Store } from '../store.js';
 import { readTranscript } from '../transcripts.js';
+import { readOutputFiles } from './read-files.js';
 import { loadRequestBody, readRequest } from './read-request.js';
 import { readSpan } from './read-span.js';
 import { readThread } from './read-thread.js';
@@ -43,12 +45,8 @@ const READERS: {
         ...(await readTranscript(artifacts, transcript)),
       })),
     ),
-  files: async ({ records, artifacts }, { run }) => {
-    const files = await records.list('file', run);
-    return Object.fromEntries(
-      await Promise.all(files.map(async ({ path, text }) => [path, await artifacts.fetchText(text)] as const)),
-    );
-  },
+  files: readOutputFiles,
+  recording: readRunRecords,
 };
 
 /** Serves a client's read, both in a client that has opened the store and in a worker that reads on its behalf. */

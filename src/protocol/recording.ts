@@ -1,0 +1,127 @@
+// A whole run as one JSON document. Users keep these files in their repositories, so the field names are fixed.
+
+import type { Json, JsonObject } from '../json/json.js';
+import type { Failure, RunError } from './failure.js';
+import type { FileRef } from './file-refs.js';
+import type { BudgetPlan, Effect } from './policies.js';
+import type { PendingRequest } from './requests.js';
+import type { RunState } from './run-types.js';
+import type { Spend } from './usage.js';
+
+export const RECORDING_VERSION = 1;
+/** A recording holds its uploads, so it may be far longer than other text files. */
+export const MAX_RECORDING_BYTES = 256 * 1024 * 1024;
+
+/** One request to a model, and its reply. What an earlier call has in common with it is written only there. */
+export interface RecordedModelCall {
+  source: string;
+  agent: string;
+  model: string;
+  /** A digest of the settings, the tool choice and the output schema. Absent if the run did not record it. */
+  settings?: string;
+  /** The index of the call whose messages and reply precede `messages`. Its `system` and `tools` hold here too. */
+  after?: number;
+  system?: string;
+  tools?: JsonObject[];
+  messages: JsonObject[];
+  reply: JsonObject[];
+  finish: 'complete' | 'length' | 'filtered';
+  tokens: { inputTokens: number; outputTokens: number };
+  cost?: number;
+}
+
+/** One call of a tool, of a tool's undo, or of a step that declared `effect: 'once'`. */
+export interface RecordedCall {
+  /** Where in the run the call was made. */
+  source: string;
+  /** The name of the tool or the step. That of an undo ends in `.undo`. */
+  tool: string;
+  /** The call's effect class. */
+  effect: Effect;
+  /** Set for a step. Its `args` are the state and the payload that it was given, if the run recorded those. */
+  isStep?: true;
+  /** The arguments with which the call was made. */
+  args?: Json;
+  /** What it returned. */
+  result?: Json;
+  /** For a step: the state fields that it wrote. */
+  writes?: JsonObject;
+  /** For a step: the state fields that it removed. */
+  removes?: string[];
+  /** For a step: the untrusted sources that it read. */
+  taint?: string[];
+  /** What it threw. A call that was cut off has the code `outcome_unknown`. */
+  error?: Pick<Failure, 'code' | 'message' | 'aliases' | 'nonRetryable'>;
+}
+
+export interface RecordedRequest
+  extends Pick<PendingRequest, 'kind' | 'source' | 'tool' | 'message' | 'options' | 'args'> {
+  /** Absent if the request expired, was withdrawn or is still open. */
+  answer?: { decision: string; by: string[]; waitedMs: number; comment?: string; data?: Json; args?: JsonObject };
+}
+
+export interface RecordedMessage {
+  source: string;
+  name: string;
+  /** How long the step had waited for it. */
+  waitedMs: number;
+  data?: Json;
+}
+
+/** What was put before an agent's prompt from memory and knowledge. */
+export interface RecordedRecall {
+  source: string;
+  agent: string;
+  query: string;
+  entries: { kind: 'memory' | 'knowledge' | 'advice'; from: string; text: string; taint: string[] }[];
+}
+
+/** The part of a recording that the store holds. */
+export interface RunRecords {
+  startedAt: string;
+  /** The time from the run's first event to its latest. */
+  durationMs: number;
+  /** Each step and task that ended, with the label that it chose. */
+  path: string[];
+  modelCalls: RecordedModelCall[];
+  calls: RecordedCall[];
+  requests: RecordedRequest[];
+  messages: RecordedMessage[];
+  recalls: RecordedRecall[];
+  /** The content of each upload, in base64. */
+  uploads: (FileRef & { untrusted: boolean; content: string })[];
+  /** The text of each task's output file, by path. */
+  files: Record<string, string>;
+  /** What the recording lacks. */
+  warnings: string[];
+}
+
+/** How a run ended, or that it waits. */
+export interface RecordedOutcome {
+  /** The run's status. It is `running` for a rehearsal that was stopped. */
+  status: RunState;
+  /** The name of the `end` step that was reached. */
+  outcome?: string;
+  /** Why the run did not complete. */
+  error?: RunError;
+}
+
+/** A run as `run.record()` returns it. Treat it as opaque, but for the fields that are documented. */
+export interface Recording extends RunRecords, RecordedOutcome, Spend {
+  /** The version of the format. */
+  recording: typeof RECORDING_VERSION;
+  /** The run's id. */
+  id: string;
+  /** The name of its flow, crew or agent. */
+  name: string;
+  /** Its tenant. */
+  tenant?: string;
+  /** The options that it was started with. */
+  options: { model?: string; budget?: BudgetPlan; each?: { concurrency: number }; score?: { llm?: string } };
+  /** Its input. */
+  input: Json;
+  /** Its output. */
+  output: Json;
+  /** The names of the fields that were redacted. */
+  redacted?: string[];
+}
