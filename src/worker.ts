@@ -61,6 +61,8 @@ export interface WorkerOptions extends ConnectionOverrides, EncryptionOptions, L
   interceptors?: WorkerInterceptors;
   /** The Temporal worker deployment and version that this worker belongs to. Default: unversioned. */
   workerDeploymentOptions?: WorkerDeploymentOptions;
+  /** @internal Needed for `handOver`. The SDK would otherwise cancel the activities after `drainFor`. */
+  mayHandOver?: boolean;
 }
 
 /** What `createWorker()` returns. */
@@ -69,6 +71,8 @@ export interface Worker {
   run(): Promise<void>;
   /** Stops polling, and waits for the calls in flight. A `once` tool is never aborted. */
   shutdown(): Promise<void>;
+  /** @internal Stops polling, and lets every call finish. `drainFor` counts only from when `stopping` resolves. */
+  handOver(stopping: Promise<unknown>): void;
 }
 
 /** The longest delay that `setTimeout` accepts. A longer one fires at once. */
@@ -196,7 +200,7 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
       activities,
       interceptors,
       workerDeploymentOptions,
-      shutdownGraceTime: drainMs,
+      shutdownGraceTime: options.mayHandOver ? MAX_TIMER_MS : drainMs,
     },
     encryption,
   );
@@ -222,11 +226,16 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
       await cleanup.run();
     }
   };
-  const drain = (): void => {
-    state = 'stopping';
+  const limitDrain = (): void => {
     log('info', 'worker.draining', { drainMs });
     const deadline = setTimeout(() => dispatcher.interruptOperations(), Math.min(drainMs, MAX_TIMER_MS));
     cleanup.add(() => clearTimeout(deadline));
+  };
+  const drain = (stopping?: Promise<unknown>): void => {
+    if (temporalWorker.getState() !== 'RUNNING') return;
+    state = 'stopping';
+    if (stopping) void stopping.then(limitDrain);
+    else limitDrain();
     temporalWorker.shutdown();
   };
 
@@ -236,9 +245,10 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
     shutdown: () => {
       // The SDK's Worker releases its connection only at the end of `run`, so a worker that never ran is run now.
       running ??= run();
-      if (temporalWorker.getState() === 'RUNNING') drain();
+      drain();
       return running;
     },
+    handOver: drain,
   };
 }
 

@@ -1,10 +1,9 @@
 // Serves the HTTP API on a port, for `serve` and `dev`.
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
-import { createServer, type Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { getRequestListener } from '@hono/node-server';
 import type { Project } from '../define/project.js';
@@ -15,12 +14,10 @@ import { LOOPBACK } from '../temporal/embedded/ports.js';
 import { formatListenAddress } from '../worker/listen-address.js';
 import { loadApproverKey } from './arguments/approver-key.js';
 import { createUsageError } from './arguments/usage-error.js';
+import { type HttpPortOptions, listenForHttp } from './listen.js';
 import type { Session } from './session.js';
 
-export interface HttpServerOptions {
-  /** Default: 8300, or with `mayMove` any free port if that one is taken. */
-  port?: number;
-  mayMove?: boolean;
+export interface HttpServerOptions extends HttpPortOptions {
   host?: string;
   /** Accepts API keys, for a project that has no config file in which to say so. */
   apiKeys?: boolean;
@@ -34,12 +31,15 @@ export interface HttpServer {
   token?: string;
   /** Begins to answer requests, which have waited until now. */
   start(): Promise<void>;
+  /** Begins to close while another server takes the new connections. Once it resolves, clients reach only that one. */
+  handOver(): Promise<void>;
   /** Ends the streams, and lets the other requests finish. */
   close(): Promise<void>;
 }
 
-const DEFAULT_PORT = 8300;
 const DRAIN_MS = 30_000;
+/** Long enough for a request that is on its way to arrive, and to be told that its connection closes. */
+const HAND_OVER_MS = 100;
 const LOOPBACK_HOSTS = ['localhost', LOOPBACK, '[::1]'];
 
 /** Takes the port at once, so that a command fails before it has started anything else. */
@@ -88,7 +88,18 @@ export async function openHttpServer(
   const server = createServer(
     getRequestListener(async (request) => (await getHandler())(request), { overrideGlobalObjects: false }),
   );
-  const port = await listen(server, host, options);
+  const port = await listenForHttp(server, host, options);
+  const drain = async (): Promise<void> => {
+    draining.abort();
+    const closed = new Promise((resolve) => server.close(resolve));
+    // A connection that becomes idle later would otherwise stay open for its client's next request.
+    const sweep = setInterval(() => server.closeIdleConnections(), 50);
+    const limit = setTimeout(() => server.closeAllConnections(), handler ? DRAIN_MS : 0);
+    await closed;
+    clearInterval(sweep);
+    clearTimeout(limit);
+  };
+  let drained: Promise<void> | undefined;
   return {
     url: `http://${formatListenAddress({ host, port })}`,
     token,
@@ -96,28 +107,13 @@ export async function openHttpServer(
       markStarted();
       await getHandler();
     },
-    async close() {
-      draining.abort();
-      const closed = new Promise((resolve) => server.close(resolve));
-      // A connection that becomes idle later would otherwise stay open for its client's next request.
-      const sweep = setInterval(() => server.closeIdleConnections(), 50);
-      const limit = setTimeout(() => server.closeAllConnections(), handler ? DRAIN_MS : 0);
-      await closed;
-      clearInterval(sweep);
-      clearTimeout(limit);
+    async handOver() {
+      server.prependListener('request', (_request, response) => response.setHeader('connection', 'close'));
+      await sleep(HAND_OVER_MS);
+      drained ??= drain();
     },
+    close: () => (drained ??= drain()),
   };
-}
-
-async function listen(server: Server, host: string, { port, mayMove }: HttpServerOptions): Promise<number> {
-  try {
-    await once(server.listen(port ?? DEFAULT_PORT, host), 'listening');
-    return (server.address() as AddressInfo).port;
-  } catch (cause) {
-    if (mayMove && port === undefined) return listen(server, host, { port: 0 });
-    const message = `Cannot serve HTTP on ${formatListenAddress({ host, port: port ?? DEFAULT_PORT })}: ${(cause as Error).message}.`;
-    throw new EvercrewError('port_in_use', message, { cause });
-  }
 }
 
 /** The token outlasts a restart, so that a client can reconnect with it. */

@@ -2,9 +2,8 @@
 // The `evercrew` executable. It parses the command line, opens a `Session`, runs the command's handler from
 // `commands/`, and turns the result or the error into an exit code.
 import { CommanderError } from 'commander';
-import { EvercrewError } from '../errors.js';
 import { type Invocation, parseCommandLine } from './parse-command-line.js';
-import { describeThrown, findProjectFrame } from './project/describe-thrown.js';
+import { isExpectedError, watchForProcessFailure } from './process-failure.js';
 import { Interruption } from './terminal/interruption.js';
 import { Output } from './terminal/terminal-output.js';
 
@@ -16,7 +15,7 @@ const interruption = new Interruption(output);
 async function executeCommand({ command, args, options }: Invocation): Promise<number> {
   if (!command.longRunning || output.wantsJson) output.redirectStdout();
   const { Session } = await import('./session.js');
-  const session = await Session.open(options, output, interruption, command.longRunning);
+  const session = await Session.open(options, output, interruption, command.longRunning ? 'serves' : 'starts');
   try {
     const { default: handleCommand } = await command.load();
     // The casts are safe: the parser has checked the arguments against the command's row in the table.
@@ -31,35 +30,20 @@ async function executeCommand({ command, args, options }: Invocation): Promise<n
 /** Prints an error and returns the exit code. Only an unexpected error is shown with its stack trace. */
 function reportError(error: unknown): number {
   if (error instanceof CommanderError && error.exitCode === 0) return 0;
-  const { name, code, message = String(error), stack } = Object(error) as Partial<NodeJS.ErrnoException>;
+  const { code, message = String(error), stack } = Object(error) as Partial<NodeJS.ErrnoException>;
   if (error instanceof CommanderError) {
     // Commander has already written its message to stderr.
     const usageMessage = code === 'commander.help' ? 'Name a command.' : message.replace(/^error: /, '');
     output.printJson({ error: { code: 'bad_usage', message: usageMessage } });
     return 2;
   }
-  // `instanceof` would not work here, because a config file may load its own copy of this package.
-  const isExpected = name === 'EvercrewError' || name === 'DefinitionError';
+  const isExpected = isExpectedError(error);
   output.printNote({ red: 'error: ' }, isExpected ? message : (stack ?? message));
   output.printJson({ error: { code: isExpected ? code : 'internal', message: message.trim() } });
   return 2;
 }
 
-/**
- * Rejects on an uncaught exception, or when the event loop empties while the command is pending. The project's own code
- * is the likely cause of both, and Node would print only a stack trace for the first and nothing for the second.
- */
-const processFailure = new Promise<never>((_resolve, reject) => {
-  process.on('uncaughtException', (thrown) => {
-    const message = `Nothing caught this error, so the command stops; no run is lost: ${describeThrown(thrown)}`;
-    reject(findProjectFrame(thrown) ? new EvercrewError('uncaught_error', message) : thrown);
-  });
-  process.once('beforeExit', () => {
-    const message = 'The command waits for a promise that nothing will settle. Look at each "await" in the project.';
-    reject(new EvercrewError('stalled', message));
-  });
-});
-
+const processFailure = watchForProcessFailure();
 const exitCode = await Promise.race([parseCommandLine(argv).then(executeCommand), processFailure]).catch(reportError);
 await output.flush();
 // A config file may have opened connections of its own, which would keep the process alive.

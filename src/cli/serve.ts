@@ -12,8 +12,25 @@ export type ServeOptions = Pick<JoinOptions, 'port' | 'uiPort'> &
   Pick<WorkerOptions, 'model' | 'health' | 'metrics' | 'log' | 'drainFor'> &
   LivenessOptions;
 
+/** Ties a worker to the `dev` that runs it in a child process, and that will replace it with a newer version. */
+export interface Supervisor {
+  /** Where the worker listens, in place of the addresses in the options, which the supervisor holds. */
+  listenAt: Pick<WorkerOptions, 'health' | 'metrics'>;
+  /** True if an earlier version has printed the summary. */
+  isReload: boolean;
+  onServing(names: string[]): void;
+  /** Resolves when a newer version serves. */
+  replaced: Promise<'replaced'>;
+  onHandedOver(): void;
+}
+
 /** Runs a worker until the command is interrupted, then drains it. Without an address it uses the embedded server. */
-export async function serveProject(session: Session, options: ServeOptions, api?: HttpServer): Promise<void> {
+export async function serveProject(
+  session: Session,
+  options: ServeOptions,
+  api?: HttpServer,
+  supervisor?: Supervisor,
+): Promise<void> {
   const { port, uiPort, model, health, metrics, log, drainFor } = options;
   const { output, interruption, home } = session;
   const project = await session.prepareProject();
@@ -37,9 +54,11 @@ export async function serveProject(session: Session, options: ServeOptions, api?
       log,
       drainFor,
       ...pickLivenessOptions(options),
+      ...(supervisor && { ...supervisor.listenAt, mayHandOver: true }),
     });
-    const running = worker.run();
+    // The worker takes work last, so that no error of the start can cut off a call.
     await api?.start();
+    const running = worker.run();
     const names = [...project.catalogue.keys()];
     const summary = {
       Server: address,
@@ -53,15 +72,25 @@ export async function serveProject(session: Session, options: ServeOptions, api?
       Metrics: metrics && `http://${formatListenAddress(parseListenAddress('metrics', metrics))}/metrics`,
       Runs: names.join(', '),
     };
-    printSummary(session, summary);
-    output.printJson({ address, uiUrl, taskQueue, names, url: api?.url, token: api?.token });
+    supervisor?.onServing(names);
+    if (!supervisor?.isReload) {
+      printSummary(session, summary);
+      output.printJson({ address, uiUrl, taskQueue, names, url: api?.url, token: api?.token });
+    }
 
-    await Promise.race([running, interruption.exitCode]);
-    // With `--log`, stderr holds only JSON lines, and the worker logs the drain itself.
-    if (!log)
-      output.printNote(
-        'Draining: no new work is taken, and the calls in flight finish. A second Ctrl-C stops at once.',
-      );
+    const ended = Promise.race([running, interruption.exitCode]);
+    if (supervisor && (await Promise.race([ended, supervisor.replaced])) === 'replaced') {
+      worker.handOver(interruption.exitCode);
+      await api?.handOver();
+      supervisor.onHandedOver();
+    } else {
+      await ended;
+      // With `--log`, stderr holds only JSON lines, and the worker logs the drain itself.
+      if (!log)
+        output.printNote(
+          'Draining: no new work is taken, and the calls in flight finish. A second Ctrl-C stops at once.',
+        );
+    }
     // A request that is under way may need the worker.
     await api?.close();
     await worker.shutdown();

@@ -14,7 +14,7 @@ import { getServerFiles } from '../temporal/embedded/server-files.js';
 import { resolveHomeFolder } from '../temporal/home-folder.js';
 import { createUsageError } from './arguments/usage-error.js';
 import { loadProject, locateProject, type ProjectLocation } from './project/load-project.js';
-import { findFileEditedSinceDevLoaded, recordDevLoadTime } from './project/stale-dev.js';
+import { awaitCurrentCode, recordLoadTime } from './project/stale-dev.js';
 import type { Interruption } from './terminal/interruption.js';
 import { quoteForShell } from './terminal/safe-text.js';
 import type { Output } from './terminal/terminal-output.js';
@@ -28,6 +28,12 @@ export interface GlobalOptions {
   taskQueue?: string;
   assign?: string[];
 }
+
+/**
+ * What a command does with its copy of the project. It `starts` runs, or it `serves` those that other commands start. A
+ * version of the project under `dev` does that too, but it `reloads`, so it is never out of date for long.
+ */
+export type SessionRole = 'starts' | 'serves' | 'reloads';
 
 export interface SessionConnection {
   client: Client;
@@ -46,8 +52,9 @@ export class Session {
     readonly location: ProjectLocation,
     readonly output: Output,
     readonly interruption: Interruption,
-    /** True for `dev` and `worker`, whose copy of the project runs the work that other commands start. */
-    private readonly isLongRunning: boolean,
+    /** The environment without the variables of `.env`. */
+    readonly inheritedEnvironment: NodeJS.ProcessEnv,
+    private readonly role: SessionRole,
   ) {
     this.home = resolveHomeFolder(location.folder);
   }
@@ -57,7 +64,7 @@ export class Session {
     options: GlobalOptions,
     output: Output,
     interruption: Interruption,
-    isLongRunning = false,
+    role: SessionRole = 'starts',
   ): Promise<Session> {
     if (options.taskQueue?.trim() === '') throw createUsageError('--task-queue needs a name.');
     if (options.python === '') throw createUsageError('--python needs an interpreter, or no value.');
@@ -67,12 +74,18 @@ export class Session {
         '--assign is for a CrewAI folder without --python. In a config file, give loadCrew "assign".',
       );
     }
+    const inheritedEnvironment = { ...process.env };
     await loadEnvFile(location.folder);
-    return new Session(options, location, output, interruption, isLongRunning);
+    return new Session(options, location, output, interruption, inheritedEnvironment, role);
   }
 
   get usesEmbeddedServer(): boolean {
     return resolveConnectionSettings().address === undefined;
+  }
+
+  /** True for the default queue of the embedded server, which commands leave to a running `dev`. */
+  get usesDevQueue(): boolean {
+    return this.usesEmbeddedServer && (this.options.taskQueue ?? DEFAULT_TASK_QUEUE) === DEFAULT_TASK_QUEUE;
   }
 
   /** True if the embedded server has never run here. A read-only command then answers without creating its files. */
@@ -110,19 +123,12 @@ export class Session {
     const project = this.location.crewai
       ? await (await import('./project/crewai-project.js')).prepareCrewaiProject(this)
       : await loadProject(this.location);
-    // Only the default queue of the embedded server can be served by a `dev` with stale code.
-    if (this.usesEmbeddedServer && (this.options.taskQueue ?? DEFAULT_TASK_QUEUE) === DEFAULT_TASK_QUEUE) {
-      await (this.isLongRunning ? recordDevLoadTime(this.home) : this.#warnIfDevIsStale());
+    if (this.usesDevQueue && this.role === 'serves') await recordLoadTime(this.home);
+    if (this.usesDevQueue && this.role === 'starts') {
+      const warning = await awaitCurrentCode(this.home, this.location.folder);
+      if (warning !== undefined) this.output.printWarning(warning);
     }
     return project;
-  }
-
-  async #warnIfDevIsStale(): Promise<void> {
-    const edited = await findFileEditedSinceDevLoaded(this.home, this.location.folder);
-    if (edited === undefined) return;
-    this.output.printWarning(
-      `${edited} has changed since "evercrew dev" started, and dev does the work. Restart it to use the change.`,
-    );
   }
 
   /**

@@ -18,11 +18,13 @@ export const SERVE_COMMANDS: CommandSpec[] = [
   {
     usage: 'dev',
     summary: 'Run the embedded server, its Web UI, a worker and the HTTP API.',
-    detail: 'State is kept in .evercrew (EVERCREW_HOME). Restart it to load changes to the project.',
+    detail:
+      'It reloads the project when its sources, YAML or .env change.\nState is kept in .evercrew (EVERCREW_HOME).',
     options: [
       createIntegerOption('--port <port>', "the server's port (default: 7233 if free)", 0, 65_535),
       createIntegerOption('--ui-port <port>', "the Web UI's port (default: 8233 if free)", 0, 65_535),
       createIntegerOption('--http-port <port>', "the HTTP API's port (default: 8300 if free)", 0, 65_535),
+      createOption('--no-watch', 'keep the project as it was loaded, in a single process'),
       keyOption,
       modelOption,
       assignOption,
