@@ -1,9 +1,8 @@
 // Serves the HTTP API on a port, for `serve` and `dev`.
 import { randomBytes } from 'node:crypto';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
-import { createServer } from 'node:http';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { getRequestListener } from '@hono/node-server';
 import type { Project } from '../define/project.js';
@@ -23,6 +22,8 @@ export interface HttpServerOptions extends HttpPortOptions {
   apiKeys?: boolean;
   /** The file with the key that signs for callers. */
   key?: string;
+  /** Whether a connection may carry more than one request. Default: true. */
+  keepAlive?: boolean;
 }
 
 export interface HttpServer {
@@ -31,15 +32,11 @@ export interface HttpServer {
   token?: string;
   /** Begins to answer requests, which have waited until now. */
   start(): Promise<void>;
-  /** Begins to close while another server takes the new connections. Once it resolves, clients reach only that one. */
-  handOver(): Promise<void>;
   /** Ends the streams, and lets the other requests finish. */
   close(): Promise<void>;
 }
 
 const DRAIN_MS = 30_000;
-/** Long enough for a request that is on its way to arrive, and to be told that its connection closes. */
-const HAND_OVER_MS = 100;
 const LOOPBACK_HOSTS = ['localhost', LOOPBACK, '[::1]'];
 
 /** Takes the port at once, so that a command fails before it has started anything else. */
@@ -88,18 +85,8 @@ export async function openHttpServer(
   const server = createServer(
     getRequestListener(async (request) => (await getHandler())(request), { overrideGlobalObjects: false }),
   );
+  if (options.keepAlive === false) server.prependListener('request', closeAfterResponse);
   const port = await listenForHttp(server, host, options);
-  const drain = async (): Promise<void> => {
-    draining.abort();
-    const closed = new Promise((resolve) => server.close(resolve));
-    // A connection that becomes idle later would otherwise stay open for its client's next request.
-    const sweep = setInterval(() => server.closeIdleConnections(), 50);
-    const limit = setTimeout(() => server.closeAllConnections(), handler ? DRAIN_MS : 0);
-    await closed;
-    clearInterval(sweep);
-    clearTimeout(limit);
-  };
-  let drained: Promise<void> | undefined;
   return {
     url: `http://${formatListenAddress({ host, port })}`,
     token,
@@ -107,13 +94,25 @@ export async function openHttpServer(
       markStarted();
       await getHandler();
     },
-    async handOver() {
-      server.prependListener('request', (_request, response) => response.setHeader('connection', 'close'));
-      await sleep(HAND_OVER_MS);
-      drained ??= drain();
+    async close() {
+      draining.abort();
+      const closed = new Promise((resolve) => server.close(resolve));
+      // A connection that becomes idle later would otherwise stay open for its client's next request.
+      const sweep = setInterval(() => server.closeIdleConnections(), 50);
+      const limit = setTimeout(() => server.closeAllConnections(), handler ? DRAIN_MS : 0);
+      await closed;
+      clearInterval(sweep);
+      clearTimeout(limit);
     },
-    close: () => (drained ??= drain()),
   };
+}
+
+/** A refusal that comes before the whole body leaves the connection open, as a client that still sends would miss it. */
+function closeAfterResponse(request: IncomingMessage, response: ServerResponse): void {
+  const announceClose = () => response.headersSent || response.setHeader('connection', 'close');
+  const hasBody = Number(request.headers['content-length']) > 0 || 'transfer-encoding' in request.headers;
+  if (hasBody) request.once('end', announceClose);
+  else announceClose();
 }
 
 /** The token outlasts a restart, so that a client can reconnect with it. */

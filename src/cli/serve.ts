@@ -1,4 +1,5 @@
 // The body of `dev`, `worker` and `serve`.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { DEFAULT_TASK_QUEUE } from '../protocol/run-types.js';
 import { resolveConnectionSettings } from '../temporal/connection-settings.js';
 import { type JoinOptions, joinOrStartServer } from '../temporal/embedded/shared-server.js';
@@ -7,6 +8,9 @@ import { type LivenessOptions, pickLivenessOptions } from '../worker/liveness/li
 import { createWorker, type WorkerOptions } from '../worker.js';
 import type { HttpServer, HttpServerOptions } from './http-server.js';
 import type { Session } from './session.js';
+
+/** Lets the requests that were forwarded just before a hand-over arrive. */
+const HAND_OVER_GRACE_MS = 250;
 
 export type ServeOptions = Pick<JoinOptions, 'port' | 'uiPort'> &
   Pick<WorkerOptions, 'model' | 'health' | 'metrics' | 'log' | 'drainFor'> &
@@ -81,8 +85,8 @@ export async function serveProject(
     const ended = Promise.race([running, interruption.exitCode]);
     if (supervisor && (await Promise.race([ended, supervisor.replaced])) === 'replaced') {
       worker.handOver(interruption.exitCode);
-      await api?.handOver();
       supervisor.onHandedOver();
+      await sleep(HAND_OVER_GRACE_MS);
     } else {
       await ended;
       // With `--log`, stderr holds only JSON lines, and the worker logs the drain itself.

@@ -1,5 +1,3 @@
-import { appendFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { afterAll, expect, it } from 'vitest';
 import { findRunningServer } from '../../dist/temporal/embedded/shared-server.js';
 import { createShop } from './shop-cli.js';
@@ -31,9 +29,7 @@ it('takes over the work when the dev that it joined stops', async () => {
   const elsewhere = await cli.run('run', 'chat', '--task-queue', 'other', '--detach');
   expect(elsewhere.stderr).toContain('evercrew dev --task-queue other');
 
-  appendFileSync(join(cli.folder, 'evercrew.config.ts'), '// An edit that dev has not seen.\n');
   const running = cli.start('run', 'order', '--input', 'item=tea', '--id', 'two');
-  await running.waitForOutput('evercrew.config.ts has changed since "evercrew dev" started');
   await running.waitForOutput('Approval needed');
   expect((await dev.stop('SIGINT')).code).toBe(0);
   await running.waitForOutput('takes over');

@@ -25,7 +25,8 @@ export async function openForwardedPorts(options: DevOptions): Promise<Forwarded
   const createForwarder = (name: keyof VersionPorts): Server => {
     const server = createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
       client.on('error', () => client.destroy());
-      void target.then((ports) => client.destroyed || forward(client, ports[name] ?? 0));
+      // A browser opens connections ahead of need, so the version is chosen only when a request arrives.
+      client.once('readable', () => void target.then((ports) => client.destroyed || forward(client, ports[name] ?? 0)));
     });
     servers.push(server);
     return server;

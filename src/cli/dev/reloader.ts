@@ -80,10 +80,13 @@ class Reloader {
 
     /** The files that have changed since the version that serves was loaded. */
     const changed = new Set<string>();
+    let standby = this.#spawn();
     for (;;) {
-      const standby = this.#spawn();
       for (const path of await this.#files.waitForChange(this.#stopping.signal)) changed.add(path);
-      if (await this.#reload(standby.isAlive ? standby : this.#spawn(), [...changed])) changed.clear();
+      const version = standby.isAlive ? standby : this.#spawn();
+      // The next edit may follow at once, as it does in an editor that saves by itself.
+      standby = this.#spawn();
+      if (await this.#reload(version, [...changed])) changed.clear();
     }
   }
 

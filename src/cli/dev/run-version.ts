@@ -52,11 +52,14 @@ export async function runVersion(messages: ParentMessages): Promise<number> {
   }
 }
 
-/** Imports what every version needs. Compiling a line makes jiti load its compiler. */
+/** Imports what most versions need. Compiling a line makes jiti load its compiler. */
 async function preload(): Promise<void> {
   const [{ createJiti }] = await Promise.all([
     import('jiti'),
     import('../../index.js'),
+    import('../../testing/index.js'),
+    import('../../tools/index.js'),
+    import('../../store/drivers/sqlite.js'),
     import('../../embedded/connect.js'),
     import('../../embedded/local-runtime.js'),
     import('../http-server.js'),
@@ -87,7 +90,8 @@ async function loadAndServe(
   // The server is running already, and would otherwise say at each reload that it keeps its ports.
   const serveOptions = reload ? { ...options, port: undefined, uiPort: undefined } : options;
   try {
-    await withHttpServer(session, { port: 0, key: options.key }, (api) => {
+    // A client that kept its connection would go on talking to this version after a reload.
+    await withHttpServer(session, { port: 0, key: options.key, keepAlive: false }, (api) => {
       const ports = { http: Number(new URL(api.url).port), health, metrics };
       const supervisor: Supervisor = {
         listenAt: { health, metrics },
