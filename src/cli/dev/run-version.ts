@@ -85,7 +85,7 @@ async function loadAndServe(
   await messages.serve;
 
   const [health, metrics] = await Promise.all(
-    [options.health, options.metrics].map((given) => (given === undefined ? undefined : findFreePort())),
+    [options.health, options.metrics].map(async (given) => (given === undefined ? undefined : findFreePort())),
   );
   // The server is running already, and would otherwise say at each reload that it keeps its ports.
   const serveOptions = reload ? { ...options, port: undefined, uiPort: undefined } : options;
