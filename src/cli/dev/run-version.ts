@@ -17,6 +17,9 @@ import { trackFiles } from './track-files.js';
 /** These say where the open runs are and how to read them, so a version with other values would abandon those runs. */
 const FIXED_VARIABLES = ['EVERCREW_HOME', 'EVERCREW_STORE', 'TEMPORAL_ADDRESS', 'TEMPORAL_NAMESPACE', KEYS_VARIABLE];
 
+/** The entry points that a project is likely to import. They are loaded for its sake, and nothing here uses them. */
+const COMMON_IMPORTS = ['evercrew', 'evercrew/tools', 'evercrew/testing'];
+
 /** Each resolves when `dev` has sent the message of that type. */
 interface ParentMessages {
   load: Promise<LoadRequest>;
@@ -56,14 +59,12 @@ export async function runVersion(messages: ParentMessages): Promise<number> {
 async function preload(): Promise<void> {
   const [{ createJiti }] = await Promise.all([
     import('jiti'),
-    import('../../index.js'),
-    import('../../testing/index.js'),
-    import('../../tools/index.js'),
     import('../../store/drivers/sqlite.js'),
     import('../../embedded/connect.js'),
     import('../../embedded/local-runtime.js'),
     import('../http-server.js'),
     import('../project/crewai-project.js'),
+    ...COMMON_IMPORTS.map((name) => import(name)),
   ]);
   createJiti(import.meta.url, { fsCache: false }).transform({ source: 'export const one: number = 1;', ts: true });
 }
