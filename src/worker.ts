@@ -6,6 +6,7 @@ import type { WorkerDeploymentOptions, WorkerInterceptors } from '@temporalio/wo
 import { z } from 'zod';
 import { canUseStore } from './activities/check-store.js';
 import { ActivityDispatcher } from './activities/dispatcher.js';
+import { untilCrash, type WorkerOverrides } from './activities/worker-overrides.js';
 import { checkOptions, is } from './define/options/check-options.js';
 import { type Duration, toMs } from './define/options/duration.js';
 import type { Project } from './define/project.js';
@@ -21,7 +22,7 @@ import { startTracing, tracing } from './telemetry/tracing.js';
 import { createAttributeCheck } from './temporal/attribute-check.js';
 import type { ConnectionOverrides } from './temporal/connection-settings.js';
 import { backfillInbox } from './worker/backfill-inbox.js';
-import { checkNamespace, connectWorker } from './worker/connect-worker.js';
+import { checkNamespace, closeConnection, connectWorker } from './worker/connect-worker.js';
 import { READINESS_TIMEOUT_MS, serveHealth } from './worker/health-server.js';
 import { installLogger, installRuntime } from './worker/install-runtime.js';
 import { formatListenAddress, parseListenAddress } from './worker/listen-address.js';
@@ -33,7 +34,7 @@ import {
 } from './worker/liveness/liveness-options.js';
 import { createLivenessClient, WorkerLiveness } from './worker/liveness/worker-liveness.js';
 import { createOpenWorkflowCheck } from './worker/open-workflows.js';
-import { createTemporalWorker } from './worker/temporal-worker.js';
+import { createTemporalWorker, type WrapWorkflow } from './worker/temporal-worker.js';
 
 /** The options of `createWorker()`. */
 export interface WorkerOptions extends ConnectionOverrides, EncryptionOptions, LivenessOptions {
@@ -63,6 +64,8 @@ export interface WorkerOptions extends ConnectionOverrides, EncryptionOptions, L
   workerDeploymentOptions?: WorkerDeploymentOptions;
   /** @internal Needed for `handOver`. The SDK would otherwise cancel the activities after `drainFor`. */
   mayHandOver?: boolean;
+  /** @internal For `evercrew/testing`. */
+  overrides?: WorkerOverrides & { wrapWorkflow?: WrapWorkflow };
 }
 
 /** What `createWorker()` returns. */
@@ -118,7 +121,7 @@ function checkWorkerOptions(options: WorkerOptions | undefined): void {
 }
 
 async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promise<Worker> {
-  const { project, model, folder = process.cwd(), taskQueue = DEFAULT_TASK_QUEUE } = options;
+  const { project, model, overrides, folder = process.cwd(), taskQueue = DEFAULT_TASK_QUEUE } = options;
   const drainMs = toMs(options.drainFor ?? '30s');
   const healthAddress = options.health === undefined ? undefined : parseListenAddress('health', options.health);
   const encryption = resolveEncryption(options);
@@ -130,7 +133,7 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
   cleanup.add(() => tracing?.flush());
 
   const { connection, namespace, namespaceId } = await connectWorker(options, folder);
-  cleanup.add(() => connection.close());
+  cleanup.add(() => closeConnection(connection));
 
   // Search attributes bypass payload codecs, so a worker that has codecs keeps the tenant out of them.
   const hasAttributes = createAttributeCheck(connection, namespace);
@@ -142,7 +145,12 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
   const timeouts = resolveTimeouts(options);
   const storeLocation = options.store ?? resolveStoreLocation(folder);
   const leaseHolder = createLivenessClient(namespaceId ?? namespace, timeouts);
-  const store = await openStore(storeLocation, { codecs, leaseHolder });
+  const store = await openStore(storeLocation, {
+    codecs,
+    leaseHolder,
+    clock: overrides?.clock,
+    crashed: overrides?.crashed,
+  });
   cleanup.add(() => store.close());
 
   const liveness = new WorkerLiveness(leaseHolder, store, { connection, namespace });
@@ -169,6 +177,7 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
     store,
     folder,
     model,
+    overrides,
     namespace,
     namespaceId,
     taskQueue,
@@ -188,7 +197,7 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
   const activities = {
     default: liveness.monitor(dispatcher.dispatch),
     [SEARCH_ATTRIBUTE_MODE_ACTIVITY]: getSearchAttributeMode,
-    [STORE_CHECK_ACTIVITY]: (id: string) => canUseStore(store, id),
+    [STORE_CHECK_ACTIVITY]: (id: string) => untilCrash(environment, canUseStore(store, id)),
   };
   const { interceptors, workerDeploymentOptions } = options;
   const temporalWorker = await createTemporalWorker(
@@ -203,6 +212,7 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
       shutdownGraceTime: options.mayHandOver ? MAX_TIMER_MS : drainMs,
     },
     encryption,
+    overrides?.wrapWorkflow,
   );
   await livenessStarted.catch(async (error: unknown) => {
     // The SDK's Worker releases its connection only at the end of a run.
@@ -220,7 +230,7 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
           `The inbox may lack requests from before the upgrade, until a worker next starts: ${String(error)}`,
         ),
       );
-      cleanup.add(() => backfill);
+      cleanup.add(() => Promise.allSettled([untilCrash(environment, backfill)]));
       await dispatcher.runAlongside(polling);
     } finally {
       await cleanup.run();

@@ -17,12 +17,14 @@ import { createFileReader } from '../files/read-file.js';
 import { watchFields } from '../flow/watch-fields.js';
 import type { Operation, OperationContext } from '../operation-context.js';
 import { withReceipt } from '../receipts/with-receipt.js';
+import { saveSpan } from '../save-span.js';
 import { TaintedReads } from '../taint/tainted-reads.js';
 import { recordReuse } from '../undo/record-reuse.js';
 import { createCallContext, loadProjectContext } from '../user-code/create-call-context.js';
 import { hasHook, runHooks } from '../user-code/run-hooks.js';
 import { toFailure } from '../user-code/to-failure.js';
 import { withTimeout } from '../user-code/with-timeout.js';
+import { callToolFunction } from '../worker-overrides.js';
 import { type AuthorizedToolCall, authorizeCall } from './authorize-call.js';
 import type { ReceiptLocation } from './locate-receipt.js';
 import {
@@ -98,7 +100,9 @@ async function executeToolCall(
   try {
     const toolCall = await authorizeCall(context, { ...resolved, args: await prepareArguments(context, resolved) });
     if (request.authoriseOnly) return {};
-    const { receipt } = toolCall.location;
+    const { receipt, key } = toolCall.location;
+    const args = addTaint(await context.store.artifacts.offload(toolCall.args.json), getTaint(request.args));
+    await saveSpan(context, { kind: 'tool', args, taint, receipt: hashKey(key) });
     const reused = findReusedEffect(context, toolCall.location);
     if (reused !== undefined) await recordReuse(context, reused, toolCall.location.callKey);
     const result =
@@ -186,11 +190,12 @@ async function runUnderReceipt(context: OperationContext, toolCall: AuthorizedTo
     const reads = new TaintedReads();
     const readFile = createFileReader(context, signal, reads);
     const serviceDeadlineMs = toMs(tool.serviceDeadline);
-    const deadline = serviceDeadlineMs === undefined ? undefined : new Date(claimed.startedAt + serviceDeadlineMs);
+    const startedAt = claimed.startedAt + context.store.clock.offsetMs;
+    const deadline = serviceDeadlineMs === undefined ? undefined : new Date(startedAt + serviceDeadlineMs);
     const fields = { ...callContext, signal, deadline, readFile };
     const toolContext =
       contextTaint.length > 0 ? watchFields(fields, (field) => field === 'context' && reads.add(contextTaint)) : fields;
-    const runTool = (): unknown => tool.run(parsedArgs, toolContext);
+    const runTool = (): unknown => callToolFunction(context, name, () => tool.run(parsedArgs, toolContext));
     const confirm = (): Promise<void> => claimed.confirmLease().then(() => signal.throwIfAborted());
     const returned = await observeTool(
       claimed.context,

@@ -7,8 +7,8 @@ import { getApproval, planTool } from '../../define/tool.js';
 import type { JsonObject } from '../../json/json.js';
 import { FailureError, throwFailure } from '../../protocol/failure.js';
 import { minLimit } from '../../protocol/policies.js';
+import type { Receipt } from '../../protocol/receipt.js';
 import type { SignerRule } from '../../protocol/requests.js';
-import type { Receipt } from '../../protocol/store-reads.js';
 import { getTaint } from '../../protocol/stored-value.js';
 import { intersectEditable } from '../../security/approvals/argument-changes.js';
 import { computeRequestDigest } from '../../security/approvals/request-digest.js';
@@ -93,7 +93,11 @@ export async function requireApproval(
   }
   // A call that is running or was lost has already used its approval, so the approval's age no longer matters.
   const hasStarted = location.receipt !== undefined && location.receipt.state !== 'failed';
-  if (!hasStarted && expiresInMs !== undefined && Date.now() > settlement.at + Math.max(expiresInMs, MIN_VALIDITY_MS))
+  if (
+    !hasStarted &&
+    expiresInMs !== undefined &&
+    context.store.clock.now() > settlement.at + Math.max(expiresInMs, MIN_VALIDITY_MS)
+  )
     throwFailure('expired', `The call of ${tool.name} was approved too long ago to be made now.`);
 
   const { by, claimedBy, signatures, args: changes } = settlement;
