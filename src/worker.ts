@@ -62,6 +62,8 @@ export interface WorkerOptions extends ConnectionOverrides, EncryptionOptions, L
   interceptors?: WorkerInterceptors;
   /** The Temporal worker deployment and version that this worker belongs to. Default: unversioned. */
   workerDeploymentOptions?: WorkerDeploymentOptions;
+  /** @internal Needed for `handOver`. The SDK would otherwise cancel the activities after `drainFor`. */
+  mayHandOver?: boolean;
   /** @internal For `evercrew/testing`. */
   overrides?: WorkerOverrides & { wrapWorkflow?: WrapWorkflow };
 }
@@ -72,6 +74,8 @@ export interface Worker {
   run(): Promise<void>;
   /** Stops polling, and waits for the calls in flight. A `once` tool is never aborted. */
   shutdown(): Promise<void>;
+  /** @internal Stops polling, and lets every call finish. `drainFor` counts only from when `stopping` resolves. */
+  handOver(stopping: Promise<unknown>): void;
 }
 
 /** The longest delay that `setTimeout` accepts. A longer one fires at once. */
@@ -205,7 +209,7 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
       activities,
       interceptors,
       workerDeploymentOptions,
-      shutdownGraceTime: drainMs,
+      shutdownGraceTime: options.mayHandOver ? MAX_TIMER_MS : drainMs,
     },
     encryption,
     overrides?.wrapWorkflow,
@@ -232,11 +236,16 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
       await cleanup.run();
     }
   };
-  const drain = (): void => {
-    state = 'stopping';
+  const limitDrain = (): void => {
     log('info', 'worker.draining', { drainMs });
     const deadline = setTimeout(() => dispatcher.interruptOperations(), Math.min(drainMs, MAX_TIMER_MS));
     cleanup.add(() => clearTimeout(deadline));
+  };
+  const drain = (stopping?: Promise<unknown>): void => {
+    if (temporalWorker.getState() !== 'RUNNING') return;
+    state = 'stopping';
+    if (stopping) void stopping.then(limitDrain);
+    else limitDrain();
     temporalWorker.shutdown();
   };
 
@@ -246,9 +255,10 @@ async function openWorker(options: WorkerOptions, cleanup: CleanupStack): Promis
     shutdown: () => {
       // The SDK's Worker releases its connection only at the end of `run`, so a worker that never ran is run now.
       running ??= run();
-      if (temporalWorker.getState() === 'RUNNING') drain();
+      drain();
       return running;
     },
+    handOver: drain,
   };
 }
 

@@ -1,9 +1,7 @@
 // Serves the HTTP API on a port, for `serve` and `dev`.
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
-import { createServer, type Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { getRequestListener } from '@hono/node-server';
@@ -15,17 +13,17 @@ import { LOOPBACK } from '../temporal/embedded/ports.js';
 import { formatListenAddress } from '../worker/listen-address.js';
 import { loadApproverKey } from './arguments/approver-key.js';
 import { createUsageError } from './arguments/usage-error.js';
+import { type HttpPortOptions, listenForHttp } from './listen.js';
 import type { Session } from './session.js';
 
-export interface HttpServerOptions {
-  /** Default: 8300, or with `mayMove` any free port if that one is taken. */
-  port?: number;
-  mayMove?: boolean;
+export interface HttpServerOptions extends HttpPortOptions {
   host?: string;
   /** Accepts API keys, for a project that has no config file in which to say so. */
   apiKeys?: boolean;
   /** The file with the key that signs for callers. */
   key?: string;
+  /** Whether a connection may carry more than one request. Default: true. */
+  keepAlive?: boolean;
 }
 
 export interface HttpServer {
@@ -38,7 +36,6 @@ export interface HttpServer {
   close(): Promise<void>;
 }
 
-const DEFAULT_PORT = 8300;
 const DRAIN_MS = 30_000;
 const LOOPBACK_HOSTS = ['localhost', LOOPBACK, '[::1]'];
 
@@ -88,7 +85,8 @@ export async function openHttpServer(
   const server = createServer(
     getRequestListener(async (request) => (await getHandler())(request), { overrideGlobalObjects: false }),
   );
-  const port = await listen(server, host, options);
+  if (options.keepAlive === false) server.prependListener('request', closeAfterResponse);
+  const port = await listenForHttp(server, host, options);
   return {
     url: `http://${formatListenAddress({ host, port })}`,
     token,
@@ -109,15 +107,12 @@ export async function openHttpServer(
   };
 }
 
-async function listen(server: Server, host: string, { port, mayMove }: HttpServerOptions): Promise<number> {
-  try {
-    await once(server.listen(port ?? DEFAULT_PORT, host), 'listening');
-    return (server.address() as AddressInfo).port;
-  } catch (cause) {
-    if (mayMove && port === undefined) return listen(server, host, { port: 0 });
-    const message = `Cannot serve HTTP on ${formatListenAddress({ host, port: port ?? DEFAULT_PORT })}: ${(cause as Error).message}.`;
-    throw new EvercrewError('port_in_use', message, { cause });
-  }
+/** A refusal that comes before the whole body leaves the connection open, as a client that still sends would miss it. */
+function closeAfterResponse(request: IncomingMessage, response: ServerResponse): void {
+  const announceClose = () => response.headersSent || response.setHeader('connection', 'close');
+  const hasBody = Number(request.headers['content-length']) > 0 || 'transfer-encoding' in request.headers;
+  if (hasBody) request.once('end', announceClose);
+  else announceClose();
 }
 
 /** The token outlasts a restart, so that a client can reconnect with it. */
