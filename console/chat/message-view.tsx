@@ -74,7 +74,7 @@ function PartView({ part, runId, onClosed }: ChatProps & { part: Part }): ReactN
     );
   if (kind !== 'tool') return null;
   if (state === 'approval-requested' && runId && approvalId)
-    return <Approval runId={runId} id={approvalId} onClosed={onClosed} />;
+    return <Approval key={approvalId} runId={runId} id={approvalId} onClosed={onClosed} />;
   return (
     <details className="panel call">
       <summary>

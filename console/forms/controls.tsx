@@ -5,7 +5,7 @@ import { isRecord, type Json } from '../../src/json/json.js';
 import type { FileRef } from '../../src/protocol/file-refs.js';
 import { formatCount } from '../../src/text.js';
 import { fetchJson } from '../api/fetch-api.js';
-import { listChoices, parseNumber, type Schema } from './form-schema.js';
+import { listChoices, parseJson, parseNumber, type Schema } from './form-schema.js';
 
 export interface ControlProps {
   schema: Schema;
@@ -22,7 +22,7 @@ export function TextControl({ schema, value, onChange, attributes }: ControlProp
   const text = typeof value === 'string' ? value : '';
   const props = {
     ...attributes,
-    // An empty text that was proposed is a value, and must not keep the form from being sent.
+    // An empty text that is a value must not keep the form from being sent.
     required: attributes.required && value !== '',
     value: text,
     minLength,
@@ -95,7 +95,7 @@ export function NumberControl(control: ControlProps): ReactNode {
 }
 
 export function JsonControl(control: ControlProps): ReactNode {
-  const { props, problem } = useParsedText(control, (text) => JSON.parse(text) as Json);
+  const { props, problem } = useParsedText(control, parseJson);
   return (
     <>
       <textarea {...props} className="code" rows={3} placeholder="JSON" spellCheck={false} />

@@ -24,16 +24,20 @@ export type ControlKind = 'choice' | 'text' | 'number' | 'file' | 'object' | 'li
 
 /** A field that may be null is edited like one that may be left out. */
 export function unwrapNullable(schema: Schema): { schema: Schema; isNullable: boolean } {
-  const { anyOf, ...rest } = schema;
-  const [other] = anyOf?.filter(({ type }) => type !== 'null') ?? [];
-  const isNullable = anyOf?.length === 2 && anyOf.some(({ type }) => type === 'null');
-  return isNullable ? { schema: { ...other, ...rest }, isNullable } : { schema, isNullable };
+  const { anyOf, type, ...rest } = schema;
+  const variants = anyOf ?? (Array.isArray(type) ? type.map((name): Schema => ({ type: name })) : []);
+  const others = variants.filter((variant) => variant.type !== 'null');
+  if (others.length === variants.length) return { schema, isNullable: false };
+  return { schema: { ...(others.length === 1 ? others[0] : { anyOf: others }), ...rest }, isNullable: true };
 }
 
+export const withoutDefault = ({ default: _default, ...schema }: Schema = {}): Schema => schema;
+
 export function listChoices(schema: Schema): Json[] | undefined {
-  return schema.const === undefined
-    ? (schema.enum ?? (schema.type === 'boolean' ? [true, false] : undefined))
-    : [schema.const];
+  if (schema.const !== undefined) return [schema.const];
+  const lists = schema.anyOf?.map(listChoices);
+  if (lists?.every((list) => list !== undefined)) return lists.flat(1);
+  return schema.enum ?? (schema.type === 'boolean' ? [true, false] : undefined);
 }
 
 export function chooseControl(schema: Schema, value: Json | undefined): ControlKind {
@@ -69,7 +73,15 @@ export function parseNumber(text: string, isInteger: boolean): number {
   if (!/^\s*-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*$/i.test(text) || !Number.isFinite(number))
     throw new Error('Write a number such as 1200.50, with no commas or spaces.');
   if (isInteger && !Number.isInteger(number)) throw new Error('Write a whole number.');
-  if (Number.isInteger(number) && !Number.isSafeInteger(number))
-    throw new Error('This number is too large to be exact.');
+  return requireExact(number);
+}
+
+/** Refuses a number that would be sent as another one. */
+export function parseJson(text: string): Json {
+  return JSON.parse(text, (_name, value: Json) => (typeof value === 'number' ? requireExact(value) : value)) as Json;
+}
+
+function requireExact(number: number): number {
+  if (Math.abs(number) > Number.MAX_SAFE_INTEGER) throw new Error('This number is too large to be exact.');
   return number;
 }

@@ -5,7 +5,7 @@ import { getOwn, isRecord, type Json, type JsonObject } from '../../src/json/jso
 import { createId } from '../api/fetch-api.js';
 import { toWords } from '../components/format.js';
 import { ChoiceControl, FileControl, JsonControl, NumberControl, TextControl } from './controls.js';
-import { chooseControl, createInitialValue, type Schema, unwrapNullable } from './form-schema.js';
+import { chooseControl, createInitialValue, type Schema, unwrapNullable, withoutDefault } from './form-schema.js';
 
 interface FieldProps {
   label: string;
@@ -39,9 +39,14 @@ export function SchemaField(given: FieldProps): ReactNode {
   useLayoutEffect(() => {
     latest.current = given.onChange;
   });
-  const onChange: FieldProps['onChange'] = (value) => latest.current(value === undefined && isNullable ? null : value);
-  const props = { ...given, schema, isRequired: given.isRequired && !isNullable, onChange };
-  const [kind] = useState(() => chooseControl(schema, given.value));
+  const [initial] = useState(given.value);
+  const kind = chooseControl(schema, initial);
+  // A field that is emptied must not be left out if it has a default, since the run would get that default unseen.
+  const isRequired = !isNullable && (given.isRequired || (schema.default !== undefined && initial !== undefined));
+  const mayBeBlank = isRequired && kind === 'text' && typeof initial === 'string' && !schema.minLength;
+  const emptied = isNullable ? null : mayBeBlank ? '' : undefined;
+  const onChange: FieldProps['onChange'] = (value) => latest.current(value === undefined ? emptied : value);
+  const props = { ...given, schema, isRequired, onChange };
   if (kind === 'object' || kind === 'list') return <Group {...props} />;
 
   const Control = CONTROLS[kind];
@@ -71,11 +76,11 @@ function Group(props: FieldProps): ReactNode {
       <legend>{schema.title ?? label}</legend>
       {schema.description && <p className="hint">{schema.description}</p>}
       {isSet && (schema.type === 'array' ? <ListItems {...props} /> : <ObjectFields {...props} />)}
-      {!isRequired && schema.default === undefined && (
+      {!isRequired && (
         <button
           type="button"
           className="button small"
-          onClick={() => onChange(isSet ? undefined : createInitialValue(schema, true))}
+          onClick={() => onChange(isSet ? undefined : createInitialValue(withoutDefault(schema), true))}
         >
           {isSet ? 'Leave out' : 'Fill in'}
         </button>

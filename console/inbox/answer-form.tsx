@@ -25,7 +25,7 @@ export function AnswerForm({ request, decide }: ControlsProps): ReactNode {
       data: schema || takesResult ? data : undefined,
     });
   return (
-    <Form onSubmit={submit}>
+    <Form ignoresEnter onSubmit={submit}>
       <fieldset className="choices">
         <legend>Your answer</legend>
         {choices.map(({ label, consequence }, index) => (

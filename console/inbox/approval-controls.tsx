@@ -6,8 +6,9 @@ import { formatNames } from '../components/format.js';
 import { ExactText } from '../components/text.js';
 import { Value } from '../components/value.js';
 import { Form } from '../forms/form.js';
-import type { Schema } from '../forms/form-schema.js';
+import { type Schema, withoutDefault } from '../forms/form-schema.js';
 import { SchemaForm } from '../forms/schema-field.js';
+import { ApproveButton } from './approve-button.js';
 import type { ControlsProps } from './controls-props.js';
 
 type FormProps = ControlsProps & { cancel: ReactNode };
@@ -27,13 +28,11 @@ export function ApprovalControls({ request, decide }: ControlsProps): ReactNode 
   return (
     <div className="stack">
       <div className="actions">
-        <button
-          type="button"
-          className={edits.length > 0 ? 'button' : 'button primary'}
-          onClick={() => decide({ decision: 'approve' })}
-        >
-          <Check /> {edits.length > 0 ? 'Approve unchanged' : 'Approve'}
-        </button>
+        <ApproveButton
+          label={edits.length > 0 ? 'Approve unchanged' : 'Approve'}
+          isPrimary={edits.length === 0}
+          onApprove={() => decide({ decision: 'approve' })}
+        />
         {editable && (
           <button type="button" className="button" onClick={() => setMode('edit')}>
             <Pencil /> Edit
@@ -43,17 +42,20 @@ export function ApprovalControls({ request, decide }: ControlsProps): ReactNode 
           <X /> Reject
         </button>
       </div>
-      {edits.map(({ by, args }) => (
-        <div key={toCanonicalJson(args)} className="signed-edit stack">
+      {/* An edit that changes or moves gets a new button. */}
+      {edits.map(({ by, args }, index) => (
+        <div key={toCanonicalJson([index, args])} className="signed-edit stack">
           <p>
             <ExactText text={formatNames(by)} /> approved with these changes. Signatures count together only if they are
             for the same values.
           </p>
           <Changes proposed={request.args as JsonObject} changes={args} />
           <div className="actions">
-            <button type="button" className="button primary" onClick={() => decide({ decision: 'approve', args })}>
-              <Check /> Approve with the same changes
-            </button>
+            <ApproveButton
+              label="Approve with the same changes"
+              isPrimary
+              onApprove={() => decide({ decision: 'approve', args })}
+            />
           </div>
         </div>
       ))}
@@ -78,7 +80,7 @@ function EditForm({ request: { args, editable = [], schema }, decide, cancel }: 
   );
   const hasChanges = Object.keys(changes).length > 0;
   return (
-    <Form onSubmit={() => decide({ decision: 'approve', args: changes })}>
+    <Form ignoresEnter takesFocus onSubmit={() => decide({ decision: 'approve', args: changes })}>
       <SchemaForm
         label="Arguments"
         schema={editableSchema}
@@ -90,8 +92,6 @@ function EditForm({ request: { args, editable = [], schema }, decide, cancel }: 
       ) : (
         <p className="muted">Your changes will be listed here.</p>
       )}
-      {/* A disabled first button keeps Enter in a field from approving before the changes have been read. */}
-      <button type="submit" disabled hidden />
       <div className="actions">
         <button type="submit" className="button primary" disabled={!hasChanges}>
           <Check /> Approve with changes
@@ -102,15 +102,13 @@ function EditForm({ request: { args, editable = [], schema }, decide, cancel }: 
   );
 }
 
-const withoutDefault = ({ default: _default, ...schema }: Schema = {}): Schema => schema;
-
 function RejectForm({ decide, cancel }: FormProps): ReactNode {
   const [comment, setComment] = useState('');
   return (
-    <Form onSubmit={() => decide({ decision: 'reject', comment: comment.trim() || undefined })}>
+    <Form takesFocus onSubmit={() => decide({ decision: 'reject', comment: comment.trim() || undefined })}>
       <label className="field">
         <span>Why do you reject it?</span>
-        <textarea rows={3} value={comment} onChange={({ target }) => setComment(target.value)} autoFocus />
+        <textarea rows={3} value={comment} onChange={({ target }) => setComment(target.value)} />
       </label>
       <p className="hint">
         The call is not made. The agent or the step that asked gets your comment, and may try something else.

@@ -22,8 +22,9 @@ export function DecisionPanel({ request }: { request: RequestDetails }): ReactNo
     mutationFn: (answer: Answer) => fetchJson<{ confirmed: boolean }>(path, { json: { ...answer, digest } }),
     onSettled: () => Promise.all([path, '/requests'].map((key) => queryClient.invalidateQueries({ queryKey: [key] }))),
   });
-  if (closed)
-    return <Closure request={request} closed={closed} wasLate={!decide.isIdle && !closed.by.includes(name)} />;
+  // A signature that the run has confirmed did count, even if its quorum was never reached.
+  const isUnconfirmed = decide.isError || decide.data?.confirmed === false;
+  if (closed) return <Closure request={request} closed={closed} wasLate={isUnconfirmed && !closed.by.includes(name)} />;
   if (objection) return <Objection request={request} />;
 
   const hasSigned = signatures?.given.includes(name);

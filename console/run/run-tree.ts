@@ -18,6 +18,7 @@ export class RunTree {
   /** The latest node of each span, of each request, and of each name below a node. */
   readonly #latest = new Map<string, TreeNode>();
   #undo: TreeNode | undefined;
+  #latestTime: string | undefined;
 
   find(id: string): TreeNode | undefined {
     const agent = this.#byId.get(id.replace(/\.\d+$/, ''));
@@ -29,14 +30,15 @@ export class RunTree {
     if (this.sequence === 0)
       Object.assign(this.root, { name: event.source, source: event.source, startedAt: Date.parse(event.time) });
     this.sequence = event.sequence;
+    this.#latestTime = event.time;
     // A reset can take a run on past its last event.
     if (!isOpen(this.root)) Object.assign(this.root, { status: 'running', endedAt: undefined, error: undefined });
     this.#apply(event);
   }
 
-  /** For a run that the server has stopped, which writes no last event. */
-  stop(time: string): void {
-    this.#close(this.root, { time }, 'stopped');
+  /** Says that no event will follow. A run that the server has stopped writes no last one. */
+  end(): void {
+    if (isOpen(this.root) && this.#latestTime) this.#close(this.root, { time: this.#latestTime }, 'stopped');
   }
 
   #apply(event: RunEvent): void {
@@ -190,8 +192,10 @@ export class RunTree {
     this.#close(find(), event, status, fields);
   }
 
+  /** One role may hold several conversations at one source at once, as when a manager delegates twice in a turn. */
   #findAgent(event: RunEvent, role: string): TreeNode | undefined {
-    return this.#latest.get(`${this.#locate(event).id}|agent ${role}`);
+    const own = this.#latest.get(`agent|${event.agentSpan}`);
+    return own?.name === role ? own : this.#latest.get(`${this.#locate(event).id}|agent ${role}`);
   }
 
   /** What an agent calls belongs to its latest turn. */
@@ -232,7 +236,8 @@ export class RunTree {
     const turn =
       this.#findBySpan('turn', event) ?? this.#open(agent, event, { kind: 'turn', span: event.span, ...fields });
     this.#latest.set(`turn in ${event.source}`, turn);
-    if (isOpen(turn)) this.#close(turn, event, 'done');
+    // A turn that begins by summarising a full context has two model calls, and ends with the second.
+    if (isOpen(turn) || !recorded) this.#close(turn, event, 'done');
     for (const node of recorded ? [] : listLineage(turn)) {
       node.inputTokens += inputTokens;
       node.outputTokens += outputTokens;
@@ -271,7 +276,8 @@ export class RunTree {
     const { request, kind, tool } = event.payload;
     const known = this.#latest.get(request);
     if (known) return this.#reopen(known, 'waiting');
-    const turn = this.#latest.get(`turn in ${event.source}`);
+    const turn =
+      this.#latest.get(`agent|${event.agentSpan}`)?.children.at(-1) ?? this.#latest.get(`turn in ${event.source}`);
     const isTurnsCall = tool !== undefined && turn?.parent?.status === 'running';
     const parent = (tool?.endsWith('.undo') && this.#undo) || (isTurnsCall ? turn : this.#locate(event));
     const names = {

@@ -23,7 +23,6 @@ export function useRunTree(id: string): LiveTree {
     const stop = new AbortController();
     const { signal } = stop;
     let timer: ReturnType<typeof setTimeout> | undefined;
-    let latestTime: string | undefined;
     const redraw = (state: Omit<LiveTree, 'tree'> = {}): void => {
       clearTimeout(timer);
       timer = undefined;
@@ -32,14 +31,13 @@ export function useRunTree(id: string): LiveTree {
     const follow = async (): Promise<void> => {
       const response = await fetchApi(route`/runs/${id}/events`, { query: { after: tree.sequence }, signal });
       if (response.status === 204) {
-        if (tree.root.endedAt === undefined && latestTime) tree.stop(latestTime);
+        tree.end();
         return redraw({ isComplete: true });
       }
       redraw();
       const before = tree.sequence;
       for await (const event of readEvents<RunEvent>(response, signal)) {
         tree.add(event);
-        latestTime = event.time;
         timer ??= setTimeout(redraw, REDRAW_MS);
       }
       // A proxy may end a stream as cleanly as the end of the run does, so only a 204 is believed.

@@ -4,6 +4,7 @@ import type { Json } from '../json/json.js';
 import type { StepFunctionRequest } from '../protocol/operations.js';
 import type { SpanRecord } from '../protocol/spans.js';
 import { hashKey } from '../security/hash.js';
+import type { Artifacts } from '../store/artifacts.js';
 import { toSpanId, toSpanRecordName } from '../store/span-ids.js';
 import type { OperationContext } from './operation-context.js';
 
@@ -14,6 +15,18 @@ export async function saveSpan(context: OperationContext, record: SpanRecord, ke
   context.deferWrites([await context.store.records.buildPut('span', name, run, JSON.stringify(record))]);
 }
 
+/** Stores what only a span's record refers to. An ordinary artifact would make the commit that it joins wait for an fsync. */
+export function getSpanArtifacts(context: OperationContext): Artifacts {
+  return context.store.usedBy({
+    run: context.call.run.key,
+    defer(statements) {
+      context.deferWrites(statements);
+      return true;
+    },
+    retryRead: (read) => read(),
+  }).artifacts;
+}
+
 /** A function's key lies under that of its visit, which is the span. The items of a fan-out cannot write the state. */
 export async function saveStepSpan(
   context: OperationContext,
@@ -22,6 +35,6 @@ export async function saveStepSpan(
 ): Promise<void> {
   const visitKey = /^.*#\d+/s.exec(context.call.key)?.[0];
   if (request.item || visitKey === undefined) return;
-  const state = await context.store.artifacts.offloadVersion(request.state.fields as Json);
+  const state = await getSpanArtifacts(context).offloadVersion(request.state.fields as Json);
   await saveSpan(context, { kind: 'step', function: request.function, state, receipt: hashKey(receiptKey) }, visitKey);
 }

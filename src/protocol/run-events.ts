@@ -133,6 +133,8 @@ export type RunEvent = {
     source: string;
     /** Shared by the events of one visit of a step, one task, one turn or one tool call. Earlier releases left it out. */
     span?: string;
+    /** For what happens within an agent's conversation: the `span` of its `agent.started`. */
+    agentSpan?: string;
     /** The version of the event format. */
     version: 1;
     /** When the event happened, as an ISO timestamp. */

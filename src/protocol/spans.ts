@@ -13,8 +13,11 @@ export type SpanRecord =
   /** The step's latest function. `state` holds the stored fields that the function was given. */
   | { kind: 'step'; function: StepFunction; state: StoredValue; receipt: string }
   | { kind: 'conversation'; transcript: string }
-  /** `taint` is what the result will have at least. */
-  | { kind: 'tool'; args: StoredValue; taint: string[]; receipt: string };
+  /**
+   * `taint` is what the result will have at least. `result` is set if the tool has an `afterToolCall` hook, which may
+   * withhold what the receipt holds. It is empty until the hook has returned.
+   */
+  | { kind: 'tool'; args: StoredValue; taint: string[]; receipt: string; result?: StoredValue };
 
 export interface StepContent {
   kind: 'step';

@@ -6,7 +6,7 @@ import type { RunInfo } from '../protocol/run-types.js';
 import type { Feed } from '../protocol/store-reads.js';
 import { hashKey } from '../security/hash.js';
 import { type Database, type SqlStatement, withLock } from './database/database.js';
-import { toSpanId } from './span-ids.js';
+import { findAgentSpanId, toSpanId } from './span-ids.js';
 import type { StoreCipher } from './store-cipher.js';
 
 const PAGE_SIZE = 500;
@@ -55,6 +55,7 @@ export class EventLog {
           type,
           source,
           span: toSpanId(id),
+          agentSpan: findAgentSpanId(id),
           time: new Date(time).toISOString(),
           payload,
         });

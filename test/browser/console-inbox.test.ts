@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { effects, faults, HOSTILE_TEXT } from '../console/office.js';
+import { eventually } from '../http/bank.js';
 import { browserPath } from './chromium.js';
 import { expectAccessible, PHONE, press, see, useConsole } from './console.js';
 
@@ -60,6 +61,57 @@ describe.skipIf(!browserPath)('the inbox', () => {
     await see(first, 'Approved by treasurer and controller, with changes.');
     await run.result();
     expect(effects.at(-1)).toEqual(['pay', { to: 'miller', amount: 450, memo }]);
+  });
+
+  it('takes no click that was aimed at what stood in the place of "Approve"', async () => {
+    const { run, link } = await ask('payment', { to: 'tailor', amount: 8 });
+    const page = await open('treasurer');
+    await see(page, 'to: tailor');
+    const decisions = [];
+    page.on('request', (request) => request.method() === 'POST' && decisions.push(request.postData()));
+    await page.clock.install();
+    await page.clock.pauseAt(Date.now() + 60_000);
+    await page.goto(`${office.served.url}/${link}`);
+    const approve = page.getByRole('button', { name: 'Approve', exact: true });
+    await eventually(async () => {
+      await page.clock.runFor(10);
+      expect(await approve.count()).toBe(1);
+    });
+    await approve.dispatchEvent('click', { detail: 1 });
+    await page.clock.resume();
+    await approve.click({ trial: true });
+    await approve.dispatchEvent('click', { detail: 2 });
+    await press(page, 'Reject');
+    await press(page, 'Reject the call');
+    await run.result();
+    expect(decisions).toEqual([expect.stringContaining('reject')]);
+  });
+
+  it('lets an approver empty a text, and does not call a signature late that has counted', async () => {
+    const { link } = await ask('payment', { to: 'glazier', amount: 200, memo: 'Rude.' });
+    const [first, second] = [await open('treasurer', link), await open('controller', link)];
+    await press(first, 'Edit');
+    expect(await first.locator(':focus').inputValue()).toBe('200');
+    await first.getByLabel('Memo').fill('');
+    await press(first, 'Approve with changes');
+    await see(second, '1 of 2: treasurer');
+    expect(await second.getByRole('cell').allTextContents()).toEqual(['Rude.', '""']);
+    await press(second, 'Reject');
+    await press(second, 'Reject the call');
+    await see(first, 'Rejected by controller.');
+    expect(await first.getByText('did not count').count()).toBe(0);
+  });
+
+  it('sends no answer on Enter in a field', async () => {
+    const { run, link } = await ask('booking');
+    const page = await open('treasurer', link);
+    const decisions = [];
+    page.on('request', (request) => request.method() === 'POST' && decisions.push(request.postDataJSON()));
+    await page.getByRole('radio', { name: 'Book' }).check();
+    await page.getByLabel('Account').pressSequentially('61\n00');
+    await press(page, 'Send the answer');
+    await run.result();
+    expect(decisions).toMatchObject([{ decision: 'book', data: { account: 6100 } }]);
   });
 
   it('says so when someone else has decided first', async () => {

@@ -111,12 +111,23 @@ describe.skipIf(!browserPath)('runs in the console', () => {
       await page.getByRole('textbox', { name: `Tags ${index + 1}` }).fill(tag);
     }
     await press(page, 'Remove Tags 1');
+    await page.getByLabel('Greeting').fill('');
+    await press(page, 'Fill in');
+    await page.getByLabel('Street').fill('Elm');
     await see(page, 'résumé.txt is uploaded');
     await expectAccessible(page);
     await press(page, 'Start the run');
     await page.waitForURL(/#\/runs\//);
     const run = await office.served.client.get(page.url().split('/').at(-1));
-    expect((await run.result()).output).toEqual({ count: 3, tone: 'kind', tags: ['y'], text: 'the text' });
+    expect((await run.result()).output).toEqual({
+      count: 3,
+      tone: 'kind',
+      tags: ['y'],
+      greeting: '',
+      nickname: null,
+      address: { street: 'Elm' },
+      text: 'the text',
+    });
   });
 
   it('previews a fork and an undo, and cancels', async () => {

@@ -13,6 +13,13 @@ export const HOSTILE_TEXT =
 const llm = scriptedModel(
   ({ system, last, messages }) => {
     if (messages.at(-1)?.role === 'tool') return `Done: ${last}`;
+    if (last.includes('about two things'))
+      return {
+        toolCalls: ['tea', 'jam'].map((task) => ({
+          name: 'delegate_work_to_coworker',
+          args: { coworker: 'Writer', task, context: 'None.' },
+        })),
+      };
     if (last.includes('Ask your colleague'))
       return {
         toolCalls: [
@@ -128,16 +135,22 @@ const form = flow({
     tone: z.enum(['kind', 'curt']).default('kind'),
     tags: z.array(z.string()),
     note: z.string().optional(),
+    greeting: z.string().default('Hello'),
+    nickname: z.string().nullable(),
+    address: z.object({ street: z.string() }).nullable().default(null),
   }),
 })
   .start('read', {
     run: async ({ input: { report, ...rest }, readFile }) => ({ ...rest, text: String(await readFile(report)) }),
   })
   .end('done', { on: 'read', output: ({ payload }) => payload });
+const booking = flow({ name: 'booking', labels: ['book'] })
+  .humanFeedback('choose', { message: 'Which account?', emit: ['book'], schema: z.object({ account: z.int() }) })
+  .end('booked', { on: 'book' });
 
 export const office = {
-  flows: [payment, research, rates, abroad, form],
-  crews: [notes],
+  flows: [payment, research, rates, abroad, form, booking],
+  crews: [notes, team],
   agents: [clerk],
   prices: { 'scripted/office': { input: 1000, output: 1000 } },
   onUnhandledError: 'hold',

@@ -152,6 +152,16 @@ describe('the story of a run', () => {
   });
 });
 
+it('keeps apart two conversations that one coworker holds at once', async () => {
+  const run = await served.client.start('team', { topic: 'two things' });
+  await run.result();
+  const { root, readSpans } = await readTree(run.id);
+  const coworker = ['        Writer', '          Turn 1'];
+  expect(outline(root).slice(3)).toEqual(['      Turn 1', ...coworker, ...coworker, '      Turn 2']);
+  const prompts = (spans) => spans.map(({ prompt }) => prompt);
+  expect(prompts(await readSpans('turn', 'Turn 1')).slice(1)).toEqual(prompts(await readSpans('agent', 'Writer')));
+});
+
 describe('a request', () => {
   const start = async (amount: number) => {
     const run = await served.client.start(

@@ -74,3 +74,14 @@ it('lists items by their index', () => {
   );
   expect(root.children[0].children.map(({ name }) => name)).toEqual(['Item 0', 'Item 2', 'Item 10']);
 });
+
+it('ends a turn with its reply, and not with the summary that made room for it', () => {
+  const { root } = buildTree(toEvents([...agentAtWork, turn('1'), turn('1')]));
+  expect(root.children[0].children[0].children).toMatchObject([{ inputTokens: 20, endedAt: 5000 }]);
+});
+
+it('stops what a terminated run has left open, and leaves an ended run as it is', () => {
+  const trees = [agentAtWork, [['run.completed', '', {}]]].map((rows) => buildTree(toEvents(rows)));
+  for (const tree of trees) tree.end();
+  expect(trees.map(({ root }) => outline(root))).toEqual([['f (stopped)', '  a (stopped)', '    A (stopped)'], ['f']]);
+});

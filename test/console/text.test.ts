@@ -1,9 +1,16 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { z } from 'zod';
 import { applyChunk, mergeMessages } from '../../console/chat/chat-messages.js';
 import { formatCost, formatDuration, formatRelative, toWords } from '../../console/components/format.js';
 import { splitHidden } from '../../console/components/hidden-characters.js';
-import { chooseControl, createInitialValue, parseNumber } from '../../console/forms/form-schema.js';
+import {
+  chooseControl,
+  createInitialValue,
+  parseJson,
+  parseNumber,
+  unwrapNullable,
+} from '../../console/forms/form-schema.js';
 import { formatMessage, formatSummary, listChoices, splitShownFields } from '../../console/inbox/describe-request.js';
 
 const show = (text: string) =>
@@ -84,6 +91,26 @@ describe('a form', () => {
     expect(chooseControl({ anyOf: [{ type: 'string' }, { type: 'number' }] }, 'a')).toBe('json');
     expect(chooseControl({ type: 'object', additionalProperties: { type: 'string' } }, {})).toBe('json');
     expect(chooseControl({ type: 'number' }, '5')).toBe('json');
+  });
+
+  it('refuses JSON with a number that would be sent as another', () => {
+    for (const text of ['{"id": 12345678901234567890}', '[1e999]']) expect(() => parseJson(text)).toThrow('exact');
+    expect(parseJson('{"id": 12.5}')).toEqual({ id: 12.5 });
+  });
+
+  it.each([
+    [z.string(), 'text'],
+    [z.string().max(5), 'text'],
+    [z.number(), 'number'],
+    [z.boolean(), 'choice'],
+    [z.enum(['a', 'b']), 'choice'],
+    [z.union([z.literal('a'), z.literal(1)]), 'choice'],
+    [z.array(z.string()), 'list'],
+    [z.object({ a: z.string() }), 'object'],
+    [z.union([z.string(), z.number()]), 'json'],
+  ])('gives a field that may be null the control of its type (%#)', (type, control) => {
+    const { schema, isNullable } = unwrapNullable(z.toJSONSchema(type.nullable()));
+    expect([chooseControl(schema, null), isNullable]).toEqual([control, true]);
   });
 
   it('begins with the defaults, and invents no answer', () => {

@@ -17,7 +17,7 @@ import { createFileReader } from '../files/read-file.js';
 import { watchFields } from '../flow/watch-fields.js';
 import type { Operation, OperationContext } from '../operation-context.js';
 import { withReceipt } from '../receipts/with-receipt.js';
-import { saveSpan } from '../save-span.js';
+import { getSpanArtifacts, saveSpan } from '../save-span.js';
 import { TaintedReads } from '../taint/tainted-reads.js';
 import { recordReuse } from '../undo/record-reuse.js';
 import { createCallContext, loadProjectContext } from '../user-code/create-call-context.js';
@@ -100,16 +100,20 @@ async function executeToolCall(
     const toolCall = await authorizeCall(context, { ...resolved, args: await prepareArguments(context, resolved) });
     if (request.authoriseOnly) return {};
     const { receipt, key } = toolCall.location;
-    const args = addTaint(await context.store.artifacts.offload(toolCall.args.json), getTaint(request.args));
-    await saveSpan(context, { kind: 'tool', args, taint, receipt: hashKey(key) });
+    const hasAfterHook = hasHook(toolCall.hooks, 'afterToolCall');
+    const args = addTaint(await getSpanArtifacts(context).offload(toolCall.args.json), getTaint(request.args));
+    const span = { kind: 'tool', args, taint, receipt: hashKey(key) } as const;
+    await saveSpan(context, { ...span, result: hasAfterHook ? {} : undefined });
     const reused = findReusedEffect(context, toolCall.location);
     if (reused !== undefined) await recordReuse(context, reused, toolCall.location.callKey);
     const result =
       receipt?.state === 'done' ? { value: receipt.value, recorded: true } : await runUnderReceipt(context, toolCall);
 
     let value = result.value;
-    const hasAfterHook = hasHook(toolCall.hooks, 'afterToolCall');
-    if (hasAfterHook) value = addTaint(await runAfterToolCallHooks(context, toolCall, value), getTaint(value));
+    if (hasAfterHook) {
+      value = addTaint(await runAfterToolCallHooks(context, toolCall, value), getTaint(value));
+      await saveSpan(context, { ...span, result: value });
+    }
     value = await explainEdit(context, toolCall, value);
     if (hasAfterHook) await saveHookResult?.(addTaint(value, taint));
     if (result.recorded || !finishesWithReceipt(toolCall)) await deferFinishedEvent(context, toolCall, result.recorded);

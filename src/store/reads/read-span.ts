@@ -42,7 +42,7 @@ async function readStep({ artifacts, receipts }: Store, record: RecordOf<'step'>
 
 async function readToolCall({ artifacts, receipts }: Store, record: RecordOf<'tool'>): Promise<ToolContent> {
   const receipt = await receipts.findByIdempotencyKey<StoredValue>(record.receipt);
-  const result = receipt?.state === 'done' ? receipt.value : {};
+  const result = record.result ?? (receipt?.state === 'done' ? receipt.value : {});
   return {
     kind: 'tool',
     args: (await artifacts.fetch(record.args)) ?? null,
