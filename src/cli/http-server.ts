@@ -30,6 +30,7 @@ export interface HttpServer {
   url: string;
   /** Set if the project has no authenticator. */
   token?: string;
+  hasConsole: boolean;
   /** Begins to answer requests, which have waited until now. */
   start(): Promise<void>;
   /** Ends the streams, and lets the other requests finish. */
@@ -90,6 +91,7 @@ export async function openHttpServer(
   return {
     url: `http://${formatListenAddress({ host, port })}`,
     token,
+    hasConsole: http.console !== false,
     async start() {
       markStarted();
       await getHandler();

@@ -48,7 +48,7 @@ export async function serveProject(
     const { address, uiUrl } = embedded ?? settings;
     const { folder } = session.location;
     const worker = await createWorker({
-      project,
+      project: api?.hasConsole ? { ...project, http: { consoleUrl: api.url, ...project.http } } : project,
       address,
       taskQueue,
       model,
@@ -67,8 +67,7 @@ export async function serveProject(
     const summary = {
       Server: address,
       'Web UI': uiUrl,
-      API: api?.url,
-      Token: api?.token,
+      ...(api && describeApi(api)),
       State: embedded && home,
       Queue: taskQueue,
       Model: model,
@@ -116,6 +115,11 @@ export async function withHttpServer(
   } finally {
     await api.close();
   }
+}
+
+/** The console's link holds the token, and so signs its reader in. */
+export function describeApi({ url, token, hasConsole }: HttpServer): Record<string, string | undefined> {
+  return { Console: hasConsole ? `${url}/${token ? `#token=${token}` : ''}` : undefined, API: url, Token: token };
 }
 
 export function printSummary({ output }: Session, summary: Record<string, string | number | undefined>): void {

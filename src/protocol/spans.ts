@@ -15,7 +15,8 @@ export type SpanRecord =
   | { kind: 'conversation'; transcript: string }
   /**
    * A call of a tool, or of a `once` step. `taint` is what the result will have at least. The call keeps its own
-   * `failure`, because a later call may succeed under the same receipt.
+   * `failure`, because a later call may succeed under the same receipt. `result` is set if the tool has an
+   * `afterToolCall` hook, which may withhold what the receipt holds. It is empty until the hook has returned.
    */
   | {
       kind: 'tool';
@@ -24,6 +25,7 @@ export type SpanRecord =
       args: StoredValue;
       taint: string[];
       receipt: string;
+      result?: StoredValue;
       failure?: Failure;
     };
 

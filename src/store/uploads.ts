@@ -26,9 +26,9 @@ export class Uploads {
   ) {}
 
   /** The same file with the same details gets the same id, so that starting a run with it again is idempotent. */
-  async put(bytes: Uint8Array, { name, type, tenant, untrusted }: UploadDetails): Promise<FileRef> {
+  async put(bytes: Uint8Array, { id, name, type, tenant, untrusted }: UploadDetails): Promise<FileRef> {
     const digest = hashKey(tenant ?? '', name, type, Number(untrusted), hash('sha256', bytes));
-    const file = { id: `upload_${this.cipher.toRowKey(digest)}`, name, type, size: bytes.length };
+    const file = { id: id ?? `upload_${this.cipher.toRowKey(digest)}`, name, type, size: bytes.length };
     const key = this.#toRowKey(file.id, tenant);
     const statements: SqlStatement[] = [];
     const artifacts = this.#openArtifacts(key, statements);

@@ -17,7 +17,7 @@ import { createFileReader } from '../files/read-file.js';
 import { watchFields } from '../flow/watch-fields.js';
 import type { Operation, OperationContext } from '../operation-context.js';
 import { withReceipt } from '../receipts/with-receipt.js';
-import { saveSpan } from '../save-span.js';
+import { saveToolSpan } from '../save-span.js';
 import { TaintedReads } from '../taint/tainted-reads.js';
 import { recordReuse } from '../undo/record-reuse.js';
 import { createCallContext, loadProjectContext } from '../user-code/create-call-context.js';
@@ -101,7 +101,12 @@ async function executeToolCall(
     const toolCall = await authorizeCall(context, { ...resolved, args: await prepareArguments(context, resolved) });
     if (request.authoriseOnly) return {};
     const { receipt } = toolCall.location;
-    const saveFailure = await saveCallSpan(context, toolCall, taint);
+    const hasAfterHook = hasHook(toolCall.hooks, 'afterToolCall');
+    const updateSpan = await saveToolSpan(context, toolCall, { taint, result: hasAfterHook ? {} : undefined });
+    const saveFailure = async (error: unknown): Promise<never> => {
+      if (error instanceof FailureError) await updateSpan({ failure: error.failure });
+      throw error;
+    };
     const reused = findReusedEffect(context, toolCall.location);
     if (reused !== undefined) await recordReuse(context, reused, toolCall.location.callKey);
     const result =
@@ -110,8 +115,10 @@ async function executeToolCall(
         : await runUnderReceipt(context, toolCall).catch(saveFailure);
 
     let value = result.value;
-    const hasAfterHook = hasHook(toolCall.hooks, 'afterToolCall');
-    if (hasAfterHook) value = addTaint(await runAfterToolCallHooks(context, toolCall, value), getTaint(value));
+    if (hasAfterHook) {
+      value = addTaint(await runAfterToolCallHooks(context, toolCall, value), getTaint(value));
+      await updateSpan({ result: value });
+    }
     value = await explainEdit(context, toolCall, value);
     if (hasAfterHook) await saveHookResult?.(addTaint(value, taint));
     if (result.recorded || !finishesWithReceipt(toolCall)) await deferFinishedEvent(context, toolCall, result.recorded);
@@ -128,27 +135,6 @@ async function executeToolCall(
     }
     throw taintError(error, taint);
   }
-}
-
-/** Returns the function that adds the call's failure to its span, and throws it again. */
-async function saveCallSpan(
-  context: OperationContext,
-  { request, args, location }: AuthorizedToolCall,
-  taint: string[],
-): Promise<(error: unknown) => Promise<never>> {
-  const stored = addTaint(await context.store.artifacts.offload(args.json), getTaint(request.args));
-  const call = {
-    tool: request.tool.name,
-    source: context.call.source,
-    args: stored,
-    taint,
-    receipt: hashKey(location.key),
-  };
-  await saveSpan(context, { kind: 'tool', ...call });
-  return async (error) => {
-    if (error instanceof FailureError) await saveSpan(context, { kind: 'tool', ...call, failure: error.failure });
-    throw error;
-  };
 }
 
 /** The idempotency key, if this same call has had its effect in an earlier run of the family. */
