@@ -8,6 +8,7 @@ export type { ForgetOptions, Memory, MemoryListOptions } from './client/memory-c
 export type { ListPage } from './client/page.js';
 export type { ForkOptions } from './client/prepare-fork.js';
 export type { UsageOptions } from './client/read-usage.js';
+export type { RecordOptions } from './client/record-run.js';
 export type { EventOptions } from './client/run-feeds.js';
 export type { CancelOptions, Run, WaitOptions } from './client/run-handle.js';
 export type { CompletedRunResult, FailedRunResult, RunResult } from './client/run-result.js';
@@ -26,6 +27,7 @@ export type { FileRef } from './protocol/file-refs.js';
 export type { OpenRequest } from './protocol/inbox.js';
 export type { MemoryEntry, MemoryFilter, MemoryKind } from './protocol/memory-entries.js';
 export type { Receipt } from './protocol/receipt.js';
+export type { Recording } from './protocol/recording.js';
 export type { PendingRequest, RequestKind, Signatures, Verdict } from './protocol/requests.js';
 export type { Chunk, RunEvent } from './protocol/run-events.js';
 export type { Notice, RunState, RunStatus, WaitKind } from './protocol/run-types.js';

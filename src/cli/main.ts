@@ -20,8 +20,8 @@ async function executeCommand({ command, args, options }: Invocation): Promise<n
     const { default: handleCommand } = await command.load();
     // The casts are safe: the parser has checked the arguments against the command's row in the table.
     const handling = handleCommand(session, args as never, options as never);
-    // A long-running command watches for the interruption itself, so that it can shut down gracefully.
-    return (await (command.longRunning ? handling : Promise.race([handling, interruption.exitCode]))) ?? 0;
+    const shutsDownItself = command.longRunning ?? command.handlesInterruption;
+    return (await (shutsDownItself ? handling : Promise.race([handling, interruption.exitCode]))) ?? 0;
   } finally {
     await session.close();
   }

@@ -1,5 +1,6 @@
 // The body of `dev`, `worker` and `serve`.
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Project } from '../define/project.js';
 import { DEFAULT_TASK_QUEUE } from '../protocol/run-types.js';
 import { resolveConnectionSettings } from '../temporal/connection-settings.js';
 import { type JoinOptions, joinOrStartServer } from '../temporal/embedded/shared-server.js';
@@ -48,7 +49,7 @@ export async function serveProject(
     const { address, uiUrl } = embedded ?? settings;
     const { folder } = session.location;
     const worker = await createWorker({
-      project: api?.hasConsole ? { ...project, http: { consoleUrl: api.url, ...project.http } } : project,
+      project: withConsoleUrl(project, api),
       address,
       taskQueue,
       model,
@@ -115,6 +116,12 @@ export async function withHttpServer(
   } finally {
     await api.close();
   }
+}
+
+/** A wildcard address names no machine, so the links of requests then need the project's own `consoleUrl`. */
+function withConsoleUrl(project: Project, api: HttpServer | undefined): Project {
+  if (!api?.hasConsole || ['0.0.0.0', '[::]'].includes(new URL(api.url).hostname)) return project;
+  return { ...project, http: { ...project.http, consoleUrl: project.http?.consoleUrl ?? api.url } };
 }
 
 /** The console's link holds the token, and so signs its reader in. */

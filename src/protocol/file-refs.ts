@@ -18,6 +18,8 @@ export type FileRef = {
 };
 
 export interface UploadDetails extends Pick<FileRef, 'name' | 'type'> {
+  /** Set only by a rehearsal, which restores a recorded upload under the id that its prompts and arguments name. */
+  id?: string;
   tenant?: string;
   untrusted: boolean;
 }

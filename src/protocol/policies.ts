@@ -41,13 +41,18 @@ export interface RetryPlan {
 export type BudgetKind = 'time' | 'modelCalls' | 'tokens' | 'cost';
 
 export interface SpendLimits {
+  /** The most model calls. */
   modelCalls?: number;
+  /** The most tokens, in and out. */
   tokens?: number;
+  /** The most US dollars. */
   cost?: number;
 }
 
 export interface BudgetPlan {
+  /** The limits on spend. */
   limits: SpendLimits;
+  /** The limit on time. */
   timeMs?: number;
   /** The label to emit when each kind of budget runs out. */
   onExceeded: Partial<Record<BudgetKind, string>>;

@@ -14,19 +14,29 @@ export const MAX_RECORDING_BYTES = 256 * 1024 * 1024;
 
 /** One request to a model, and its reply. What an earlier call has in common with it is written only there. */
 export interface RecordedModelCall {
+  /** Where in the run the call was made. */
   source: string;
+  /** The role of the agent that made it. */
   agent: string;
+  /** The model that answered. */
   model: string;
   /** A digest of the settings, the tool choice and the output schema. Absent if the run did not record it. */
   settings?: string;
   /** The index of the call whose messages and reply precede `messages`. Its `system` and `tools` hold here too. */
   after?: number;
+  /** The system prompt. */
   system?: string;
+  /** The tools that the model was offered. */
   tools?: JsonObject[];
+  /** The messages that the model was sent, without the system prompt. */
   messages: JsonObject[];
+  /** The text, reasoning and tool calls of the reply. */
   reply: JsonObject[];
+  /** Why the reply ended. */
   finish: 'complete' | 'length' | 'filtered';
+  /** The tokens that the provider counted. */
   tokens: { inputTokens: number; outputTokens: number };
+  /** In US dollars, if the model has a known price. */
   cost?: number;
 }
 
@@ -61,32 +71,45 @@ export interface RecordedRequest
 }
 
 export interface RecordedMessage {
+  /** The step that received it. */
   source: string;
+  /** The message's name. */
   name: string;
   /** How long the step had waited for it. */
   waitedMs: number;
+  /** The message's data. */
   data?: Json;
 }
 
 /** What was put before an agent's prompt from memory and knowledge. */
 export interface RecordedRecall {
+  /** Where in the run the agent was at work. */
   source: string;
+  /** The agent's role. */
   agent: string;
+  /** What was searched for. */
   query: string;
+  /** What was found. */
   entries: { kind: 'memory' | 'knowledge' | 'advice'; from: string; text: string; taint: string[] }[];
 }
 
 /** The part of a recording that the store holds. */
 export interface RunRecords {
+  /** The time of the run's first event, as an ISO timestamp. */
   startedAt: string;
   /** The time from the run's first event to its latest. */
   durationMs: number;
   /** Each step and task that ended, with the label that it chose. */
   path: string[];
+  /** The model calls, in the order of their replies. */
   modelCalls: RecordedModelCall[];
+  /** The calls of tools, undos and `once` steps. */
   calls: RecordedCall[];
+  /** What people were asked, and what they answered. */
   requests: RecordedRequest[];
+  /** The messages that steps received. */
   messages: RecordedMessage[];
+  /** What agents recalled. */
   recalls: RecordedRecall[];
   /** The content of each upload, in base64. */
   uploads: (FileRef & { untrusted: boolean; content: string })[];

@@ -67,7 +67,7 @@ describe.skipIf(!browserPath)('runs in the console', () => {
     for (const [keys, rounds] of [
       [['ArrowDown'], 1],
       [['ArrowDown', 'ArrowDown'], 2],
-    ]) {
+    ] as const) {
       for (const key of keys) await page.getByRole('tree').press(key);
       await eventually(async () =>
         expect(await panelText(page)).toMatch(new RegExp(`after the step “count”\\s+rounds\\s+${rounds}`)),

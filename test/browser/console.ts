@@ -27,7 +27,7 @@ export async function openWatchedPage(browser: Browser, origin: string, options 
   );
   page.on(
     'request',
-    (request) => /^http/.test(request.url()) && !request.url().startsWith(origin) && problems.push(request.url()),
+    (request) => request.url().startsWith('http') && !request.url().startsWith(origin) && problems.push(request.url()),
   );
   onTestFinished(() => expect(problems).toEqual([]));
   return page;

@@ -8,7 +8,7 @@ import { expect, it } from 'vitest';
 const client = { context: { store: { keepOpen() {} } } };
 const BROWSER = { accept: 'text/html,*/*' };
 
-function get(path: string, { http = {}, basePath = undefined, headers = BROWSER } = {}) {
+function get(path: string, { http = {}, basePath, headers = BROWSER } = {}) {
   const handler = createHandler({
     client,
     project: project({ http: { authenticate: () => undefined, ...http } }),

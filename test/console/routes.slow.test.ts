@@ -64,12 +64,14 @@ describe('the story of a run', () => {
       '        price',
       '        price (failed)',
     ]);
-    expect(lines).toEqual([
-      ...['research -> done', '  count', '  judge -> again', '  count', '  judge -> enough'],
-      ...['  ask', '    Clerk', '      Turn 1', '      Turn 2'],
-      ...['  each', '    Item 0', ...item, '    Item 1', ...item],
-      ...['  calls', '    Call 0', '      price', '  done'],
-    ]);
+    expect(lines).toEqual(
+      [
+        ['research -> done', '  count', '  judge -> again', '  count', '  judge -> enough'],
+        ['  ask', '    Clerk', '      Turn 1', '      Turn 2'],
+        ['  each', '    Item 0', ...item, '    Item 1', ...item],
+        ['  calls', '    Call 0', '      price', '  done'],
+      ].flat(),
+    );
     expect(tree.root).toMatchObject({ inputTokens: result.usage.inputTokens, cost: expect.closeTo(result.cost) });
   });
 

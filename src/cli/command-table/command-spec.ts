@@ -12,6 +12,8 @@ export interface CommandSpec {
   examples: string[];
   /** The command runs until it is interrupted, and then does its own graceful shutdown. */
   longRunning?: boolean;
+  /** The command ends by itself, but has something to clean up if it is interrupted, and so watches for that. */
+  handlesInterruption?: boolean;
   /** Imports the module whose default export is the handler. A handler returns its exit code, or nothing for 0. */
   load(): Promise<{ default(session: Session, args: never, options: never): Promise<number | void> }>;
 }

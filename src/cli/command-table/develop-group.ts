@@ -80,7 +80,7 @@ export const DEVELOP_COMMANDS: CommandSpec[] = [
       assignOption,
     ],
     examples: ['rehearse recordings --offline', `rehearse recordings/quote.json --model ${DEFAULT_MODEL}`],
-    longRunning: true,
+    handlesInterruption: true,
     load: () => import('../commands/rehearse-command.js'),
   },
   {

@@ -1,6 +1,6 @@
 import { createUsageError } from '../arguments/usage-error.js';
 import type { HttpServerOptions } from '../http-server.js';
-import { printSummary, serveProject, withHttpServer } from '../serve.js';
+import { describeApi, printSummary, serveProject, withHttpServer } from '../serve.js';
 import type { Session } from '../session.js';
 
 export default async function handleServe(
@@ -16,7 +16,7 @@ export default async function handleServe(
     await api.start();
     const { url, token } = api;
     const { address, taskQueue } = (await session.connect()).context.options;
-    printSummary(session, { Server: address, API: url, Token: token, Queue: taskQueue });
+    printSummary(session, { Server: address, ...describeApi(api), Queue: taskQueue });
     session.output.printJson({ address, taskQueue, url, token });
     await session.interruption.exitCode;
     session.output.printNote('Draining: streams are ended, and the other requests finish.');

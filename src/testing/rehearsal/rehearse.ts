@@ -4,10 +4,8 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
-import type { WorkerOverrides } from '../../activities/worker-overrides.js';
 import type { ClientContext } from '../../client/client-context.js';
 import { describeRun } from '../../client/describe-run.js';
-import type { Client } from '../../client/evercrew-client.js';
 import { readRecording } from '../../client/record-run.js';
 import { startRun } from '../../client/start-run.js';
 import { DefinitionError } from '../../define/definition-error.js';
@@ -103,25 +101,22 @@ export function requireKnownName({ catalogue }: Project, { id, name }: Recording
   );
 }
 
-async function runRehearsal(project: Project, given: Recording, options: RehearseOptions): Promise<RehearsalReport> {
+async function runRehearsal(
+  project: Project,
+  recording: Recording,
+  options: RehearseOptions,
+): Promise<RehearsalReport> {
   const { onNewEffect = 'stub', allowReads = false, folder, signal } = options;
   const stop = new RehearsalStop();
-  // The answers depend on the ids that the uploads get in the new store, so they are added once that is open.
-  const overrides: WorkerOverrides = {};
+  const models = new ModelAnswers(recording, options, stop);
+  const calls = answerCalls(recording.calls, { onNewEffect, allowReads, stop: (reason) => stop.hold(reason) });
   const { environment, context, clock } = await openEnvironment(
     project,
     { folder },
-    { overrides, startTime: Date.parse(given.startedAt) },
+    { overrides: { ...models.overrides, ...calls }, startTime: Date.parse(recording.startedAt) },
   );
   try {
-    const recording = await uploadFiles(environment.client, given);
-    const models = new ModelAnswers(recording, options, stop);
-    Object.assign(
-      overrides,
-      models.overrides,
-      answerCalls(recording.calls, { onNewEffect, allowReads, stop: (reason) => stop.hold(reason) }),
-    );
-
+    await restoreUploads(context, recording);
     const { id, name, input, tenant } = recording;
     await startRun(context, { name, input, start: { ...recording.options, version: 1, tenant } }, id);
     const signals = new RecordedSignals(recording, onNewEffect === 'stub');
@@ -142,7 +137,7 @@ async function runRehearsal(project: Project, given: Recording, options: Rehears
   } finally {
     // The run must not go on with the failure of a call that was held.
     await context.temporal.workflow
-      .getHandle(given.id)
+      .getHandle(recording.id)
       .terminate()
       .catch(() => {});
     stop.release();
@@ -150,19 +145,14 @@ async function runRehearsal(project: Project, given: Recording, options: Rehears
   }
 }
 
-/** An upload's id depends on the store's encryption key, so the recording gets the ids that this store gives. */
-async function uploadFiles(client: Client, recording: Recording): Promise<Recording> {
-  let json = JSON.stringify({ ...recording, uploads: [] });
-  for (const { id, name, type, untrusted, content } of recording.uploads) {
-    const file = await client.upload(Buffer.from(content, 'base64'), {
-      name,
-      type,
-      untrusted,
-      tenant: recording.tenant,
-    });
-    json = json.replaceAll(id, file.id);
+async function restoreUploads(context: ClientContext, { uploads, tenant }: Recording): Promise<void> {
+  const store = uploads.length > 0 ? await context.store.open() : undefined;
+  try {
+    for (const { content, ...details } of uploads)
+      await store?.upload(Buffer.from(content, 'base64'), { ...details, tenant });
+  } finally {
+    store?.close();
   }
-  return JSON.parse(json) as Recording;
 }
 
 /** In a run that was stopped, a call that awaits a new approval counts as an effect too. */
