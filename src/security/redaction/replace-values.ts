@@ -17,6 +17,8 @@ export function createTextReplacer(replacements: ReadonlyMap<string, string>): (
     (text: string) => escapeJson(escapeJson(text)),
     escapeUrl,
     (text: string) => escapeUrl(text).replaceAll('+', '%20'),
+    // The round trip through UTF-8 replaces a lone surrogate, on which the function would throw.
+    (text: string) => encodeURIComponent(Buffer.from(text).toString()),
   ];
   // Where two forms of a value are the same text, the plainer one decides its replacement.
   const byForm = new Map(

@@ -93,7 +93,8 @@ export async function rehearse(
   }
 }
 
-export function requireKnownName({ catalogue }: Project, { id, name }: Recording): void {
+export function requireKnownName(project: Project, { id, name }: Recording): void {
+  const { catalogue } = project;
   if (catalogue.has(name)) return;
   throw new EvercrewError(
     'unknown_name',

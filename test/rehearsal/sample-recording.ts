@@ -1,0 +1,23 @@
+/** A recording of a run that did nothing, with these fields in place of its own. */
+export const createRecording = (fields: object = {}) => ({
+  recording: 1,
+  id: 'run-1',
+  name: 'job',
+  options: {},
+  input: {},
+  status: 'completed',
+  output: null,
+  usage: { inputTokens: 0, outputTokens: 0, modelCalls: 0 },
+  startedAt: '2026-01-01T00:00:00.000Z',
+  durationMs: 0,
+  path: [],
+  modelCalls: [],
+  calls: [],
+  requests: [],
+  messages: [],
+  recalls: [],
+  uploads: [],
+  files: {},
+  warnings: [],
+  ...fields,
+});
