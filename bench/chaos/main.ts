@@ -1,4 +1,4 @@
-// Runs the trials that the command line asks for, and prints their reports. See docs/chaos.md.
+// Runs the trials that the command line asks for, and prints their reports. See README.md.
 import { findOrInstallTemporalCli } from '../../dist/temporal/embedded/temporal-cli.js';
 import { findPostgres } from '../../test/support/postgres.js';
 import { isInHub, rerunInHub } from './network.js';

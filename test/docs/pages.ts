@@ -29,6 +29,7 @@ export function readPage(path: string): Page {
 
 export const pages: Page[] = [
   'README.md',
+  'CONTRIBUTING.md',
   ...readdirSync('docs', { recursive: true, encoding: 'utf8' })
     .filter((name) => name.endsWith('.md'))
     .map((name) => join('docs', name)),

@@ -7,7 +7,7 @@ import { findOrInstallTemporalCli } from '../../dist/temporal/embedded/temporal-
 const CHECKOUT_VARIABLES =
   /^(TEMPORAL_|EVERCREW_|VITEST|MODEL$|NODE_(ENV|PATH)$|npm_(?!config_)|npm_config_local_prefix$)/;
 
-const env = {
+export const env = {
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !CHECKOUT_VARIABLES.test(name))),
   PATH: process.env.PATH?.split(delimiter)
     .filter((folder) => !folder.includes('node_modules'))
