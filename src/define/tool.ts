@@ -43,7 +43,10 @@ export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unkn
   description: string;
   /** An object schema for the arguments. */
   input: Schema;
-  /** Makes the call, on a worker. The result is stored as JSON. A generator is run to completion. */
+  /**
+   * Makes the call, on a worker. The result is stored as JSON. A generator is run to completion, and its result is what
+   * it returns, or else what it yielded last.
+   */
   run(args: z.output<Schema>, context: ToolContext & Partial<FileAccess>): Awaitable<Result>;
   /**
    * The effect class, which decides what happens after a crash during a call. A `read` call is repeated, an
@@ -53,7 +56,10 @@ export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unkn
   effect?: Effect;
   /** Requires a person to approve each call. Default: false. */
   approval?: boolean | Approval<z.output<Schema>>;
-  /** Returns a business key. Within a tenant, calls with the same key are one effect, whichever run makes them. */
+  /**
+   * Returns a business key of up to 1,000 characters. Within a tenant, calls with the same key are one effect,
+   * whichever run makes them.
+   */
   key?(args: z.output<Schema>): string;
   /** Asks the service whether an interrupted `once` call took effect. */
   reconcile?(args: z.output<Schema>, context: CallContext): Awaitable<Reconciled<NoInfer<Result>>>;
@@ -76,7 +82,7 @@ export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unkn
   exclusive?: boolean;
   /** The time limit for one call. Default: `'10m'`. */
   timeout?: Duration;
-  /** Runs the tool on the workers of another task queue. */
+  /** Runs the tool on the workers of another task queue, which must share the store. Default: the run's queue. */
   taskQueue?: string;
   /** Runs a quick `read` tool as a local activity, which saves a round trip to the server. Default: false. */
   local?: boolean;
@@ -93,7 +99,10 @@ export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unkn
 /** All that `tool()` accepts: `ToolOptions`, with an approval that may hold functions and a `run` that may read files. */
 export interface FullToolOptions<Schema extends z.ZodType = z.ZodType, Result = unknown, Stored = unknown>
   extends Omit<ToolOptions<Schema, Result, Stored>, 'run' | 'approval'> {
-  /** Makes the call, on a worker. The result is stored as JSON. A generator is run to completion. */
+  /**
+   * Makes the call, on a worker. The result is stored as JSON. A generator is run to completion, and its result is what
+   * it returns, or else what it yielded last.
+   */
   run(args: z.output<Schema>, context: ToolContext & FileAccess): Awaitable<Result>;
   /** Requires a person to approve each call. Default: false. */
   approval?: boolean | ApprovalOption<z.output<Schema>>;

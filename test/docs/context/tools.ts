@@ -1,3 +1,0 @@
-export const payments = {
-  refund: async (refund: { order: string }, _options: { idempotencyKey: string; signal: AbortSignal }) => refund.order,
-};
