@@ -19,7 +19,7 @@ const [first, second, support, stranger] = [
 ];
 const approvers = [first.entry, second.entry, support.entry];
 
-/** Written from docs/approvals.md, as another program would sign. */
+/** Written from docs/concepts/approvals.md, as another program would sign. */
 function signature({ key, publicKey }, statement) {
   const text = `evercrew-decision-v1\n${JSON.stringify(statement, Object.keys(statement).sort())}`;
   return `${publicKey}.${sign(null, Buffer.from(text), createPrivateKey(key)).toString('base64url')}`;

@@ -1,6 +1,5 @@
 import { createApproverKey } from 'evercrew/client';
 
-export const bank = { transfer: async (invoice: string, amount: number) => ({ invoice, amount }) };
 export const chat = { post: async (text: string) => text };
 export const treasurerKey = createApproverKey().publicKey;
 export const controllerKey = createApproverKey().publicKey;
