@@ -9,14 +9,17 @@ const blocks = JSON.parse(process.argv[2]);
 const declared = new Map();
 let worker;
 let served;
+let approvers;
 
 function buildProject(definitions) {
   const all = (kind) => definitions.filter((definition) => definition.kind === kind);
-  return project({ flows: all('flow'), crews: all('crew') });
+  return project({ flows: all('flow'), crews: all('crew'), approvers });
 }
 
 async function loadBlock(file) {
-  const values = Object.values(await jiti.import(`./${file}`));
+  const exported = await jiti.import(`./${file}`);
+  if (file === 'context.ts') approvers = exported.approvers;
+  const values = Object.values(exported);
   const definitions = values.filter((value) => value?.kind === 'flow' || value?.kind === 'crew');
   // Most mistakes in a flow show only once it is in a project.
   for (const definition of definitions) buildProject([definition]);

@@ -1,0 +1,3 @@
+import { createApproverKey } from 'evercrew/client';
+
+export const approvers = [{ name: 'treasurer', publicKey: createApproverKey().publicKey, roles: ['finance'] }];
