@@ -1,4 +1,4 @@
-// A user's own Temporal workflow, as docs/crews.md shows it.
+// A user's own Temporal workflow, as docs/concepts/crews.md shows it.
 import { executeChild, workflowInfo } from '@temporalio/workflow';
 import type { RunResult } from 'evercrew/client';
 
