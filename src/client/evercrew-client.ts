@@ -135,7 +135,10 @@ export class Client {
     return readUsage(this.#context, options);
   }
 
-  /** Stores a file of up to 50 MB. The result fits a `file()` schema in the inputs and messages of its tenant's runs. */
+  /**
+   * Stores a file of up to 50 MB. The result fits a `file()` schema in the inputs and messages of its tenant's runs.
+   * The same content with the same options gets the same id. Without access to the store, it throws `store_missing`.
+   */
   upload(bytes: Uint8Array | ArrayBuffer, options: UploadOptions): Promise<FileRef> {
     return uploadFile(this.#context, bytes, options);
   }

@@ -12,7 +12,10 @@ import { checkId } from './input-limits.js';
 export interface UploadOptions {
   /** The file's name, of up to 255 bytes. */
   name: string;
-  /** The media type, such as `application/pdf`. Default: from the name's extension. */
+  /**
+   * The media type, such as `application/pdf`. The content is not checked against it. Default: from the name's
+   * extension.
+   */
   type?: string;
   /** The tenant whose runs may use the file. Default: only runs without a tenant. */
   tenant?: string;

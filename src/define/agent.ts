@@ -33,7 +33,9 @@ export interface AgentOptions<Model extends LlmOption = Llm> {
   name?: string;
   /** The tools that the agent may call, up to 128. Default: none. */
   tools?: ToolsOption;
-  /** MCP servers whose tools the agent may also call. */
+  /**
+   * MCP servers whose tools the agent may also call. If one has the same name as one of `tools`, the latter is kept.
+   */
   mcps?: readonly McpServer[];
   /** The agent's model, or a function of the run that returns it. Default: the `MODEL` environment variable. */
   llm?: Model;
@@ -41,7 +43,10 @@ export interface AgentOptions<Model extends LlmOption = Llm> {
   fallbackLlm?: Model;
   /** Settings that are sent with each model call. Default: the provider's own. */
   settings?: ModelSettings;
-  /** How the model calls tools. Use `text` for models without native tool calling. Default: `native`. */
+  /**
+   * How the model calls tools. Use `text` for models without native tool calling. There, an answer begins at
+   * `Final Answer:` if it has that line, and action lines that follow it or are quoted run nothing. Default: `native`.
+   */
   toolCalling?: 'native' | 'text';
   /** Lets the agent delegate work and ask questions of the crew's other agents. Default: false. */
   allowDelegation?: boolean;
@@ -69,7 +74,10 @@ export interface AgentOptions<Model extends LlmOption = Llm> {
    * it. Default: the conversation is shrunk only when the provider refuses it.
    */
   contextWindow?: number;
-  /** Adds today's date (UTC) to the prompt. Default: false. */
+  /**
+   * Adds today's date (UTC) to the prompt. The date stays that of the day on which the conversation began. Default:
+   * false.
+   */
   injectDate?: boolean;
   /** Lets the agent recall its earlier work, from this run and from others. Default: as its crew says, else false. */
   memory?: boolean | MemoryOptions;

@@ -45,7 +45,10 @@ export interface CrewOptions<
   planningLlm?: Model;
   /** The schema of the last task's answer, and therefore of the crew's output. */
   output?: Zod4Schema<Output>;
-  /** The maximum number of model calls a minute, across the crew's agents, runs and workers. Default: no limit. */
+  /**
+   * The maximum number of model calls a minute, across the crew's agents, runs and workers. Judges of guardrails count
+   * too. Default: no limit.
+   */
   maxRpm?: number;
   /** Limits for one run of the crew. Default: none. */
   budget?: Budget;

@@ -31,7 +31,9 @@ export interface FlowOptions<Input extends z.ZodType, State extends z.ZodType, L
   /** The schema of the input, which is validated at the start and then frozen for the run. Default: any JSON object. */
   input?: Input;
   /**
-   * The schema of the state: an object in which every field has a default or is optional. Default: a free-form record.
+   * The schema of the state: an object in which every field has a default or is optional. A worker remembers that a
+   * large value has passed, so a refinement should depend on the value alone. With a refinement on the whole state, or
+   * a record as the state, every write checks all fields. Default: a free-form record.
    */
   state?: State;
   /** Every label that the flow's steps can emit. */

@@ -78,11 +78,27 @@ export type MessageOf<Target> = ([Target] extends [AnyFlow]
   ? { name: KnownOrAny<KnownMessages<Target>> }
   : { name: string })['name'];
 
-/** The part of a step's context that makes durable calls. */
+/**
+ * The part of a step's context that makes durable calls. A helper function can take `call` as
+ * `CallAccess<typeof someCrew>['call']`.
+ *
+ * A function that runs again gets 30 seconds more than it had been running, and at most its `timeout`, to repeat an
+ * earlier call before the step fails with `step_diverged`. On a retry, a pause of over 200 ms counts as waiting for an
+ * earlier failure, which is then thrown again. After a reset, answers keep their order up to the last call that may
+ * have had an effect, so a `Promise.race` that led to an effect keeps its winner.
+ *
+ * Running again reads one receipt for each time that the function has waited. It happens whenever Temporal moves the
+ * workflow to another worker and, on a server without eager activities, after each wait if the function's own work is
+ * too slow for a local activity. If a worker stops while one branch is busy and another waits, the busy branch begins
+ * again 15 seconds into the wait, and then at growing intervals until `timeout` has passed. `signal` aborts when the
+ * worker drops the function, which after a cancellation can take 15 minutes.
+ */
 export interface CallAccess<Uses> {
   /**
-   * Runs a crew, agent, tool or flow from the step's `uses`, and returns its result. If the function runs again, as after
-   * a crash, a finished call returns what was recorded. A failed call throws an error that has the failure's `code`.
+   * Runs a crew, agent, tool or flow from the step's `uses`, and returns its result. If the function runs again, as
+   * after a crash, a finished call returns what was recorded. A failed call throws an error that has the failure's
+   * `code`. An agent takes a prompt, or `{ prompt }` with its placeholders. A `read` or `idempotent` tool is tried
+   * three times. A rejection that the function has yet to await does not end the worker.
    */
   call<Target extends Uses>(
     this: void,

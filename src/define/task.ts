@@ -54,7 +54,10 @@ export interface TaskOptions<Output = unknown, Stored = AsJson<Output>> {
    * the manager's only coworker for the task.
    */
   agent?: Agent;
-  /** The earlier tasks whose outputs are added to the prompt. Default: all of them, or none for an async task. */
+  /**
+   * The earlier tasks whose outputs are added to the prompt. They are given in this order, and `[]` or `null` gives
+   * none. Default: all of them, or none for an async task.
+   */
   context?: readonly (Task | string)[] | null;
   /** Tools that replace the agent's tools for this task, including those from MCP servers. */
   tools?: ToolsOption;
@@ -74,9 +77,13 @@ export interface TaskOptions<Output = unknown, Stored = AsJson<Output>> {
   humanInput?: boolean | { expiresIn?: Duration };
   /** Asks for the answer in Markdown. Default: false. */
   markdown?: boolean;
-  /** Where to write the output, inside the project's output folder. */
+  /** Where to write the output, inside the project's output folder. A parsed output is written as indented JSON. */
   outputFile?: string;
-  /** Images and files for the model: paths inside the project's folder, or `https:` or `data:` URLs. */
+  /**
+   * Images and files for the model: paths inside the project's folder, or `https:` or `data:` URLs. An entry that is
+   * only a placeholder may also stand for uploads. A URL of unknown type that the worker cannot reach is passed on as a
+   * link to an image.
+   */
   inputFiles?: readonly string[];
 }
 

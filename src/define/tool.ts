@@ -84,9 +84,15 @@ export interface ToolOptions<Schema extends z.ZodType = z.ZodType, Result = unkn
    * Caches the results of a `read` tool: `true` within a run, or for a duration across a tenant's runs. Default: false.
    */
   cache?: boolean | Duration;
-  /** Uses the tool's result, verbatim, as the agent's answer. Default: false. */
+  /**
+   * Uses the tool's result, verbatim, as the agent's answer. No further model call is made, and the result must fit any
+   * output schema. Default: false.
+   */
   resultAsAnswer?: boolean;
-  /** The maximum number of calls that agents may make in one crew run or `.agent` step. Default: no limit. */
+  /**
+   * The maximum number of calls that agents may make in one crew run or `.agent` step. After that, the model is told to
+   * go on without the tool. Default: no limit.
+   */
   maxUsageCount?: number;
 }
 

@@ -15,18 +15,32 @@ export interface ModelObject {
   doStream(options: never): PromiseLike<unknown>;
 }
 
-/** A model string such as `openai/gpt-6-luna`, or an AI SDK model object. */
+/**
+ * A model string such as `openai/gpt-6-luna`, or an AI SDK model object.
+ *
+ * `openai/...` uses the Responses API, always with `store: false`. With a base URL or on Azure, only GPT 5.4 and later,
+ * Codex and Pro models start on that API, and other models start on Chat Completions. If the server refuses, the worker
+ * tries the other API and keeps to the one that answered. `openai/responses/...` and `openai/chat/...` fix the API, as
+ * do the same forms for `azure`.
+ *
+ * A base URL without a path gets the provider's usual one, such as `/v1`. `azure/<deployment>` uses the v1 API, and a
+ * dated `AZURE_API_VERSION` applies to Chat Completions alone.
+ */
 export type Llm = string | ModelObject;
 
-/** The settings of a model request. A setting that is left out is not sent, so the provider's own default applies. */
+/**
+ * The settings of a model request. A setting that is left out is not sent, so the provider's own default applies. If
+ * the provider's package drops or changes a setting, the worker prints a warning once.
+ */
 export interface ModelSettings {
   /** A higher temperature gives more varied replies. Default: the provider's. */
   temperature?: number;
   /** Samples only from the likeliest tokens that add up to this probability. Default: the provider's. */
   topP?: number;
   /**
-   * The maximum tokens in one reply, reasoning included. Default: the provider's; on Anthropic, the model's largest; on
-   * Bedrock, 32,000 for Claude and 8,192 for other models.
+   * The maximum tokens in one reply, reasoning included. Bedrock counts the whole limit against your tokens a minute,
+   * so lower it if you are throttled. Default: the provider's; on Anthropic, the model's largest; on Bedrock, 32,000
+   * for Claude and 8,192 for other models.
    */
   maxTokens?: number;
   /** Sequences that end a reply. OpenAI's Responses API has no such setting. Default: none. */
@@ -37,9 +51,18 @@ export interface ModelSettings {
   presencePenalty?: number;
   /** Above 0, discourages tokens by how often they have appeared. Default: the provider's. */
   frequencyPenalty?: number;
-  /** Asks Claude to cache the conversation. Default: true for an agent with tools, coworkers or a thread. */
+  /**
+   * Asks Claude to cache the conversation. It works on Anthropic, Bedrock and OpenRouter. The cache lasts five minutes
+   * and writing to it costs a quarter more than plain input, so turn it off if the agent's tools take longer. Set
+   * `true` for an id without `claude-` in it, such as a Bedrock ARN. A `cacheControl` in `providerOptions` replaces
+   * this setting. Default: true for an agent with tools, coworkers or a thread.
+   */
   promptCaching?: boolean;
-  /** Passed unchanged to the provider's package, such as `{ openai: { reasoningEffort: 'low' } }`. Default: none. */
+  /**
+   * Passed unchanged to the provider's package, such as `{ openai: { reasoningEffort: 'low' } }`.
+   * `{ anthropic: { cacheControl: { type: 'ephemeral', ttl: '1h' } } }` keeps Claude's cache for an hour, and
+   * `{ azure: { forceReasoning: true } }` says that a deployment with a name of your own reasons. Default: none.
+   */
   providerOptions?: Record<string, JsonObject>;
 }
 

@@ -167,7 +167,7 @@ export interface CrewResult<Output = unknown> {
   raw: string;
   /** The output of every task, in the crew's order. */
   tasks: TaskOutput[];
-  /** Model usage by agent role, over all tasks. */
+  /** Model usage by agent role, over all tasks. `Planner`, `Guardrail` and the manager have entries of their own. */
   agents: Record<string, Usage>;
   /** Model usage over all tasks. */
   usage: Usage;

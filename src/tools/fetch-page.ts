@@ -52,7 +52,10 @@ const optionSchemas = {
   maxCharacters: is.count,
 };
 
-/** Creates a tool that fetches a web page as readable text. */
+/**
+ * Creates a tool that fetches a web page as readable text. Each link's target is given in brackets, and scripts,
+ * styles, images and `<nav>` are dropped. Each piece of a long page is a new request. The default `timeout` is `'30s'`.
+ */
 export function fetchPageTool(options: FetchPageOptions = {}): Tool<typeof input, Page> {
   return tool({
     name: 'fetch_page',

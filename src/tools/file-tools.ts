@@ -21,7 +21,10 @@ const path = z.string().min(1).max(1000).describe("A path from the top of the to
 
 const readInput = z.object({ path, offset: offsetInput });
 
-/** Creates a tool that reads text files inside a folder, one excerpt at a time. */
+/**
+ * Creates a tool that reads text files inside a folder, one excerpt at a time. Line ends become `\n`, and a binary file
+ * is an error.
+ */
 export function readFileTool(
   options: FileToolOptions<typeof readInput, Excerpt> & {
     /** The maximum number of characters in one result. Default: 20,000. */
@@ -100,7 +103,10 @@ export interface WrittenFile {
   bytes: number;
 }
 
-/** Creates a tool that writes text files inside a folder. A crash leaves either the old file or the new one. */
+/**
+ * Creates a tool that writes text files inside a folder. A crash leaves either the old file or the new one. It writes
+ * UTF-8, makes missing folders and keeps a file's permissions.
+ */
 export function writeFileTool(
   options: FileToolOptions<typeof writeInput, WrittenFile> & {
     /** The size in bytes of the largest file that the tool writes. Default: 1 MB. */

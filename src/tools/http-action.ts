@@ -62,7 +62,10 @@ export interface HttpActionOptions<Schema extends z.ZodType = z.ZodType>
   effect?: 'once' | 'idempotent';
 }
 
-/** Creates a tool that sends a request to one endpoint, with the call's `Idempotency-Key`. */
+/**
+ * Creates a tool that sends a request to one endpoint, with the call's `Idempotency-Key`. The default `timeout` is
+ * `'1m'`.
+ */
 export function httpAction<Schema extends z.ZodType>(options: HttpActionOptions<Schema>): Tool<Schema, HttpReply> {
   const subject = describeDefinition('httpAction', options);
   const toolOptions = extractToolOptions(

@@ -38,7 +38,10 @@ export interface WebSearchOptions extends PrebuiltToolOptions<typeof input, Sear
   endpoint?: string;
 }
 
-/** Creates a tool that searches the web through a provider's API. */
+/**
+ * Creates a tool that searches the web through a provider's API. A search that gets a 429 is made up to four times,
+ * unless the provider asks for a wait of over five seconds.
+ */
 export function webSearchTool(options: WebSearchOptions): Tool<typeof input, SearchResult[]> {
   return tool({
     name: 'web_search',

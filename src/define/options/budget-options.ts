@@ -7,7 +7,10 @@ import { type Duration, toMs } from './duration.js';
 export interface Budget {
   /** The time from the start of the run, including waits. Default: no limit. */
   time?: Duration;
-  /** The number of requests to a model, whether or not they were answered. Default: no limit. */
+  /**
+   * The number of requests to a model, whether or not they were answered. Each continuation of a turn that Anthropic
+   * has paused counts as one. Default: no limit.
+   */
   modelCalls?: number;
   /** The number of input and output tokens together. Default: no limit. */
   tokens?: number;

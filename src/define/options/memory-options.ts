@@ -26,9 +26,12 @@ export interface Embedder {
 
 /** Configures what an agent stores in its memory and how entries are recalled. */
 export interface MemoryOptions {
-  /** The maximum number of tokens of recalled entries in one prompt. Default: 1,000. */
+  /** The maximum number of tokens of recalled entries in one prompt. It must be at least 300. Default: 1,000. */
   maxTokens?: number;
-  /** The weights by which entries are ranked. Default: relevance 0.7, recency 0.2, importance 0.1. */
+  /**
+   * The weights by which entries are ranked. Without `extract`, importance is 0.8 for a task with `humanInput`, 0.3 for
+   * delegated work and otherwise 0.5. Default: relevance 0.7, recency 0.2, importance 0.1.
+   */
   weights?: { relevance?: number; recency?: number; importance?: number };
   /** The age at which an entry's recency score has halved. Default: `'30d'`. */
   halfLife?: Duration;

@@ -53,7 +53,7 @@ export interface Retry {
   delay?: Duration;
   /** The longest backoff delay. Default: `'1m'`. */
   maxDelay?: Duration;
-  /** Error codes that are not retried. */
+  /** Error codes that are not retried. The name of an error's class, or of a class that it extends, matches too. */
   except?: readonly string[];
 }
 
@@ -73,8 +73,8 @@ export interface StepOptions<On, Label extends string> {
    */
   retry?: number | Retry;
   /**
-   * The time limit for one attempt of the step or of one item. Default: `'10m'` for code, the tool's own for an action,
-   * else no limit.
+   * The time limit for one attempt of the step or of one item. With `uses`, it limits each stretch of the function's
+   * own work, and not its waits for calls. Default: `'10m'` for code, the tool's own for an action, else no limit.
    */
   timeout?: Duration;
   /**
@@ -129,7 +129,11 @@ export type WorkStepResult<Item, Result> = IfEach<Item, Result[], Result>;
 
 /** The options of the steps that can fan out over a list: `crew`, `agent`, `flow` and `action`. */
 export interface WorkStep<On, Label extends string, Context, Item, Result> extends StepOptions<On, Label> {
-  /** Runs the step once for each item. Write `each` before the functions that use `item`, so its type is inferred. */
+  /**
+   * Runs the step once for each item. Write `each` before the functions that use `item`, so its type is inferred. An
+   * item's functions get a list or object of over 100 entries from the state as a `Proxy`. If `structuredClone` rejects
+   * one, the function is called again with plain copies.
+   */
   each?(context: Context): Awaitable<readonly Item[]>;
   /** How many items run at once, up to 100. Default: 5. */
   concurrency?: number;

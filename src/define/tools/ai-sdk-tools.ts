@@ -15,7 +15,11 @@ import { extractToolOptions, type PrebuiltToolOptions } from './prebuilt-tool-op
 export interface AiSdkTool<Input = never, Output = unknown> {
   /** The description for the model, if it is a string. Default: the tool's name. */
   description?: unknown;
-  /** A zod 4 schema, a Standard Schema with a JSON Schema, or the result of `jsonSchema()` or `zodSchema()`. */
+  /**
+   * A zod 4 schema, a Standard Schema with a JSON Schema, or the result of `jsonSchema()` or `zodSchema()`. A JSON
+   * Schema without `validate` is checked except for `pattern` and `format`, and not at all if it uses a keyword that
+   * zod lacks, such as `if`.
+   */
   inputSchema: unknown;
   /** Becomes the tool's `approval`. */
   needsApproval?: unknown;
@@ -44,7 +48,12 @@ type ModelOutput = { type: string; value?: unknown; reason?: string };
 const isAiSdkTool = (value: unknown): value is AiSdkTool =>
   isRecord(value) && 'inputSchema' in value && !(isRecord(value.inputSchema) && 'inputSchema' in value.inputSchema);
 
-/** Converts an AI SDK tool to an Evercrew tool, to use it in an `.action` or to set options such as `effect`. */
+/**
+ * Converts an AI SDK tool to an Evercrew tool, to use it in an `.action` or to set options such as `effect`. `execute`
+ * gets the idempotency key as `toolCallId`, an `abortSignal`, `{ run, idempotencyKey }` as its context, and no
+ * `messages`. The result is the text or JSON of `toModelOutput`, if the tool has one, and of a generator the last value
+ * counts. A `needsApproval` function spares a call only by returning `false`.
+ */
 export function aiSdkTool<Input, Output>(
   source: AiSdkTool<Input, Output>,
   options: PrebuiltToolOptions<z.ZodType<Input, Input>, Output> & { name: string },

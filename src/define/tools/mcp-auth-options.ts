@@ -18,9 +18,15 @@ export interface McpBearerToken {
 export interface McpClientCredentials {
   /** The id of the OAuth client that is registered for the worker. */
   clientId: McpSecret;
-  /** The secret of the OAuth client. */
+  /**
+   * The secret of the OAuth client. It is sent only over https, or to `localhost`. Tokens stay in the worker's memory,
+   * and are renewed in their last minute, or after a 401, when the request is sent once more.
+   */
   clientSecret: McpSecret;
-  /** The only scopes to request. Default: those that the server asks for. */
+  /**
+   * The only scopes to request. Without this option, a 403 that asks for a further scope gets a new token. Default:
+   * those that the server asks for.
+   */
   scopes?: readonly string[];
   /** The authorization server that may receive the secret. Default: the one that the MCP server names. */
   issuer?: string;

@@ -17,17 +17,20 @@ type AnyArguments = z.ZodType<Record<string, unknown>, Record<string, unknown>>;
 
 /** Options for one tool of an MCP server. They override what the server declares. */
 export interface McpToolOptions<Schema extends z.ZodType = AnyArguments> extends PrebuiltToolOptions<Schema> {
-  /** Replaces the server's schema. */
+  /** Replaces the server's schema. With `server.tool()` and no `input`, any object is passed on. */
   input?: Schema;
   /**
    * How files in a result are returned. With `base64`, the result is `{ text, data, files }` and holds the bytes and
-   * the full text. Default: `describe`, a line for each file.
+   * the full text. Links and embedded resources are then in `resources`. Default: `describe`, a line for each file.
    */
   binary?: 'describe' | 'base64';
 }
 
 interface McpCommonOptions {
-  /** The server's name, which prefixes the names of its tools, as in `github__create_issue`. */
+  /**
+   * The server's name, which prefixes the names of its tools, as in `github__create_issue`. It has up to 24 characters.
+   * A tool name that providers would refuse is cleaned, shortened and given a digest.
+   */
   name: string;
   /** The only tools that agents get, by their names on the server. `*` matches any text. Default: all. */
   allow?: readonly string[];
@@ -50,7 +53,10 @@ export interface McpStdioOptions {
   command: string;
   /** The program's arguments. Default: none. */
   args?: readonly string[];
-  /** The program's environment. Only a few basic variables, such as `PATH` and `HOME`, are inherited. */
+  /**
+   * The program's environment. Only a few basic variables, such as `PATH` and `HOME`, are inherited. A function is
+   * called each time the worker connects.
+   */
   env?: ToolSettingsOption;
   /** The program's working directory. Default: the project's folder. */
   cwd?: string;
@@ -104,7 +110,19 @@ const commonOptionSchemas = {
   connectTimeout: is.duration,
 };
 
-/** Describes an MCP server. Nothing starts or connects until a worker needs it. */
+/**
+ * Describes an MCP server. Nothing starts or connects until a worker needs it.
+ *
+ * The tool list is read again when the server announces a change, or after a minute once no call is in flight.
+ * Descriptions are cut at 2,000 characters and stripped of invisible ones, and the server's `instructions` are not
+ * used. A server that also speaks a revision before 2026-07-28 is spoken to in the older one, and a program that does
+ * not is started twice on connecting.
+ *
+ * A whole number that JavaScript cannot hold arrives as text if the server repeats its structured content as JSON text,
+ * and is otherwise rounded. A tool that stops to ask for input fails with `mcp_error`, and one that asks only to be
+ * called again with its `requestState` is called until it finishes or times out. A call that times out or is cancelled
+ * is cancelled on the server too.
+ */
 export function mcp(options: McpOptions): McpServer {
   const subject = describeDefinition('mcp', options);
   if (options?.url !== undefined) {
