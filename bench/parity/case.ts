@@ -8,6 +8,10 @@ export type Observed = Record<string, unknown>;
 /** The fields of an observation that a case is about. A regular expression stands for a text that it matches. */
 export type Expected = Record<string, unknown>;
 
+/**
+ * A crew's case is data in `cases/`, from which both sides build their own crew. A flow is written twice under one name,
+ * in `cases/flows.ts` and `python/flows.py`. Give `same`, or `crewai` and `evercrew`, with the fields to compare.
+ */
 export type Case = { name: string } & ({ same: Expected } | Record<Side, Expected>);
 
 /** How an observation departs from what the case expects of this side. A failure must always be expected. */

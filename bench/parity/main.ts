@@ -18,7 +18,7 @@ const chosen = ({ name }: Case) => positionals.length === 0 || positionals.some(
 const flows = flowCases.filter(chosen);
 const crews = [...taskCases, ...agentCases, ...placeholderCases].filter(chosen);
 const cases = [...flows, ...crews];
-if (cases.length === 0) throw new Error(`No case has ${positionals.join(' or ')} in its name. See docs/parity.md.`);
+if (cases.length === 0) throw new Error(`No case has ${positionals.join(' or ')} in its name. See bench/parity/cases.`);
 
 const { python, version } = await installCrewai();
 const folder = await mkdtemp(join(tmpdir(), 'evercrew-parity-'));

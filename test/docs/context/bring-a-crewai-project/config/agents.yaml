@@ -2,4 +2,4 @@ researcher:
   role: Researcher
   goal: Find out about {topic}.
   backstory: A librarian.
-  tools: [SerperDevTool]
+  tools: [send_email]
