@@ -42,6 +42,6 @@ it('gives composed workers their server, their store, the search attributes and 
   expect(worker.environment.TEMPORAL_ADDRESS).toBe(namespace.environment.TEMPORAL_ADDRESS);
   expect(toMs(worker.stop_grace_period)).toBeGreaterThan(DEFAULT_TIMEOUT_MS);
   expect(worker.ports).toBeUndefined();
-  for (const text of [namespace.command[0], read('docs/server.md').replace(/\s*\\\n\s*/g, ' ')])
+  for (const text of [namespace.command[0], read('docs/guides/go-to-production.md').replace(/\s*\\\n\s*/g, ' ')])
     expect(text).toContain(formatRegisterCommand('default'));
 });
