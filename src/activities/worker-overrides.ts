@@ -18,6 +18,8 @@ export interface OfferedModelCall extends Pick<ModelRequest, 'messages' | 'tools
   settings: string;
 }
 
+type SharedData = 'memory' | 'cache' | 'businessKeys';
+
 export interface WorkerOverrides {
   /** Has the last word on the model of every call. `selected` is the model that would be called otherwise. */
   replaceModel?(selected: LlmOption | undefined): LlmOption | undefined;
@@ -25,18 +27,26 @@ export interface WorkerOverrides {
   replaceEmbedder?(selected: Embedder): Embedder | undefined;
   /** Returns the tool to use instead, or nothing to keep it. The plan has the original's policy either way. */
   replaceTool?(tool: Tool): Tool | undefined;
+  /** Is called before each request to a model. If it returns a reason, the request is not sent, and the run is blocked. */
+  refuseModelCall?(model: string, runId: string): Promise<string | undefined>;
   /** Returns a reply that spares the model a call. `models` names the selected model, and then the agent's fallback. */
   findModelReply?(call: OfferedModelCall, signal: AbortSignal): Promise<ModelReply | undefined>;
   /** Returns the function to call in place of the tool, or nothing to call the tool. */
-  findToolStandIn?(call: OfferedCall): ((signal: AbortSignal) => Promise<unknown>) | undefined;
+  findToolStandIn?(call: OfferedCall, runId: string): ((signal: AbortSignal) => Promise<unknown>) | undefined;
   /** With this, the function of a `once` step is never called. */
-  answerOnceStep?(call: OfferedCall, signal: AbortSignal): Promise<Omit<RecordedCall, keyof OfferedCall>>;
+  answerOnceStep?(
+    call: OfferedCall,
+    signal: AbortSignal,
+    runId: string,
+  ): Promise<Omit<RecordedCall, keyof OfferedCall>>;
   /** Returns what an agent recalls, or nothing to search memory and knowledge. */
   findRecall?(recall: Omit<RecordedRecall, 'entries'>): RecordedRecall['entries'] | undefined;
   /** Runs around a tool's `run` or `undo`, under the claim on its receipt. An undo is named `<tool>.undo`. */
   interceptToolCall?(name: string, call: () => unknown): unknown;
   /** Receives a function that resolves once the worker's listeners have been called with all that is due. */
   onListenersStarted?(waitUntilIdle: () => Promise<void>): void;
+  /** What each run has to itself, although the runs of a tenant would share it. */
+  keptPerRun?: readonly SharedData[];
   clock?: Clock;
   /** When this aborts, the worker abandons its operations and writes nothing more to the store. */
   crashed?: AbortSignal;
@@ -48,6 +58,10 @@ export function callToolFunction(
   call: () => unknown,
 ): unknown {
   return overrides?.interceptToolCall ? overrides.interceptToolCall(name, call) : call();
+}
+
+export function isKeptPerRun({ overrides }: { overrides?: WorkerOverrides }, data: SharedData): boolean {
+  return overrides?.keptPerRun?.includes(data) ?? false;
 }
 
 /** Rejects when the worker crashes, because work that uses the store then never ends. */

@@ -2,6 +2,8 @@
 
 export type { Recording } from '../protocol/recording.js';
 export type { CrashOptions } from './crash-points.js';
+export type { Score, Scorer, ScorerArguments, Trajectory } from './eval/scorer-types.js';
+export { exactMatch, rubric, toolsCalled } from './eval/scorers.js';
 export { type RehearsalReport, type RehearseOptions, rehearse } from './rehearsal/rehearse.js';
 export type { ToolReplacement } from './replace-tools.js';
 export {

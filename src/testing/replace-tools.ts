@@ -18,20 +18,19 @@ export interface ToolReplacement {
 
 export type ToolReplacements = Readonly<Record<string, ToolReplacement | ToolReplacement['run']>>;
 
-const SUBJECT = 'testEnvironment, tools';
-
-/** Checks the replacements against the project, and returns them by name. */
+/** Checks the replacements against the project, and returns them by name. `owner` names them in errors. */
 export async function resolveReplacements(
   given: ToolReplacements,
   projectTools: ProjectTools,
   folder: string,
+  owner = 'testEnvironment, tools',
 ): Promise<Map<string, ToolReplacement>> {
-  await projectTools.addListedTools(SUBJECT, Object.keys(given), folder);
+  await projectTools.addListedTools(owner, Object.keys(given), folder);
   const replacements = new Map<string, ToolReplacement>();
   for (const [name, value] of Object.entries(given)) {
-    const tools = projectTools.require(SUBJECT, name);
+    const tools = projectTools.require(owner, name);
     const replacement = typeof value === 'function' ? { run: value } : value;
-    const subject = `${SUBJECT}.${name}`;
+    const subject = `${owner}.${name}`;
     checkOptions(subject, replacement, { run: is.runFunction }, { reconcile: is.function, undo: is.function });
     for (const field of ['reconcile', 'undo'] as const) {
       if (replacement[field] && !tools.some((tool) => tool[field]))

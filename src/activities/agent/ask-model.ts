@@ -14,7 +14,7 @@ import type { TurnRequest } from '../../protocol/operations.js';
 import { hashKey } from '../../security/hash.js';
 import type { RecordedReply, TranscriptNode } from '../../store/transcripts.js';
 import { observeCost, observeModel, observeWarning } from '../../telemetry/observe-calls.js';
-import type { OperationContext } from '../operation-context.js';
+import { type OperationContext, refuseOperation } from '../operation-context.js';
 import type { ClaimedWork } from '../receipts/claim-runner.js';
 import { type ReceiptOptions, withReceipt } from '../receipts/with-receipt.js';
 import { createCallContext } from '../user-code/create-call-context.js';
@@ -121,8 +121,10 @@ async function makeModelCall(call: ModelCall, claimed: ClaimedWork, meter: Reque
   const prompt = await call.buildPrompt(context);
   const editedMessages = await runBeforeModelCallHook(call, claimed, prompt.messages);
 
-  await requireRateSlot(context, call.rateLimits, call.turn.agent.role);
   const model = formatModelName(llm);
+  const refusal = await context.worker.overrides?.refuseModelCall?.(model, context.call.run.id);
+  if (refusal !== undefined) refuseOperation(refusal);
+  await requireRateSlot(context, call.rateLimits, call.turn.agent.role);
   await meter.reserve(model);
   const messages = editedMessages ?? prompt.messages;
   const settings = digestSettings(call.resolved, prompt);

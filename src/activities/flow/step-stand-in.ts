@@ -16,6 +16,7 @@ export async function applyStandIn(
   const answering = worker.overrides.answerOnceStep(
     { source: call.source, tool: request.step, effect: 'once', isStep: true, args },
     signal,
+    call.run.id,
   );
   // The function awaits the answer itself, so that a recorded error is routed like one that it threw.
   answering.catch(() => {});

@@ -5,6 +5,7 @@ import type { MemoryEntry } from '../../protocol/memory-entries.js';
 import { getPartitions, type MemoryPartitions } from '../../store/memory/partitions.js';
 import type { ResolvedAgent } from '../agent/resolve-agent.js';
 import type { OperationContext } from '../operation-context.js';
+import { isKeptPerRun } from '../worker-overrides.js';
 
 /** An agent's memory and knowledge options, merged from the deployed agent, crew and project. */
 export interface MemoryConfig {
@@ -33,7 +34,7 @@ export function resolveMemoryConfig(
     memory,
     knowledge: mergeKnowledge(crew?.knowledge, agent.knowledge),
     embedder: embedder && overrides?.replaceEmbedder ? overrides.replaceEmbedder(embedder) : embedder,
-    partitions: getPartitions(tenant, namespace, agent.name),
+    partitions: getPartitions(tenant, isKeptPerRun(worker, 'memory') ? `${id}/${namespace}` : namespace, agent.name),
     origin: {
       tenant,
       namespace,

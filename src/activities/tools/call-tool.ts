@@ -204,7 +204,7 @@ async function runUnderReceipt(context: OperationContext, toolCall: AuthorizedTo
     const toolContext =
       contextTaint.length > 0 ? watchFields(fields, (field) => field === 'context' && reads.add(contextTaint)) : fields;
     const call = { source: context.call.source, tool: name, effect: location.effect, args: args.json };
-    const standIn = context.worker.overrides?.findToolStandIn?.(call);
+    const standIn = context.worker.overrides?.findToolStandIn?.(call, context.call.run.id);
     const runTool = (): unknown =>
       callToolFunction(context, name, () => (standIn ? standIn(signal) : tool.run(parsedArgs, toolContext)));
     const confirm = (): Promise<void> => claimed.confirmLease().then(() => signal.throwIfAborted());

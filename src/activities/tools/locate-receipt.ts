@@ -15,6 +15,7 @@ import { formatBusinessKey, formatUndoKey } from '../../store/receipt-keys.js';
 import type { ReceiptState } from '../../store/receipt-types.js';
 import { type OperationContext, refuseOperation } from '../operation-context.js';
 import { mayHaveActed } from '../outcomes/classify-outcome.js';
+import { isKeptPerRun } from '../worker-overrides.js';
 import { type PreparedToolCall, pickStricterEffect } from './prepare-tool-call.js';
 
 export interface ReceiptLocation {
@@ -42,6 +43,8 @@ export async function locateReceipt(context: OperationContext, toolCall: Prepare
   const effectKey = request.visit ? `${request.visit}/effect/${argumentsDigest}` : call.key;
   const readKey = `${call.key}/${argumentsDigest}`;
 
+  const keyOwner = isKeptPerRun(context.worker, 'businessKeys') ? call.run.id : call.run.tenant;
+
   const findAt = async (key: string, businessKey?: string): Promise<ReceiptLocation> => {
     const receipt = await store.receipts.find<StoredValue>(key);
     const startedAs = receipt && mayHaveActed(receipt) ? receipt.effect?.effect : undefined;
@@ -50,8 +53,7 @@ export async function locateReceipt(context: OperationContext, toolCall: Prepare
   };
   const findAsEffect = async (businessKey: string | undefined): Promise<ReceiptLocation> => {
     for (let generation = 1; ; generation++) {
-      const key =
-        businessKey === undefined ? effectKey : formatBusinessKey(call.run.tenant, name, businessKey, generation);
+      const key = businessKey === undefined ? effectKey : formatBusinessKey(keyOwner, name, businessKey, generation);
       const location = await findAt(key, businessKey);
       if (!(await isFreedByUndo(context, location))) return location;
     }

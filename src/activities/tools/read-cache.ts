@@ -5,6 +5,7 @@ import { toMs } from '../../define/options/duration.js';
 import type { Tool } from '../../define/tool.js';
 import type { StoredValue } from '../../protocol/stored-value.js';
 import type { OperationContext } from '../operation-context.js';
+import { isKeptPerRun } from '../worker-overrides.js';
 import type { ReceiptLocation } from './locate-receipt.js';
 
 export interface ReadCacheEntry {
@@ -15,7 +16,7 @@ export interface ReadCacheEntry {
 
 /** Returns nothing if the call's result is not to be cached. */
 export async function openReadCache(
-  { store, call, project }: OperationContext,
+  { store, call, project, worker }: OperationContext,
   tool: Tool,
   { effect, argumentsDigest }: ReceiptLocation,
 ): Promise<ReadCacheEntry | undefined> {
@@ -24,7 +25,7 @@ export async function openReadCache(
   const indexAmongNamesakes = listProjectTools(project.catalogue)
     .filter(({ name }) => name === tool.name)
     .indexOf(tool);
-  const scope = tool.cache === true ? call.run.key : [call.run.tenant];
+  const scope = tool.cache === true || isKeptPerRun(worker, 'cache') ? call.run.key : [call.run.tenant];
   const recordName = JSON.stringify([scope, argumentsDigest, indexAmongNamesakes]);
   const cached = await store.records.get('cache', recordName);
   const isFresh = cached && (typeof tool.cache !== 'string' || store.clock.now() - cached.at < toMs(tool.cache));

@@ -84,6 +84,36 @@ export const DEVELOP_COMMANDS: CommandSpec[] = [
     load: () => import('../commands/rehearse-command.js'),
   },
   {
+    usage: 'eval [name]',
+    summary: 'Run a flow, crew or agent over a set of cases, and score it.',
+    detail:
+      'Models are paid, and read tools run. Effects are stubbed. After an interruption, the same command goes on where ' +
+      'it stopped. The exit code is 1 if a score is below its threshold or worse than the baseline, or if any is missing.',
+    options: [
+      createOption('--cases <file>', 'CSV, JSON Lines, a recording, or a folder of recordings').makeOptionMandatory(),
+      createOption('--scorers <file>', 'a module that exports "scorers"; default: exact match with "expected"'),
+      createIntegerOption('-n, --iterations <count>', 'runs of each case', 1, 100).default(1),
+      createRepeatableOption('--threshold <[scorer=]score>', 'fail if a mean score is below this, from 0 to 1'),
+      createOption('--baseline <file>', 'compare with this baseline'),
+      createOption('--save-baseline <file>', 'save the scores as a baseline'),
+      createRepeatableOption('--out <file>', 'write a report: .html, .json, or .xml for JUnit'),
+      createOption('--budget <dollars>', 'the most to spend, judges included (default: 5)'),
+      modelOption,
+      createOption('--judge <model>', 'the model that applies rubrics'),
+      createIntegerOption('--concurrency <count>', 'runs at work at a time', 1, 100).default(5),
+      createOption('--timeout <duration>', 'the longest that a run or a scorer may take').default('10m'),
+      createOption('--real-effects', 'really call the tools with an effect, except those that need approval'),
+      createOption('--restart', 'discard an unfinished eval instead of going on with it'),
+      assignOption,
+    ],
+    examples: [
+      'eval triage --cases evals/cases.csv --threshold 0.8',
+      'eval triage --cases evals/cases.csv --scorers evals/scorers.ts -n 3 --baseline evals/baseline.json --out report.html',
+    ],
+    handlesInterruption: true,
+    load: () => import('../commands/eval-command.js'),
+  },
+  {
     usage: 'test [name]',
     summary: 'Run a crew several times, and have a model score it.',
     detail: 'These are real runs: models are paid and tools have their effects.',

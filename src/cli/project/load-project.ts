@@ -53,17 +53,22 @@ export async function loadProject({ folder, config, python }: ProjectLocation): 
     const message = `There is no evercrew.config.ts in ${folder}. Make a project with "evercrew init", or point --project at one, or at a CrewAI project (crew.jsonc, or agents.yaml and tasks.yaml). For a Python program, add --python.`;
     throw new EvercrewError('no_project', message);
   }
+  const loaded = await importUserModule(config, { default: true });
+  if (isRecord(loaded) && loaded.kind === 'project') return loaded as unknown as Project;
+  throw new EvercrewError('no_project', `${config} must end with "export default project({ flows, crews })".`);
+}
+
+/** `path` is absolute. */
+export async function importUserModule(path: string, options?: { default: true }): Promise<unknown> {
   const { createJiti } = await import('jiti');
-  const alias = buildFallbackAliases(createJiti(config));
-  const { jiti, warning } = createLoader((tsconfigPaths) => createJiti(config, { alias, tsconfigPaths }));
-  const loaded = await jiti.import(config, { default: true }).catch((cause: unknown) => {
+  const alias = buildFallbackAliases(createJiti(path));
+  const { jiti, warning } = createLoader((tsconfigPaths) => createJiti(path, { alias, tsconfigPaths }));
+  return jiti.import(path, options).catch((cause: unknown) => {
     if (isRecord(cause) && cause.code === 'bad_definition') throw cause;
-    throw new EvercrewError('project_load_failed', `Cannot load ${config}: ${describeThrown(cause)}${warning}`, {
+    throw new EvercrewError('project_load_failed', `Cannot load ${path}: ${describeThrown(cause)}${warning}`, {
       cause,
     });
   });
-  if (isRecord(loaded) && loaded.kind === 'project') return loaded as unknown as Project;
-  throw new EvercrewError('no_project', `${config} must end with "export default project({ flows, crews })".`);
 }
 
 /** Lets a config file that has no node_modules of its own import this package and this package's copy of zod. */

@@ -49,6 +49,17 @@ export class Output {
     this.#midLine = true;
   }
 
+  /** Whether stderr is a terminal that can redraw a line. */
+  get canRedraw(): boolean {
+    return process.stderr.isTTY && process.env.TERM !== 'dumb';
+  }
+
+  /** Replaces the current line of stderr, and leaves it open. With no parts, it only erases the line. */
+  redrawLine(...parts: TextPart[]): void {
+    this.#writeStderr(`\r\x1b[2K${renderParts(parts, process.stderr)}`);
+    this.#midLine = parts.length > 0;
+  }
+
   get midLine(): boolean {
     return this.#midLine;
   }
