@@ -1,6 +1,6 @@
 // Tests copy this into a folder of its own as `evercrew.config.ts`. Models and real tools log their calls to a file.
 import { appendFileSync, existsSync } from 'node:fs';
-import { agent, crew, flow, project, task, tool } from 'evercrew';
+import { agent, crew, file, flow, or, project, task, tool } from 'evercrew';
 import { scriptedModel } from 'evercrew/testing';
 import { z } from 'zod';
 
@@ -105,7 +105,7 @@ const chat = flow({
 })
   .start('open', { run: () => {} })
   .receive('message', {
-    on: ['open', 'more'],
+    on: or('open', 'more'),
     maxAttempts: 5,
     schema: z.string(),
     expiresIn: '2d',
@@ -126,16 +126,21 @@ const forgetful = agent({
   memory: true,
   llm: scriptedModel(({ prompt }) => (prompt.includes('Answered:') ? 'I remember the tides' : 'new to the tides')),
 });
-const poller = flow({ name: 'poller', labels: ['again'] })
-  .start('look', { on: 'again', maxAttempts: 'unlimited', run: () => {} })
+const poller = flow({ name: 'poller', labels: ['again', 'stop'] })
+  .start('begin', { run: () => {} })
+  .listen('look', { on: or('begin', 'again'), maxAttempts: 'unlimited', run: () => {} })
   .sleep('rest', { on: 'look', for: '1h' })
   .router('loop', { on: 'rest', emit: ['again', 'stop'], run: () => 'again' })
   .end('stopped', { on: 'stop' });
 
+const reader = flow({ name: 'reader', input: z.object({ letter: file() }) })
+  .start('read', { run: async ({ input, readFile, run }) => `${run.tenant}: ${await readFile(input.letter)}` })
+  .end('done', { on: 'read', output: ({ payload }) => payload });
+
 // A reply of the judge or the sorter costs a few cents.
 const price = { input: 0, output: 10_000 };
 export default project({
-  flows: [complaint, chat, poller],
+  flows: [complaint, chat, poller, reader],
   crews: [triage],
   agents: [forgetful],
   prices: { 'scripted/sorter': price, 'scripted/judge': price },

@@ -105,7 +105,8 @@ async function writeFiles(
   if (saveBaseline === undefined) return;
   // A baseline that replaced itself after a fall would let the same code pass at the next try.
   const hidesFall = baseline !== undefined && resolve(baseline) === resolve(saveBaseline);
-  const isUnfit = !isComplete(report) || report.failures.some(({ code }) => code === 'no_output' || (code === 'worse' && hidesFall));
+  const isUnfit =
+    !isComplete(report) || report.failures.some(({ code }) => code === 'no_output' || (code === 'worse' && hidesFall));
   if (isUnfit) output.printWarning(`The eval has failed, so ${saveBaseline} is not written.`);
   else await write(saveBaseline, formatBaseline(toBaseline(report)));
 }

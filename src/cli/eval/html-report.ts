@@ -11,6 +11,7 @@ import {
   COMPARISON_COLUMNS,
   describeTotals,
   describeUnmatched,
+  describeVerdict,
   escapeText,
   explainCase,
   findVisibleChange,
@@ -43,7 +44,7 @@ ${renderText('title', `Eval of ${name}`)}
 </head>
 <body>
 <main>
-<h1>Eval of ${escapeText(name)} ${renderText('span', passed ? 'Passed' : 'Failed', passed ? 'pill good' : 'pill bad')}</h1>
+<h1>Eval of ${escapeText(name)} ${renderText('span', describeVerdict(report), passed ? 'pill good' : 'pill bad')}</h1>
 ${renderText('p', describeTotals(report).join(' · '), 'muted')}
 ${passed ? '' : `<ul class="failures">${failures.map(({ message }) => renderText('li', truncate(message, 1000))).join('')}</ul>`}
 <h2>Scores</h2>

@@ -26,7 +26,10 @@ export async function loadScorers(path: string | undefined, cases: EvalCase[]): 
   const { scorers, tools } = (await importUserModule(resolve(path))) as Partial<ScorersModule>;
   if (scorers === undefined ? tools === undefined : !isRecord(scorers) || Object.keys(scorers).length === 0)
     throw createUsageError(`${path} must export its scorers, as in "export const scorers = { exact: exactMatch() }".`);
-  const schemas = { scorers: z.record(is.name as z.ZodType<string>, is.function), tools: z.record(z.string(), z.unknown()) };
+  const schemas = {
+    scorers: z.record(is.name as z.ZodType<string>, is.function),
+    tools: z.record(z.string(), z.unknown()),
+  };
   checkOptions(path, { scorers, tools }, {}, schemas);
   return { scorers: scorers ?? defaults, tools };
 }

@@ -89,7 +89,7 @@ async function readRowCases(path: string, project: Project, entry: CatalogueEntr
   const unknownFields = new Set<string>();
   const cases = rows.map((row, index): LocatedCase => {
     const where = `Case ${index + 1} of ${path}`;
-    const { given, id, expected, replies } = splitRow(row, fields);
+    const { given, id, expected, replies } = splitRow(where, row, fields);
     for (const field of Object.keys(given)) if (fields.length > 0 && !fields.includes(field)) unknownFields.add(field);
     const input = { ...getLoadedCrewDetails(entry).defaults, ...coerceCells(where, given, schema) };
     if (typeof id === 'object' && id !== null) throw createCasesError(`${where}: "id" must be text or a number.`);
@@ -112,10 +112,17 @@ async function readRowCases(path: string, project: Project, entry: CatalogueEntr
 
 /** The definition's own input fields win over the names that a case uses, unless the row has its input under `input`. */
 function splitRow(
+  where: string,
   row: JsonObject,
   fields: string[],
 ): { given: JsonObject; id?: Json; expected?: Json; replies?: Json } {
-  if (isRecord(row.input) && !fields.includes('input')) return { ...row, given: row.input as JsonObject };
+  if (isRecord(row.input) && !fields.includes('input')) {
+    const unknown = Object.keys(row).filter((name) => name !== 'input' && !CASE_FIELDS.includes(name));
+    if (unknown.length === 0) return { ...row, given: row.input as JsonObject };
+    throw createCasesError(
+      `${where} has ${quoteNames(unknown)} beside its "input". A case may have ${quoteNames(CASE_FIELDS)}.`,
+    );
+  }
   const isCaseField = ([name]: [string, Json]): boolean => CASE_FIELDS.includes(name) && !fields.includes(name);
   const entries = Object.entries(row);
   return {

@@ -47,6 +47,12 @@ export function listComparisonCells(name: string, comparison: NonNullable<Scorer
   return [name, formatNumber(cases), ...means, formatChange(change), formatInterval(interval, formatChange)];
 }
 
+/** An eval that is held to nothing has not passed anything. */
+export function describeVerdict({ passed, unmatched, scorers }: EvalReport): string {
+  if (!passed) return 'Failed';
+  return unmatched || scorers.some(({ threshold }) => threshold !== undefined) ? 'Passed' : 'Scored';
+}
+
 export function describeTotals({ cases, runs, spend, model, effects }: EvalReport): string[] {
   const total = runs.completed + runs.failed + runs.skipped;
   const ended = [

@@ -9,6 +9,7 @@ import {
   COMPARISON_COLUMNS,
   describeTotals,
   describeUnmatched,
+  describeVerdict,
   explainCase,
   findVisibleChange,
   formatChange,
@@ -42,7 +43,7 @@ export function printReport(output: Output, report: EvalReport): void {
   for (const line of describeUnmatched(report, MAX_NAMES_SHOWN)) output.print({ yellow: toLine(line, 1000) });
   output.print();
   output.print(
-    report.passed ? { green: 'Passed' } : { red: 'Failed' },
+    { [report.passed ? 'green' : 'red']: describeVerdict(report) },
     `: ${toLine(describeTotals(report).join(', '), 500)}`,
   );
   for (const { message } of failures) output.print(`  ${toLine(message, 500)}`);
@@ -52,16 +53,13 @@ function printCases(output: Output, report: EvalReport): void {
   const names = report.scorers.map(({ name }) => name);
   const hidden = report.cases.length - MAX_CASES_SHOWN;
   const shown = hidden > 0 ? sortWorstFirst(report).slice(0, MAX_CASES_SHOWN) : report.cases;
-  const rows = shown.map((each) => [
+  const notes = shown.map((each) => toLine(explainCase(each, names), 70));
+  const rows = shown.map((each, index) => [
     toLine(each.label, 40),
     ...names.map((name) => formatCell(each, name)),
-    { dim: toLine(explainCase(each, names), 70) },
+    { dim: notes[index] },
   ]);
-  printTable(
-    output,
-    toHeader(['Case', ...names, rows.some((row) => (row.at(-1) as { dim: string }).dim) ? 'Note' : '']),
-    rows,
-  );
+  printTable(output, toHeader(['Case', ...names, notes.some(Boolean) ? 'Note' : '']), rows);
   if (hidden > 0)
     output.print({ dim: `… and ${formatCount(hidden, 'case')} that did no worse. --out writes them all.` });
 }
