@@ -84,7 +84,7 @@ const complaint = flow({
     },
   })
   .action('tell', { on: 'price', tool: notify, args: ({ input }) => ({ text: input.order }) })
-  .sleep('cool', { on: 'tell', for: process.env.COOL_FOR ?? '3d' })
+  .sleep('cool', { on: 'tell', for: '3d' })
   .action('pay', {
     on: 'cool',
     tool: refund,

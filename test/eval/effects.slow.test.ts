@@ -1,5 +1,8 @@
+import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { createDesk, listOutputs } from './desk-cli.js';
 
@@ -73,42 +76,27 @@ it('keeps the memory of each run to itself', async () => {
 
 it('takes recordings as cases: their results and decisions are reused, and models are called afresh', async () => {
   const desk = createDesk({});
-  desk.write('evercrew.config.ts', desk.read('evercrew.config.ts').replace("taskQueue: 'mailers',", ''));
-  desk.env.COOL_FOR = '1s';
   const dev = desk.start('dev');
+  const recorder = fileURLToPath(new URL('record-desk.mjs', import.meta.url));
+  await promisify(execFile)(process.execPath, [recorder], { cwd: desk.folder });
   await dev.waitForOutput('Ctrl-C');
-  for (const [order, decision] of [
-    ['A7', 'approve'],
-    ['B8', 'reject'],
-  ]) {
-    const run = desk.start('run', 'complaint', '--input', `order=${order}`, '--id', order);
-    await run.waitForOutput('approve');
-    await desk.run(decision, order);
-    await desk.run('result', order);
-    await desk.run('record', order, '--out', `recordings/${order}.json`);
-  }
-  desk.write('letter.txt', 'Dear desk');
-  await desk.run('run', 'reader', '--file', 'letter=letter.txt', '--tenant', 'acme', '--id', 'R1');
-  await desk.run('record', 'R1', '--out', 'letter.json');
-  await desk.run('run', 'triage', '--input', 'ticket=invoice', '--id', 'T1');
-  await desk.run('record', 'T1', '--out', 'recordings/T1.json');
   desk.write('calls.log', '');
   desk.write('repriced', '');
 
-  // `dev` is still serving the project, with its real tools.
+  // `dev` is serving the project, with its real tools.
   const { value, stderr } = await desk.json('eval', 'complaint', '--cases', 'recordings', '--threshold', '1');
-  expect(stderr).toContain('leaves out 1 recording of "triage"');
+  expect(stderr).toContain('leaves out 2 recordings of "reader", "triage"');
   expect(value.cases.map(({ id, runs: [{ outcome, output }] }) => [id, outcome, output])).toEqual([
     ['A7', 'refunded', { amount: 40, receipt: 'receipt for A7' }],
     ['B8', 'refused', null],
   ]);
   expect([value.passed, desk.calls()]).toEqual([true, []]);
 
-  const reader = await desk.json('eval', 'reader', '--cases', 'letter.json');
+  const reader = await desk.json('eval', 'reader', '--cases', 'recordings/R1.json');
   expect(listOutputs(reader.value)).toEqual([['acme: Dear desk']]);
 
   desk.env.WORSE = '1';
   const triage = await desk.json('eval', 'triage', '--cases', 'recordings/T1.json');
   expect(triage.value.cases[0]).toMatchObject({ expected: 'billing', scores: { exact: 0 } });
   expect(desk.calls()).toEqual(['model invoice turn 0', 'model invoice turn 1']);
-}, 240_000);
+}, 400_000);

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, expect, it } from 'vitest';
+import { afterAll, expect, it, vi } from 'vitest';
 import { z } from 'zod';
 import { readCases } from '../../dist/cli/eval/read-cases.js';
 import { flow, project } from '../../dist/index.js';
@@ -10,6 +10,8 @@ import { claimEvalFolder } from '../../dist/testing/eval/eval-folder.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'evercrew-eval-'));
 afterAll(() => rmSync(folder, { recursive: true }));
+
+const warn = vi.fn();
 
 function save(name: string, text: string) {
   writeFileSync(join(folder, name), text);
@@ -21,7 +23,7 @@ function read(name: string, text: string, shape: z.ZodRawShape = { item: z.strin
     .start('go', { run: () => {} })
     .end('done', { on: 'go' });
   const shop = project({ flows: [order] });
-  return readCases(save(name, text), shop, shop.catalogue.get('order')!, () => {});
+  return readCases(save(name, text), shop, shop.catalogue.get('order')!, warn);
 }
 
 it('reads the same cases from a spreadsheet and from JSON Lines', async () => {
@@ -32,6 +34,11 @@ it('reads the same cases from a spreadsheet and from JSON Lines', async () => {
   ]);
   const lines = '{"id":"first","input":{"count":2,"item":"chair"},"expected":"yes"}\n{"item":"desk"}';
   expect(await read('a.jsonl', lines)).toEqual(cases);
+});
+
+it('warns of a line of totals, and of a column that is no input', async () => {
+  await read('a.csv', 'id,item,count,expect\na,chair,2,yes\nTotal,,2,');
+  expect(warn.mock.calls.join()).toMatch(/empty input in case 2.*names no input "expect"/);
 });
 
 it('leaves "id" to a flow that has such an input', async () => {

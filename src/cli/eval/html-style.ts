@@ -25,7 +25,7 @@ td:last-child { width: 34%; min-width: 220px }
 svg { display: block; width: 100%; height: 16px; overflow: visible }
 line { stroke: currentColor; stroke-linecap: round } circle { fill: currentColor }
 .track { color: var(--line); stroke-width: 2 } .range { stroke-width: 8; opacity: .35 } .mark { color: var(--muted); stroke-width: 2 } .accent { color: var(--accent) }
-.row { display: grid; grid-template-columns: minmax(170px, 2fr) repeat(var(--scorers), 112px) minmax(170px, 3fr); gap: 12px; padding: 10px 16px }
+.row { display: grid; grid-template-columns: minmax(170px, 3fr) repeat(var(--scorers), 112px) minmax(170px, 3fr); gap: 12px; padding: 10px 16px }
 .row > * { overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
 .head, details { min-width: calc(384px + var(--scorers) * 124px) }
 details { border-top: 1px solid var(--line) }

@@ -103,6 +103,11 @@ async function readRowCases(path: string, project: Project, entry: CatalogueEntr
       replies: parseReplies(where, replies, project),
     };
   });
+  const gaps = cases.flatMap(({ input }, index) => (Object.values(input as JsonObject).includes('') ? index + 1 : []));
+  if (gaps.length > 0) {
+    const which = `case${gaps.length > 1 ? 's' : ''} ${truncate(gaps.join(', '), 80)}`;
+    warn(`${path} has an empty input in ${which}. Every line is a case, totals and notes too.`);
+  }
   if (unknownFields.size > 0) {
     const known = `It names ${quoteNames(fields)}, and a case may also have ${quoteNames(CASE_FIELDS)}.`;
     warn(`"${entry.plan.name}" names no input ${quoteNames(unknownFields)}. ${known}`);

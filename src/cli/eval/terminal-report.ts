@@ -3,7 +3,7 @@ import type { CaseReport } from '../../testing/eval/eval-report.js';
 import type { EvalReport } from '../../testing/eval/find-failures.js';
 import { formatCount, truncate } from '../../text.js';
 import { escapeHidden } from '../terminal/safe-text.js';
-import type { Output, TextPart } from '../terminal/terminal-output.js';
+import { type Output, type TextPart, toPlainText } from '../terminal/terminal-output.js';
 import { printTable } from '../views/format-values.js';
 import {
   COMPARISON_COLUMNS,
@@ -22,6 +22,8 @@ import {
 
 const MAX_CASES_SHOWN = 40;
 const MAX_NAMES_SHOWN = 10;
+const MIN_NOTE_WIDTH = 20;
+const PIPE_WIDTH = 160;
 const VERDICT_STYLES = { better: 'green', worse: 'red', same: 'dim', unclear: 'yellow' } as const;
 
 const toLine = (text: string, length: number): string => truncate(escapeHidden(text.replace(/\r?\n/g, ' ')), length);
@@ -53,13 +55,18 @@ function printCases(output: Output, report: EvalReport): void {
   const names = report.scorers.map(({ name }) => name);
   const hidden = report.cases.length - MAX_CASES_SHOWN;
   const shown = hidden > 0 ? sortWorstFirst(report).slice(0, MAX_CASES_SHOWN) : report.cases;
-  const notes = shown.map((each) => toLine(explainCase(each, names), 70));
-  const rows = shown.map((each, index) => [
-    toLine(each.label, 40),
-    ...names.map((name) => formatCell(each, name)),
-    { dim: notes[index] },
-  ]);
-  printTable(output, toHeader(['Case', ...names, notes.some(Boolean) ? 'Note' : '']), rows);
+  const header = toHeader(['Case', ...names]);
+  const rows = shown.map((each) => [toLine(each.label, 40), ...names.map((name) => formatCell(each, name))]);
+  const usedWidth = header
+    .map((title, column) => Math.max(title.length, ...rows.map((row) => toPlainText(row[column] ?? '').length)))
+    .reduce((sum, width) => sum + width + 2, 0);
+  const noteWidth = Math.max(MIN_NOTE_WIDTH, (process.stdout.columns || PIPE_WIDTH) - usedWidth);
+  const notes = shown.map((each) => toLine(explainCase(each, names), noteWidth));
+  printTable(
+    output,
+    [...header, notes.some(Boolean) ? 'NOTE' : ''],
+    rows.map((row, index) => [...row, { dim: notes[index] }]),
+  );
   if (hidden > 0)
     output.print({ dim: `… and ${formatCount(hidden, 'case')} that did no worse. --out writes them all.` });
 }
