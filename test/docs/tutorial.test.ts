@@ -51,7 +51,8 @@ async function run(script: string, expected?: string): Promise<void> {
       return command.output;
     };
     // A person is slower than a worker, and sees the status that a run has come to.
-    if (line.includes('evercrew status')) await vi.waitFor(async () => expectLines((output = await runLine()), expected), WAIT);
+    if (line.includes('evercrew status'))
+      await vi.waitFor(async () => expectLines((output = await runLine()), expected), WAIT);
     else output += await runLine();
   }
   expectLines(output, expected);

@@ -26,7 +26,12 @@ async function expectWorkingProject(folder: string): Promise<void> {
   const tested = await runCommand(folder, 'npm', 'test');
   expect(tested.stdout).toMatch(/pass [12]\n/);
   const checked = await runCommand(folder, 'npm', 'run', 'typecheck');
-  expect([started, tested, checked].flatMap(({ warnings }) => warnings)).toEqual([]);
+  // After a change to a template's prompts, make a run of a new project and write it back with "evercrew record".
+  const rehearsed = await runCommand(folder, 'npm', 'run', 'rehearse', '--', '--offline');
+  expect(rehearsed.stdout).toContain('3 reused, 0 paid');
+  const evaluated = await runCommand(folder, 'npm', 'run', 'eval');
+  expect(evaluated.stdout).toContain('Passed: 3 cases');
+  expect([started, tested, checked, rehearsed, evaluated].flatMap(({ warnings }) => warnings)).toEqual([]);
 }
 
 function expectOneCopyOfEach(folder: string): void {

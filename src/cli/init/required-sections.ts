@@ -7,6 +7,8 @@ export const PROJECT_SCRIPTS = {
   start: 'evercrew run',
   dev: 'evercrew dev',
   test: 'jiti test/project.test.ts',
+  rehearse: 'evercrew rehearse recordings',
+  eval: 'evercrew eval briefing --cases evals/cases.csv --scorers evals/scorers.ts --threshold 0.6',
   typecheck: 'tsc',
 };
 
