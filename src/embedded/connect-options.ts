@@ -26,9 +26,9 @@ export interface ConnectOptions extends ConnectionOverrides, EncryptionOptions {
   model?: string;
   /** Receives a message when a call is slow or a run is blocked. Without it, `logger` does. Default: writes a line to stderr. */
   onProgress?: (message: string) => void;
-  /** Temporal's client interceptors, which see the workflow and schedule calls of this client. */
+  /** Temporal's client interceptors. They see every workflow and schedule call, including Evercrew's own queries and reads. */
   interceptors?: ClientInterceptors;
-  /** A Temporal logger for this client's progress messages, and for the worker that it starts. */
+  /** A Temporal logger. It gets this client's progress messages as warnings, and is the default of `worker.logger`. */
   logger?: Logger;
   /** Options for the worker that the client starts for `project`. A client that starts no worker ignores them. */
   worker?: Pick<
