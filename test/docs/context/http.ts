@@ -1,3 +1,0 @@
-import { createApproverKey } from 'evercrew/client';
-
-export const serverKey = createApproverKey().publicKey;
