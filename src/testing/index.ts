@@ -4,7 +4,8 @@ export type { Recording } from '../protocol/recording.js';
 export type { CrashOptions } from './crash-points.js';
 export type { Score, Scorer, ScorerArguments, Trajectory } from './eval/scorer-types.js';
 export { exactMatch, rubric, toolsCalled } from './eval/scorers.js';
-export { type RehearsalReport, type RehearseOptions, rehearse } from './rehearsal/rehearse.js';
+export { rehearse, testEnvironment } from './load-on-use.js';
+export type { RehearsalReport, RehearseOptions } from './rehearsal/rehearse.js';
 export type { ToolReplacement } from './replace-tools.js';
 export {
   type Script,
@@ -15,4 +16,4 @@ export {
   scriptedModel,
 } from './scripted-model.js';
 export type { AdvanceOptions, TestClock } from './test-clock.js';
-export { type TestEnvironment, type TestEnvironmentOptions, testEnvironment } from './test-environment.js';
+export type { TestEnvironment, TestEnvironmentOptions } from './test-environment.js';

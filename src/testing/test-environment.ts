@@ -79,14 +79,6 @@ const optionSchemas = {
   tools: z.record(z.string(), z.unknown()),
 };
 
-/** Starts a real Temporal server, an empty store, a worker for the project on a new task queue, and a client. */
-export async function testEnvironment(
-  project: Project,
-  options: TestEnvironmentOptions = {},
-): Promise<TestEnvironment> {
-  return (await openEnvironment(project, options)).environment;
-}
-
 /** What Evercrew's own commands add to a test environment. */
 export interface EnvironmentSettings {
   overrides?: WorkerOverrides;

@@ -2,10 +2,11 @@ import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { expect, it } from 'vitest';
 
-it('bundles evercrew/http without a worker, store, provider or native module', async () => {
+it('bundles evercrew/http and a scripted model without a worker, store, provider or native module', async () => {
   const { metafile, warnings } = await build({
     stdin: {
-      contents: "export * from 'evercrew/http'; export { connect } from 'evercrew/client';",
+      contents:
+        "export * from 'evercrew/http'; export * from 'evercrew/testing'; export { connect } from 'evercrew/client';",
       resolveDir: fileURLToPath(new URL('.', import.meta.url)),
     },
     bundle: true,
