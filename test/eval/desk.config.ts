@@ -134,7 +134,7 @@ const poller = flow({ name: 'poller', labels: ['again', 'stop'] })
   .end('stopped', { on: 'stop' });
 
 const reader = flow({ name: 'reader', input: z.object({ letter: file() }) })
-  .start('read', { run: async ({ input, readFile, run }) => `${run.tenant}: ${await readFile(input.letter)}` })
+  .start('read', { run: async ({ input, readFile, run }) => `${run.tenant}: ${String(await readFile(input.letter))}` })
   .end('done', { on: 'read', output: ({ payload }) => payload });
 
 // A reply of the judge or the sorter costs a few cents.

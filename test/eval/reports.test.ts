@@ -12,18 +12,18 @@ const spend = { usage: { inputTokens: 0, outputTokens: 0, modelCalls: 0 }, cost:
 /** `scores` has the runs of each case: a score of the scorer "s", or a whole run. */
 function report(
   scores: Record<string, unknown[]>,
-  { scorer = 's', expected = {}, ...settings }: Record<string, any> = {},
+  { scorer = 's', expected = {}, ...settings }: Record<string, unknown> = {},
 ) {
   const cases = Object.keys(scores).map((id) => ({
     id,
     label: id,
     input: { id },
-    expected: expected[id],
+    expected: Object(expected)[id],
     replies: {},
   }));
   const runs = Object.values(scores).map((list) =>
     list.map((run) =>
-      typeof run === 'object' && run ? run : { status: 'completed', scores: { [scorer]: { score: run } } },
+      typeof run === 'object' && run ? run : { status: 'completed', scores: { [scorer as string]: { score: run } } },
     ),
   );
   const defaults = { name: 'x', iterations: 1, effects: 'stubbed', scorers: [scorer], thresholds: new Map() };

@@ -22,7 +22,16 @@ export interface ScorerArguments<Input = unknown, Output = unknown, Expected = u
 }
 
 /** A number from 0 to 1, or a boolean, with a reason or without. `null` means that the scorer does not apply to the case. */
-export type Score = number | boolean | { score: number | boolean; reason?: string } | null;
+export type Score =
+  | number
+  | boolean
+  | {
+      /** From 0 to 1, or a boolean. */
+      score: number | boolean;
+      /** What reports show beside the score. */
+      reason?: string;
+    }
+  | null;
 
 /** Scores one run of `evercrew eval`. Higher is better. */
 export type Scorer<Input = unknown, Output = unknown, Expected = unknown> = (
