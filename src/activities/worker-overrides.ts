@@ -13,19 +13,21 @@ export type OfferedCall = Pick<RecordedCall, 'source' | 'tool' | 'effect' | 'isS
 export interface OfferedModelCall extends Pick<ModelRequest, 'messages' | 'tools'> {
   source: string;
   agent: string;
-  models: string[];
+  model: string;
+  /** The name of the model that would take over from `model`. */
+  fallback?: string;
   /** From `digestSettings`. */
   settings: string;
 }
 
 export interface WorkerOverrides {
   /** Has the last word on the model of every call. `selected` is the model that would be called otherwise. */
-  replaceModel?(selected: LlmOption | undefined): LlmOption | undefined;
+  replaceModel?(selected: LlmOption | undefined, caller?: { source: string; agent: string }): LlmOption | undefined;
   /** Returns the embedder to use instead, or nothing for a search by keywords alone. */
   replaceEmbedder?(selected: Embedder): Embedder | undefined;
   /** Returns the tool to use instead, or nothing to keep it. The plan has the original's policy either way. */
   replaceTool?(tool: Tool): Tool | undefined;
-  /** Returns a reply that spares the model a call. `models` names the selected model, and then the agent's fallback. */
+  /** Returns a reply that spares the model a call. It may throw a `ModelCallError` instead. */
   findModelReply?(call: OfferedModelCall, signal: AbortSignal): Promise<ModelReply | undefined>;
   /** Returns the function to call in place of the tool, or nothing to call the tool. */
   findToolStandIn?(call: OfferedCall): ((signal: AbortSignal) => Promise<unknown>) | undefined;

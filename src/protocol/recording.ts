@@ -5,6 +5,7 @@ import type { Failure, RunError } from './failure.js';
 import type { FileRef } from './file-refs.js';
 import type { BudgetPlan, Effect } from './policies.js';
 import type { PendingRequest } from './requests.js';
+import type { RunEvent } from './run-events.js';
 import type { RunState } from './run-types.js';
 import type { Spend } from './usage.js';
 
@@ -20,6 +21,8 @@ export interface RecordedModelCall {
   agent: string;
   /** The model that answered. */
   model: string;
+  /** If `model` is a fallback: the model that it stood in for, or an empty text if a function chose that one. */
+  fallbackFor?: string;
   /** A digest of the settings, the tool choice and the output schema. Absent if the run did not record it. */
   settings?: string;
   /** The index of the call whose messages and reply precede `messages`. Its `system` and `tools` hold here too. */
@@ -38,6 +41,13 @@ export interface RecordedModelCall {
   tokens: { inputTokens: number; outputTokens: number };
   /** In US dollars, if the model has a known price. */
   cost?: number;
+}
+
+/** A request that a provider refused for its length or its content, and so would refuse again. */
+export interface RecordedRefusal
+  extends Pick<RecordedModelCall, 'source' | 'agent' | 'model' | 'settings' | 'system' | 'tools' | 'messages'> {
+  /** Why it was refused. */
+  error: { code: 'model_context_full' | 'model_rejected'; message: string };
 }
 
 /** One call of a tool, of a tool's undo, or of a step that declared `effect: 'once'`. */
@@ -77,6 +87,8 @@ export interface RecordedMessage {
   name: string;
   /** How long the step had waited for it. */
   waitedMs: number;
+  /** The step's waits since its previous message that ended without one, and the time from the first to this wait. */
+  earlierWaits?: { count: number; durationMs: number };
   /** The message's data. */
   data?: Json;
 }
@@ -103,6 +115,8 @@ export interface RunRecords {
   path: string[];
   /** The model calls, in the order of their replies. */
   modelCalls: RecordedModelCall[];
+  /** The model requests that were refused. Absent if there were none. */
+  refusals?: RecordedRefusal[];
   /** The calls of tools, undos and `once` steps. */
   calls: RecordedCall[];
   /** What people were asked, and what they answered. */
@@ -147,4 +161,13 @@ export interface Recording extends RunRecords, RecordedOutcome, Spend {
   output: Json;
   /** The names of the fields that were redacted. */
   redacted?: string[];
+}
+
+/** What an event adds to the `path` of a recording. */
+export function describePathEntry({ type, source, payload }: RunEvent): string[] {
+  const label = 'label' in payload && payload.label !== undefined ? ` -> ${payload.label}` : '';
+  if (type === 'step.finished' || type === 'task.finished') return [source + label];
+  return /^(step\.(failed|exhausted|joinTimedOut)|task\.(failed|skipped))$/.test(type)
+    ? [`${source} (${type.split('.')[1]})${label}`]
+    : [];
 }

@@ -8,7 +8,7 @@ import type { Checkpoint, FlowState } from '../protocol/flow-position.js';
 import type { ItemRecord } from '../protocol/operations.js';
 import type { PreparedArguments, SchemaSignature } from '../protocol/prepared-arguments.js';
 import type { ProgramEntry } from '../protocol/program-log.js';
-import type { RecordedRecall } from '../protocol/recording.js';
+import type { RecordedRecall, RecordedRefusal } from '../protocol/recording.js';
 import type { PendingRequest, Settlement, StoredRequest } from '../protocol/requests.js';
 import type { Plan, RunWebhook, UntrustedSources } from '../protocol/run-types.js';
 import type { SegmentProgress } from '../protocol/segments.js';
@@ -120,6 +120,8 @@ export interface RecordKinds {
   sent: { attempt: number; request?: { model: string; inputTokens?: number } };
   /** Where a recording finds what an agent recalled. `receipt` is an idempotency key. Named by run key and receipt key. */
   recall: Omit<RecordedRecall, 'entries'> & { receipt: string };
+  /** A model request that was refused, for recordings. `request` is a transcript node. Named by run key and receipt key. */
+  refusal: Omit<RecordedRefusal, 'system' | 'tools' | 'messages'> & { request: string };
   /** An input file that the worker downloaded. Named by run key and URL. */
   download: Attachment;
 

@@ -36,6 +36,8 @@ export interface RecordedReply {
   /** The digest of the transcript node that holds the reply. */
   transcript: string;
   model: string;
+  /** If `model` is a fallback: the agent's first model, or an empty text if a function chooses that. */
+  fallbackFor?: string;
   finish: ModelReply['finish'];
   tokens: TokenCount;
   cost?: number;

@@ -137,12 +137,16 @@ export async function openEnvironment(
       {
         ...connectOptions,
         ...location,
-        ...(server && { namespace: 'default' }),
+        // The TEMPORAL_* variables describe another server, and an API key among them would turn TLS on.
+        ...(server && { namespace: 'default', tls: false }),
         project,
         clock: timers,
         onStarting: (id, starting) => clock?.noteStart(id, starting),
       },
-      { createWorker: (settings, given) => (worker = new TestWorker(settings, { ...given, overrides }, crashPoints)) },
+      {
+        createWorker: (settings, given) =>
+          (worker = new TestWorker(settings, { ...given, ...(server && { tls: false }), overrides }, crashPoints)),
+      },
     );
     clock = new EnvironmentClock(context, timers, async () => worker?.waitForListeners());
     await context.worker.start(priceScriptedModel(project, llm));

@@ -77,6 +77,27 @@ describe('redacting named fields', () => {
     );
   });
 
+  it('gives each of 4,000 values a placeholder that no other value has or is', () => {
+    const ids = Array.from({ length: 4000 }, (_, index) => (index % 2 ? 1000 + index : String(500_000 + index)));
+    const { input, output } = redact({ input: { ids }, output: ids.join(' ') }, ['ids']);
+    expect(new Set([...ids, ...input.ids].map(String)).size).toBe(8000);
+    expect(output).toBe(input.ids.join(' '));
+  });
+
+  it('gives a number and its text one placeholder, and keeps a date a date', () => {
+    expect(redact({ input: { born: [41, '41', '1984-02-03'] }, output: 'Is 41.' }, ['born'])).toMatchObject({
+      input: { born: [1001, '1001', '1970-01-03'] },
+      output: 'Is 1001.',
+    });
+  });
+
+  it('replaces the longest of the values that begin at one place', () => {
+    const input = { names: ['Marian', 'Marianne Lee', 'Ma'] };
+    expect(redact({ input, output: 'İ Marianne Lee, Marianne, Mar' }, ['names']).output).toBe(
+      'İ redacted-2, redacted-1ne, Mar',
+    );
+  });
+
   it('refuses a field that the run does not have, as that is likely a misspelling', () => {
     expect(() => redact({ input: { email: 'a@shop.test' } }, ['e-mail'])).toThrow('no field "e-mail"');
   });
@@ -93,6 +114,7 @@ describe('keys', () => {
     [`sk-${tail}`, 'redacted-key'],
     [`Authorization: Bearer ${tail}`, 'Authorization: Bearer redacted-key'],
     ['postgres://app:hunter2@db.test/main', 'postgres://app:redacted-key@db.test/main'],
+    ['postgres://app:postgres@db.test is postgres', 'postgres://app:redacted-key@db.test is postgres'],
     [`-----BEGIN PRIVATE KEY-----\n${tail}\n-----END PRIVATE KEY-----`, 'redacted-key'],
     ['a task-list-with-a-very-long-hyphenated-name', 'a task-list-with-a-very-long-hyphenated-name'],
   ])('are known by their form: %j', (output, expected) => {

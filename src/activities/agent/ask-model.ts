@@ -25,6 +25,7 @@ import { downloadOnce, loadUploads } from './input-files.js';
 import { listRateLimits, type RateLimit, requireRateSlot } from './rate-limits.js';
 import { estimateInputTokens, RequestMeter, recordWithClaim } from './request-meter.js';
 import { type ResolvedAgent, selectModel } from './resolve-agent.js';
+import { saveRefusal } from './save-refusal.js';
 import { buildCharge } from './spend.js';
 import { openReplyStream } from './stream-reply.js';
 import { type OutageWatch, watchOutages } from './watch-outages.js';
@@ -56,6 +57,8 @@ interface ModelCall extends ModelCallSpec {
   llm: LlmOption | undefined;
   rateLimits: RateLimit[];
   outages: OutageWatch;
+  /** Writes outside the claim, whose own writes are dropped when the call fails. */
+  onFailure(request: OfferedModelCall, failure: ModelFailure): Promise<void>;
 }
 
 /** The key covers everything that the model has been told, so a reply is reused only for the same conversation. */
@@ -89,6 +92,7 @@ export async function askModel(
     isSentAtOnce &&
     (await recordWithClaim(context, key, formatModelName(llm)));
 
+  const onFailure: ModelCall['onFailure'] = (request, failure) => saveRefusal(context, key, request, failure);
   let meter: RequestMeter | undefined;
   try {
     return await withReceipt(context, options, async (claimed) => {
@@ -96,9 +100,11 @@ export async function askModel(
       await meter?.refundEstimate();
       meter = new RequestMeter(claimed.context, key, claimed.startNumber, wasRecordedWithClaim);
       const { clearUnsent } = meter;
-      return makeModelCall({ ...spec, key, resolved, turn, llm, rateLimits, outages }, claimed, meter).finally(
-        clearUnsent,
-      );
+      return makeModelCall(
+        { ...spec, key, resolved, turn, llm, rateLimits, outages, onFailure },
+        claimed,
+        meter,
+      ).finally(clearUnsent);
     });
   } catch (error) {
     const timedOut = error instanceof FailureError && error.failure.code === 'timeout';
@@ -126,11 +132,18 @@ async function makeModelCall(call: ModelCall, claimed: ClaimedWork, meter: Reque
   await meter.reserve(model);
   const messages = editedMessages ?? prompt.messages;
   const settings = digestSettings(call.resolved, prompt);
-  const reply =
-    (await findRecordedReply(call, claimed, { messages, tools: prompt.tools, settings }, model)) ??
-    (await sendRequest(call, claimed, meter, llm, {
+  const { source } = context.call;
+  const offered = { source, agent: call.turn.agent.role, model, messages, tools: prompt.tools, settings };
+  const send = async (): Promise<ModelReply> =>
+    sendRequest(call, claimed, meter, llm, {
       ...prompt,
       messages: await loadUploads(context, messages, claimed.signal),
+    });
+  const reply =
+    (await findRecordedReply(call, claimed, offered)) ??
+    (await send().catch(async (error: unknown) => {
+      if (error instanceof ModelCallError) await call.onFailure(offered, error.failure);
+      throw error;
     }));
 
   const cost = await calculateCost(model, reply.tokens, context.project.prices ?? {});
@@ -144,7 +157,9 @@ async function makeModelCall(call: ModelCall, claimed: ClaimedWork, meter: Reque
           sent: messages,
         } satisfies TranscriptNode)
       : undefined;
-  const recordedReply = { transcript, model, finish: reply.finish, tokens: reply.tokens, cost, settings, exchange };
+  const fallbackFor = call.turn.fallback ? nameModel(context, call, false) : undefined;
+  const { finish, tokens } = reply;
+  const recordedReply = { transcript, model, fallbackFor, finish, tokens, cost, settings, exchange };
   await call.beforeRecord?.(context, recordedReply);
   return recordedReply;
 }
@@ -155,17 +170,17 @@ function digestSettings({ agent }: ResolvedAgent, { toolChoice, outputSchema }: 
 
 /** Only a rehearsal has replies from elsewhere. */
 function findRecordedReply(
-  { resolved, turn }: ModelCall,
+  call: ModelCall,
   { context, signal }: ClaimedWork,
-  request: Pick<OfferedModelCall, 'messages' | 'tools' | 'settings'>,
-  model: string,
+  request: OfferedModelCall,
 ): Promise<ModelReply | undefined> | undefined {
-  const { overrides } = context.worker;
-  if (!overrides?.findModelReply) return undefined;
-  const fallback = selectModel(context, resolved, turn.seat, true);
-  const models =
-    fallback === undefined || typeof fallback === 'function' ? [model] : [model, formatModelName(fallback)];
-  return overrides.findModelReply({ ...request, source: context.call.source, agent: turn.agent.role, models }, signal);
+  return context.worker.overrides?.findModelReply?.({ ...request, fallback: nameModel(context, call, true) }, signal);
+}
+
+/** A model that a function chooses has no name until that function is called. */
+function nameModel(context: OperationContext, { resolved, turn }: ModelCall, useFallback: boolean): string {
+  const llm = selectModel(context, resolved, turn.seat, useFallback);
+  return llm === undefined || typeof llm === 'function' ? '' : formatModelName(llm);
 }
 
 /** Throws if the agent has no model, or if its model is known to be down and a fallback can take over. */

@@ -165,7 +165,7 @@ export function getTaskOutputSchema(crew: Crew, task: Task): z.ZodType | undefin
 /** Selects the model for a turn. `--model` does not override a scorer's own model, so one scorer can compare others. */
 export function selectModel(
   { worker, call }: OperationContext,
-  { agent: { llm, fallbackLlm } }: ResolvedAgent,
+  { agent: { role, llm, fallbackLlm } }: ResolvedAgent,
   agentRef: AgentRef,
   useFallback = false,
 ): LlmOption | undefined {
@@ -176,7 +176,7 @@ export function selectModel(
     (useFallback ? fallbackLlm : undefined) ??
     llm ??
     (process.env.MODEL?.trim() || undefined);
-  return worker.overrides?.replaceModel?.(selected) ?? selected;
+  return worker.overrides?.replaceModel?.(selected, { source: call.source, agent: role }) ?? selected;
 }
 
 const inputSchemas = new WeakMap<ResolvedAgent, Map<z.ZodType, JsonObject>>();

@@ -15,6 +15,8 @@ type Options = Pick<RehearseOptions, 'offline' | 'onNewEffect' | 'allowReads'> &
 export default async function handleRehearse(session: Session, [paths]: [string[]], options: Options): Promise<number> {
   const { output, interruption, location } = session;
   const { offline, model, onNewEffect, allowReads } = options;
+  // The collector would get a second trace under the id of the recorded run.
+  process.env.OTEL_SDK_DISABLED = 'true';
   const project = await session.getProject();
   const files = await listRecordingFiles(paths);
   // A bad file fails the command before any model is paid. The files are not kept, as there may be many.

@@ -4,12 +4,13 @@
 import { EvercrewError } from '../../errors.js';
 import { isRecord, type Json, type JsonObject } from '../../json/json.js';
 import { isFileRef } from '../../protocol/file-refs.js';
-import type { Recording } from '../../protocol/recording.js';
+import type { RecordedModelCall, Recording } from '../../protocol/recording.js';
 import { quoteNames } from '../../text.js';
-import { findKeys, listSecretVariables } from './find-secrets.js';
+import { createPlaceholders } from './create-placeholders.js';
+import { findKeys, listSecretVariables, replaceKeys, SECRET_PLACEHOLDER } from './find-secrets.js';
 import { createTextReplacer, mapScalars } from './replace-values.js';
 
-const SECRET_PLACEHOLDER = 'redacted-key';
+const TOOL_TEXTS = ['description', 'title', 'enum', 'const', 'default', 'examples'];
 const UPLOADS_WARNING = 'The contents of its uploads are not redacted.';
 
 export function redactRecording(
@@ -25,13 +26,15 @@ export function redactRecording(
       `The run has no field ${quoteNames(missing)} to redact, so nothing was recorded. Check the spelling.`,
     );
 
-  const placeholders = new Map([...values].map((value, index) => [value, createPlaceholder(value, index + 1)]));
+  const placeholders = createPlaceholders(values);
   const secrets = [...keys, ...listSecretVariables(environment)].map((secret) => [secret, SECRET_PLACEHOLDER] as const);
   const replaceText = createTextReplacer(
-    new Map([...[...placeholders].map(([value, other]) => [String(value), String(other)] as const), ...secrets]),
+    new Map([...[...placeholders].map(([value, other]) => [String(value), other] as const), ...secrets]),
   );
   const replaceNumber = (number: number): number => Number(placeholders.get(number) ?? number);
-  const redacted = mapContent(recording, (content) => mapScalars(content, replaceText, replaceNumber));
+  const redacted = mapContent(recording, (content) =>
+    mapScalars(content, (text) => replaceKeys(replaceText(text)), replaceNumber),
+  );
   if (fields.length === 0) return redacted;
   return {
     ...redacted,
@@ -70,16 +73,6 @@ function parseEmbeddedJson(text: string): Json[] {
   }
 }
 
-/** A placeholder has the form of its value, so that the common schemas still accept it. */
-function createPlaceholder(value: string | number, number: number): string | number {
-  if (typeof value === 'number') return 1000 + number;
-  if (/^[^\s@]+@[^\s@]+$/.test(value)) return `redacted-${number}@example.com`;
-  if (/^https?:\/\/\S+$/.test(value)) return `https://example.com/redacted-${number}`;
-  if (/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(value))
-    return `00000000-0000-4000-8000-${String(number).padStart(12, '0')}`;
-  return /^\d+$/.test(value) ? String(number).padStart(value.length, '9') : `redacted-${number}`;
-}
-
 /** Maps whatever came from users, models and tools, and leaves the names and counts that describe it. */
 function mapContent(recording: Recording, map: (content: Json) => Json): Recording {
   const mapFields = <Holder extends object>(holder: Holder, ...names: (keyof Holder)[]): Holder => ({
@@ -98,15 +91,22 @@ function mapContent(recording: Recording, map: (content: Json) => Json): Recordi
   });
   const mapError = <Holder extends { error?: { message: string } }>(holder: Holder): Holder =>
     holder.error ? { ...holder, error: mapFields(holder.error, 'message') } : holder;
-  const { modelCalls, calls, requests, messages, recalls, uploads } = recording;
+  const mapRequest = <Request extends Pick<RecordedModelCall, 'agent' | 'system' | 'tools' | 'messages'>>(
+    request: Request,
+  ): Request => ({
+    ...mapFields(request, 'agent', 'system'),
+    ...(request.tools && { tools: mapToolTexts(request.tools, map) }),
+    messages: request.messages.map(mapMessage),
+  });
+  const { modelCalls, refusals, calls, requests, messages, recalls, uploads } = recording;
   return {
     ...mapError(mapFields(recording, 'id', 'tenant', 'input', 'output', 'files')),
     modelCalls: modelCalls.map((call) => ({
-      ...mapFields(call, 'system'),
-      messages: call.messages.map(mapMessage),
+      ...mapRequest(call),
       reply: mapParts(call.reply),
     })),
-    calls: calls.map((call) => mapError(mapFields(call, 'args', 'result', 'writes'))),
+    ...(refusals && { refusals: refusals.map((refusal) => mapError(mapRequest(refusal))) }),
+    calls: calls.map((call) => mapError(mapFields(call, 'args', 'result', 'writes', 'taint'))),
     requests: requests.map(({ answer, ...request }) => {
       const isOwnWords = answer !== undefined && !request.options.includes(answer.decision);
       return {
@@ -118,9 +118,18 @@ function mapContent(recording: Recording, map: (content: Json) => Json): Recordi
     }),
     messages: messages.map((message) => mapFields(message, 'data')),
     recalls: recalls.map((recall) => ({
-      ...mapFields(recall, 'query'),
-      entries: recall.entries.map((entry) => mapFields(entry, 'text', 'from')),
+      ...mapFields(recall, 'agent', 'query'),
+      entries: recall.entries.map((entry) => mapFields(entry, 'text', 'from', 'taint')),
     })),
     uploads: uploads.map((upload) => mapFields(upload, 'name')),
   };
+}
+
+/** A tool's definition may quote the run, as a coworker's role does. Its names, types and limits come from the code. */
+function mapToolTexts(definition: Json, map: (content: Json) => Json, isText = false): Json {
+  if (Array.isArray(definition)) return definition.map((item) => mapToolTexts(item, map, isText));
+  if (!isRecord(definition)) return isText && typeof definition === 'string' ? map(definition) : definition;
+  return Object.fromEntries(
+    Object.entries(definition).map(([name, field]) => [name, mapToolTexts(field, map, TOOL_TEXTS.includes(name))]),
+  );
 }

@@ -1,11 +1,11 @@
 // Replaces a set of values wherever they occur in JSON, within longer texts too.
 
 import { isRecord, type Json } from '../../json/json.js';
+import { PrefixSet } from './prefix-set.js';
 
 /** A shorter value is replaced only as a word of its own, since it would be found inside many others. */
 const MIN_SUBSTRING_LENGTH = 6;
 
-const escapePattern = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
 const escapeJson = (text: string): string => JSON.stringify(text).slice(1, -1);
 const escapeUrl = (text: string): string => new URLSearchParams({ t: text }).toString().slice(2);
 
@@ -24,22 +24,32 @@ export function createTextReplacer(replacements: ReadonlyMap<string, string>): (
   const byForm = new Map(
     forms
       .toReversed()
-      .flatMap((form) => [...replacements].map(([value, other]) => [form(value).toLowerCase(), form(other)] as const)),
+      .flatMap((form) => [...replacements].map(([value, other]) => [foldCase(form(value)), form(other)] as const)),
   );
   if (byForm.size === 0) return (text) => text;
-  const toPattern = (text: string): string =>
-    text.length < MIN_SUBSTRING_LENGTH || /^[\d.-]+$/.test(text)
-      ? `(?<=^|[^\\p{L}\\p{N}]|\\\\[nrt])${escapePattern(text)}(?![\\p{L}\\p{N}])`
-      : escapePattern(text);
-  const texts = [...replacements.keys()].flatMap((value) => forms.map((form) => form(value)));
-  const pattern = new RegExp(
-    [...new Set(texts)]
-      .sort((a, b) => b.length - a.length)
-      .map(toPattern)
-      .join('|'),
-    'giu',
+  const values = new PrefixSet(byForm.keys());
+  return (text) => {
+    const folded = foldCase(text);
+    let [replaced, end] = ['', 0];
+    for (let start = 0; start < text.length; start = Math.max(start + 1, end)) {
+      const found = values.listAt(folded, start)?.findLast((value) => mayReplace(folded, start, value));
+      if (found === undefined) continue;
+      replaced += text.slice(end, start) + byForm.get(found);
+      end = start + found.length;
+    }
+    return replaced + text.slice(end);
+  };
+}
+
+/** The result has the length of the text, and a letter's form does not depend on its place in a word. */
+export const foldCase = (text: string): string => text.replaceAll('İ', 'i').toLowerCase().replaceAll('ς', 'σ');
+
+function mayReplace(text: string, start: number, value: string): boolean {
+  if (value.length >= MIN_SUBSTRING_LENGTH && !/^[\d.-]+$/.test(value)) return true;
+  const [before, end] = [text.slice(Math.max(0, start - 2), start), start + value.length];
+  return (
+    (/\\[nrt]$/.test(before) || !/[\p{L}\p{N}]$/u.test(before)) && !/^[\p{L}\p{N}]/u.test(text.slice(end, end + 2))
   );
-  return (text) => text.replace(pattern, (found) => byForm.get(found.toLowerCase()) ?? 'redacted');
 }
 
 /** Maps every text, key and number. */

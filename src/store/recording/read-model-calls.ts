@@ -3,7 +3,7 @@
 
 import { isRecord, type JsonObject } from '../../json/json.js';
 import type { Message } from '../../models/model-types.js';
-import type { RecordedModelCall } from '../../protocol/recording.js';
+import type { RecordedModelCall, RecordedRefusal } from '../../protocol/recording.js';
 import type { Store } from '../store.js';
 import { type RecordedReply, type TranscriptNode, toMessage } from '../transcripts.js';
 
@@ -19,7 +19,7 @@ export async function readModelCalls(store: Store, run: string): Promise<Recorde
   const indexes = new Map<string, number>();
   for await (const reply of store.receipts.readResults(run)) {
     if (!isReply(reply)) continue;
-    const { transcript, exchange = transcript, model, settings, finish, tokens, cost } = reply;
+    const { transcript, exchange = transcript, model, fallbackFor, settings, finish, tokens, cost } = reply;
     const node = await store.artifacts.get<TranscriptNode>(exchange);
     const last = node.entries.at(-1);
     // Formats 1 to 5 kept only the outcome of a summary or an extraction.
@@ -29,10 +29,10 @@ export async function readModelCalls(store: Store, run: string): Promise<Recorde
     calls.push({
       ...(speakers.get(transcript) ?? { source: '', agent: '' }),
       model,
+      fallbackFor,
       settings,
       ...request,
-      system: messages.findLast((message) => message.role === 'system')?.text,
-      messages: messages.filter(({ role }) => role !== 'system') as JsonObject[],
+      ...separateSystem(messages),
       reply: last.parts as JsonObject[],
       finish,
       tokens,
@@ -40,6 +40,22 @@ export async function readModelCalls(store: Store, run: string): Promise<Recorde
     });
   }
   return calls;
+}
+
+export async function readRefusals({ records, artifacts }: Store, run: string): Promise<RecordedRefusal[] | undefined> {
+  const refusals: RecordedRefusal[] = [];
+  for (const { request, ...refusal } of await records.list('refusal', run)) {
+    const { sent = [], tools } = await artifacts.get<TranscriptNode>(request);
+    refusals.push({ ...refusal, tools: tools as JsonObject[] | undefined, ...separateSystem(sent) });
+  }
+  return refusals.length > 0 ? refusals : undefined;
+}
+
+function separateSystem(messages: Message[]): Pick<RecordedModelCall, 'system' | 'messages'> {
+  return {
+    system: messages.findLast((message) => message.role === 'system')?.text,
+    messages: messages.filter(({ role }) => role !== 'system') as JsonObject[],
+  };
 }
 
 /** Walks back to the start of what the model saw, or to an earlier call. */

@@ -1,7 +1,12 @@
 // Gathers everything that the store holds of one run, for its recording.
 
 import { findFileRefs } from '../../protocol/file-refs.js';
-import type { RecordedRecall, RecordedRequest, RunRecords } from '../../protocol/recording.js';
+import {
+  describePathEntry,
+  type RecordedRecall,
+  type RecordedRequest,
+  type RunRecords,
+} from '../../protocol/recording.js';
 import type { PendingRequest } from '../../protocol/requests.js';
 import type { RunEvent } from '../../protocol/run-events.js';
 import type { StoreReads } from '../../protocol/store-reads.js';
@@ -9,7 +14,7 @@ import { readOutputFiles } from '../reads/read-files.js';
 import { loadRequestBody } from '../reads/read-request.js';
 import type { Store } from '../store.js';
 import { readCalls } from './read-calls.js';
-import { readModelCalls } from './read-model-calls.js';
+import { readModelCalls, readRefusals } from './read-model-calls.js';
 
 const NO_SPANS =
   'An earlier release ran this, and did not record its reads, recalls, summaries or model settings. A rehearsal takes those for new, except for the settings, which it takes for unchanged.';
@@ -27,6 +32,7 @@ export async function readRunRecords(
     durationMs: measure(startedAt, events.at(-1)?.time),
     path: events.flatMap(describePathEntry),
     modelCalls: await readModelCalls(store, run),
+    refusals: await readRefusals(store, run),
     calls: await readCalls(store, run),
     ...signals,
     recalls: await readRecalls(store, run),
@@ -37,14 +43,6 @@ export async function readRunRecords(
 }
 
 const measure = (from: string, to = from): number => Math.max(0, Date.parse(to) - Date.parse(from));
-
-function describePathEntry({ type, source, payload }: RunEvent): string[] {
-  const label = 'label' in payload && payload.label !== undefined ? ` -> ${payload.label}` : '';
-  if (type === 'step.finished' || type === 'task.finished') return [source + label];
-  return /^(step\.(failed|exhausted|joinTimedOut)|task\.(failed|skipped))$/.test(type)
-    ? [`${source} (${type.split('.')[1]})${label}`]
-    : [];
-}
 
 /** A message's settlement has the message's id as its decision. */
 async function readSignals(
@@ -79,12 +77,16 @@ async function readSignals(
   const byMessageId = new Map<string, typeof settlements>();
   for (const settlement of byRequest.values())
     byMessageId.set(settlement.decision, [...(byMessageId.get(settlement.decision) ?? []), settlement]);
-  const waitingSince = new Map<string, string>();
+  /** When each step began its waits since its previous message. */
+  const waits = new Map<string, { first: string; last: string; count: number }>();
   for (const { type, source, payload, time } of events) {
-    if (type === 'step.started') waitingSince.set(source, time);
+    const { first = time, last = time, count = 0 } = waits.get(source) ?? {};
+    if (type === 'step.started') waits.set(source, { first, last: time, count: count + 1 });
     if (type !== 'message.received') continue;
     const data = await store.artifacts.fetch(byMessageId.get(payload.id)?.shift()?.data ?? {});
-    messages.push({ source, name: payload.name, waitedMs: measure(waitingSince.get(source) ?? time, time), data });
+    const earlierWaits = count > 1 ? { count: count - 1, durationMs: measure(first, last) } : undefined;
+    messages.push({ source, name: payload.name, waitedMs: measure(last, time), earlierWaits, data });
+    waits.delete(source);
   }
   return { requests: [...requests.values()], messages };
 }

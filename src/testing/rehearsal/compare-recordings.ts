@@ -4,7 +4,7 @@ import { diffArrays } from 'diff';
 import { type Json, toCanonicalJson } from '../../json/json.js';
 import type { RecordedCall, RecordedOutcome, RecordedRequest, Recording } from '../../protocol/recording.js';
 import { Queues } from './queues.js';
-import { hasSameArguments, toCallKey } from './recorded-calls.js';
+import { takeEqualCall, toCallKey } from './recorded-calls.js';
 import { toRequestKey } from './recorded-signals.js';
 
 /** One thing as it was recorded, and as it came out in the rehearsal. */
@@ -75,9 +75,7 @@ function compareEffects(
   const byArguments = new Queues(listEffects(recordedCalls).map((call) => [toCallKey(call), call] as const));
   const unmatched: RecordedCall[] = [];
   for (const call of listEffects(rehearsedCalls)) {
-    const fits = (each: RecordedCall): boolean => hasSameArguments(each, call);
-    if (byArguments.take(toCallKey(call), (each) => fits(each) && each.source === call.source, fits))
-      effects.unchanged.push(toEffect(call));
+    if (takeEqualCall(byArguments, call)) effects.unchanged.push(toEffect(call));
     else unmatched.push(call);
   }
   const byTool = new Queues(byArguments.listRemaining().map((call) => [call.tool, call] as const));
@@ -120,4 +118,14 @@ function compareRequests(recorded: RecordedRequest[], rehearsed: RecordedRequest
   // A recorded error is replayed as its final outcome, so nobody is asked about it again.
   const dropped = unasked.listRemaining().filter(({ kind }) => kind === 'approval' || kind === 'feedback');
   return { added: added.map(toShown), dropped: dropped.map(toShown) };
+}
+
+/** Where a run waits is a part of its outcome, since an open approval is an effect that is about to be made. */
+export function hasSameOpenRequests(recorded: Recording, rehearsed: Recording): boolean {
+  const listOpen = ({ status, requests }: Recording): string[] =>
+    requests
+      .filter(({ answer }) => status === 'waiting' && !answer)
+      .map(toRequestKey)
+      .sort();
+  return toCanonicalJson(listOpen(recorded)) === toCanonicalJson(listOpen(rehearsed));
 }

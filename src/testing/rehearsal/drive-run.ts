@@ -7,6 +7,7 @@ import { truncate } from '../../text.js';
 import type { EnvironmentClock } from '../test-clock.js';
 import { describeCall } from './recorded-calls.js';
 import type { DueSignal, RecordedSignals } from './recorded-signals.js';
+import type { RunProgress } from './run-progress.js';
 import type { StopReason } from './stop.js';
 
 /** A model call that is paid for may take long, and each call has a timeout of its own. */
@@ -18,30 +19,37 @@ export async function driveRun(
   recording: Recording,
   signals: RecordedSignals,
   clock: EnvironmentClock,
+  progress: RunProgress,
 ): Promise<StopReason | undefined> {
-  const recordedEnd = Date.parse(recording.startedAt) + recording.durationMs;
   const endedFromOutside = recording.status === 'waiting' || recording.status === 'cancelled';
   let isCancelled = false;
   let timersPastTheEnd = 0;
-  await clock.advanceBy(0, WHILE_WORKING);
+  const skip = (durationMs: number): Promise<void> => {
+    progress.skippedMs += durationMs;
+    return clock.advanceBy(durationMs, WHILE_WORKING);
+  };
+  await skip(0);
   for (;;) {
     const status = await run.status();
     if (status.status !== 'running' && status.status !== 'waiting') return undefined;
+    await progress.update();
     const now = clock.now().getTime();
-    const { next, unanswerable } = signals.findNext(status, now);
+    const { next, unanswerable } = signals.findNext(status, now, progress);
     if (unanswerable) return describeUnanswerable(unanswerable);
 
     const timerAt = clock.nextDueAt;
+    const isPastTheEnd = !next && !progress.isWithinRecording(timerAt - now);
+    const isBlocked = status.notices.some(({ kind }) => kind === 'blocked');
     if (next && next.at <= timerAt) {
-      await clock.advanceBy(Math.max(0, next.at - now), WHILE_WORKING);
+      await skip(Math.max(0, next.at - now));
       signals.markSent(next);
       const refusal = await send(run, next);
       if (refusal) return refusal;
-    } else if (!next && endedFromOutside && !isCancelled && timerAt > recordedEnd) {
+    } else if (isPastTheEnd && endedFromOutside && !isCancelled && !isBlocked) {
       if (recording.status === 'waiting') return undefined;
       isCancelled = true;
       await run.cancel({ undo: recording.calls.some(({ tool }) => tool.endsWith('.undo')) });
-    } else if (timerAt === Number.POSITIVE_INFINITY) {
+    } else if (timerAt === Number.POSITIVE_INFINITY || (isBlocked && isPastTheEnd)) {
       const reasons = [
         ...status.notices.map(({ reason }) => reason),
         ...status.pending.map(({ source }) => `${source} waits for a person.`),
@@ -50,15 +58,15 @@ export async function driveRun(
         code: 'no_progress',
         message: `The run waits for something that the recording does not have. ${reasons.join(' ')}`,
       };
-    } else if (!next && timerAt > recordedEnd && ++timersPastTheEnd > MAX_TIMERS_PAST_THE_END) {
+    } else if (isPastTheEnd && ++timersPastTheEnd > MAX_TIMERS_PAST_THE_END) {
       return {
         code: 'endless',
         message: `The run has not ended ${MAX_TIMERS_PAST_THE_END} timers after the recorded one did.`,
       };
     } else {
-      await clock.advanceBy(Math.max(1, timerAt - now), WHILE_WORKING);
+      await skip(Math.max(1, timerAt - now));
     }
-    await clock.advanceBy(0, WHILE_WORKING);
+    await skip(0);
   }
 }
 

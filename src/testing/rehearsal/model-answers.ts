@@ -3,13 +3,21 @@
 import type { OfferedModelCall, WorkerOverrides } from '../../activities/worker-overrides.js';
 import type { Llm, ModelReply } from '../../models/model-types.js';
 import type { Recording } from '../../protocol/recording.js';
+import type { HideKeys } from '../../security/redaction/find-secrets.js';
 import { Queues } from './queues.js';
 import { RecordedReplies } from './recorded-replies.js';
 import type { RehearsalStop } from './stop.js';
 
-const toRecallKey = ({ source, agent, query }: Record<'source' | 'agent' | 'query', string>): string =>
-  JSON.stringify([source, agent, query]);
 const toReplyKey = ({ reply }: { reply: unknown }): string => JSON.stringify(reply);
+
+/** Finds the model that an agent first had. A role with placeholders is not in the recording, so its place decides. */
+function indexModels({ modelCalls, refusals = [] }: Recording) {
+  const calls = [...modelCalls, ...refusals].toReversed();
+  const byAgent = new Map(calls.map(({ agent, model }) => [agent, model]));
+  const bySource = new Map(calls.map(({ source, model }) => [source, model]));
+  return ({ agent = '', source = '' } = {}): string | undefined =>
+    byAgent.get(agent) ?? bySource.get(source) ?? calls.at(-1)?.model;
+}
 
 export class ModelAnswers {
   readonly overrides: WorkerOverrides;
@@ -20,12 +28,16 @@ export class ModelAnswers {
     private readonly recording: Recording,
     private readonly options: { offline?: boolean; model?: Llm },
     private readonly stop: RehearsalStop,
+    hideKeys: HideKeys,
   ) {
-    this.#replies = new RecordedReplies(recording.modelCalls);
+    this.#replies = new RecordedReplies(recording, hideKeys);
+    const toRecallKey = ({ source, agent, query }: Record<'source' | 'agent' | 'query', string>): string =>
+      JSON.stringify([source, agent, hideKeys(query)]);
+    const findRecordedModel = indexModels(recording);
     const recalls = new Queues(recording.recalls.map((recall) => [toRecallKey(recall), recall.entries] as const));
     this.overrides = {
       // Agents that leave their model to MODEL have none in a CI job that needs no key, and are taken to have the recorded one.
-      replaceModel: (selected) => options.model ?? selected ?? recording.modelCalls[0]?.model,
+      replaceModel: (selected, caller) => options.model ?? selected ?? findRecordedModel(caller),
       replaceEmbedder: () => undefined,
       findModelReply: (call) => this.#findReply(call),
       findRecall: (recall) => recalls.take(toRecallKey(recall)),

@@ -19,10 +19,6 @@ export class Queues<Item> {
     return undefined;
   }
 
-  putBack(key: string, item: Item): void {
-    this.#byKey.get(key)?.unshift(item);
-  }
-
   listRemaining(): Item[] {
     return [...this.#byKey.values()].flat();
   }

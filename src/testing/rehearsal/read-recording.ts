@@ -22,16 +22,18 @@ const parts = z.array(
   ]),
 );
 
-const modelCall = object({
+const modelRequest = object({
   source: text,
   agent: text,
   model: text,
-  after: z.int().min(0).optional(),
   system: text.optional(),
   tools: z.array(fields).optional(),
   messages: z.array(
     z.union([object({ role: z.literal('assistant'), parts }), object({ role: z.enum(['user', 'tool']), text })]),
   ),
+});
+const modelCall = modelRequest.extend({
+  after: z.int().min(0).optional(),
   reply: parts,
   finish: z.enum(['complete', 'length', 'filtered']),
   tokens,
@@ -55,6 +57,11 @@ const recordingSchema = object({
       (calls) => calls.every(({ after = -1 }, index) => after < index),
       'expected each "after" to name an earlier call',
     ),
+  refusals: z
+    .array(
+      modelRequest.extend({ error: object({ code: z.enum(['model_context_full', 'model_rejected']), message: text }) }),
+    )
+    .optional(),
   calls: z.array(
     object({
       source: text,
@@ -73,7 +80,14 @@ const recordingSchema = object({
       answer: object({ decision: text, by: texts, waitedMs: milliseconds }).optional(),
     }),
   ),
-  messages: z.array(object({ source: text, name: text, waitedMs: milliseconds })),
+  messages: z.array(
+    object({
+      source: text,
+      name: text,
+      waitedMs: milliseconds,
+      earlierWaits: object({ count: z.int().min(0), durationMs: milliseconds }).optional(),
+    }),
+  ),
   recalls: z.array(
     object({
       source: text,

@@ -4,7 +4,10 @@ import type { OfferedCall, WorkerOverrides } from '../../activities/worker-overr
 import type { Tool } from '../../define/tool.js';
 import { toCanonicalJson } from '../../json/json.js';
 import { FailureError } from '../../protocol/failure.js';
+import type { Effect } from '../../protocol/policies.js';
 import type { RecordedCall } from '../../protocol/recording.js';
+import { hashKey } from '../../security/hash.js';
+import type { HideKeys } from '../../security/redaction/find-secrets.js';
 import { truncate } from '../../text.js';
 import { applyReplacement } from '../replace-tools.js';
 import { Queues } from './queues.js';
@@ -14,23 +17,32 @@ export interface CallPolicy {
   onNewEffect: 'stub' | 'stop';
   allowReads: boolean;
   stop(reason: StopReason): Promise<never>;
+  /** Applied to the arguments of recorded and new calls alike. Default: they are compared as they are. */
+  hideKeys?: HideKeys;
 }
 
 const STUB_RESULT = 'The call succeeded.';
 
-/** An earlier release did not record what a step was given, so the arguments of a step are compared apart from its key. */
 export const toCallKey = ({ tool, isStep, args }: OfferedCall): string =>
-  toCanonicalJson([tool, isStep ?? false, isStep ? null : args]);
+  hashKey(toCanonicalJson([tool, isStep ?? false, args]));
 
-export const hasSameArguments = (recorded: OfferedCall, call: OfferedCall): boolean =>
-  (recorded.isStep === true && recorded.args === undefined) ||
-  toCanonicalJson(recorded.args) === toCanonicalJson(call.args);
+/** Prefers a call that was made at the same place. An earlier release did not record what a step was given. */
+export function takeEqualCall(calls: Queues<RecordedCall>, call: OfferedCall): RecordedCall | undefined {
+  const take = (key: string) =>
+    calls.take(
+      key,
+      ({ source }) => source === call.source,
+      () => true,
+    );
+  return take(toCallKey(call)) ?? (call.isStep && take(toCallKey({ ...call, args: undefined })));
+}
 
 export const describeCall = ({ tool, source, args, isStep }: OfferedCall): string =>
   isStep ? `the step ${source}` : `${tool} ${truncate(JSON.stringify(args ?? {}), 200)} at ${source}`;
 
 export function answerCalls(recorded: RecordedCall[], policy: CallPolicy): WorkerOverrides {
-  const unused = new Queues(recorded.map((call) => [toCallKey(call), call] as const));
+  const hide = (call: OfferedCall): OfferedCall => ({ ...call, args: policy.hideKeys?.(call.args) ?? call.args });
+  const unused = new Queues(recorded.map((call) => [toCallKey(hide(call)), call] as const));
   /** A step's retries of a failed call, and further equal reads, were not recorded one by one. */
   const repeatable = new Map<string, RecordedCall>();
   /** A stub gets the result of an earlier call of its tool, since the code after it expects a value of that shape. */
@@ -45,14 +57,17 @@ export function answerCalls(recorded: RecordedCall[], policy: CallPolicy): Worke
     ),
   );
 
+  /** The change under test may be a wrong effect class, so a tool that once had an effect is never called as a read. */
+  const hadEffect = new Set(recorded.flatMap(({ tool, effect, isStep }) => (effect === 'read' || isStep ? [] : tool)));
+  const mayCall = (tool: string, effect?: Effect): boolean =>
+    effect === 'read' && policy.allowReads && !hadEffect.has(tool);
+
   const findRecorded = (call: OfferedCall): RecordedCall | undefined => {
     const key = toCallKey(call);
-    const fits = (each: RecordedCall): boolean => hasSameArguments(each, call);
-    const found = unused.take(key, (each) => fits(each) && each.source === call.source, fits);
+    const found = takeEqualCall(unused, call);
     if (found && (found.error || call.effect === 'read')) repeatable.set(key, found);
     else if (found) repeatable.delete(key);
-    const again = repeatable.get(key);
-    return found ?? (again && fits(again) ? again : undefined);
+    return found ?? repeatable.get(key);
   };
 
   const answer = async (call: OfferedCall, found: RecordedCall | undefined): Promise<Partial<RecordedCall>> => {
@@ -62,7 +77,7 @@ export function answerCalls(recorded: RecordedCall[], policy: CallPolicy): Worke
     if (call.effect === 'read')
       return policy.stop({
         code: 'new_read',
-        message: `The recording has no result for the read ${describeCall(call)}. Allow reads to go on.`,
+        message: `The recording has no result for the read ${describeCall(call)}. ${hadEffect.has(call.tool) ? 'The tool had an effect when it was recorded, so it is not called.' : 'Allow reads to go on.'}`,
       });
     if (policy.onNewEffect === 'stop')
       return policy.stop({ code: 'new_effect', message: `The recording has no such effect as ${describeCall(call)}.` });
@@ -74,15 +89,16 @@ export function answerCalls(recorded: RecordedCall[], policy: CallPolicy): Worke
   };
 
   return {
-    findToolStandIn(call) {
+    findToolStandIn(offered) {
+      const call = hide(offered);
       const found = findRecorded(call);
-      if (!found && call.effect === 'read' && policy.allowReads) return undefined;
+      if (!found && mayCall(call.tool, call.effect)) return undefined;
       return async () => (await answer(call, found)).result;
     },
-    answerOnceStep: (call) => answer(call, findRecorded(call)),
+    answerOnceStep: (call) => answer(call, findRecorded(hide(call))),
     // This also keeps the real `undo` and `reconcile` from being called, and an MCP tool from connecting.
     replaceTool: (tool) =>
-      tool.effect === 'read' && policy.allowReads ? undefined : applyReplacement(tool, { run: () => refuseCall(tool) }),
+      mayCall(tool.name, tool.effect) ? undefined : applyReplacement(tool, { run: () => refuseCall(tool) }),
   };
 }
 

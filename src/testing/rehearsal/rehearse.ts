@@ -5,7 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
 import type { ClientContext } from '../../client/client-context.js';
-import { describeRun } from '../../client/describe-run.js';
+import { describeRun, type RunDescription } from '../../client/describe-run.js';
+import { readRunStore } from '../../client/read-run-store.js';
 import { readRecording } from '../../client/record-run.js';
 import { startRun } from '../../client/start-run.js';
 import { DefinitionError } from '../../define/definition-error.js';
@@ -15,15 +16,18 @@ import { EvercrewError } from '../../errors.js';
 import { raceWithAbort } from '../../io/abort.js';
 import type { Llm } from '../../models/model-types.js';
 import type { Recording } from '../../protocol/recording.js';
+import { createKeyHider } from '../../security/redaction/find-secrets.js';
+import { redactRecording } from '../../security/redaction/redact-recording.js';
 import { quoteNames } from '../../text.js';
 import { openEnvironment } from '../test-environment.js';
-import { compareRecordings, type RecordingDifferences } from './compare-recordings.js';
+import { compareRecordings, hasSameOpenRequests, type RecordingDifferences } from './compare-recordings.js';
 import { driveRun } from './drive-run.js';
 import { isolateProject } from './isolate-project.js';
 import { ModelAnswers } from './model-answers.js';
 import { checkRecording, readRecordingFile } from './read-recording.js';
 import { answerCalls } from './recorded-calls.js';
 import { RecordedSignals } from './recorded-signals.js';
+import { RunProgress } from './run-progress.js';
 import { RehearsalStop, type StopReason } from './stop.js';
 
 /** The options of `rehearse()`. */
@@ -109,8 +113,15 @@ async function runRehearsal(
 ): Promise<RehearsalReport> {
   const { onNewEffect = 'stub', allowReads = false, folder, signal } = options;
   const stop = new RehearsalStop();
-  const models = new ModelAnswers(recording, options, stop);
-  const calls = answerCalls(recording.calls, { onNewEffect, allowReads, stop: (reason) => stop.hold(reason) });
+  // A recording holds no keys, so one that the code itself puts in a prompt or a call must not count as a change.
+  const hideKeys = createKeyHider(process.env);
+  const models = new ModelAnswers(recording, options, stop, hideKeys);
+  const calls = answerCalls(recording.calls, {
+    onNewEffect,
+    allowReads,
+    hideKeys,
+    stop: (reason) => stop.hold(reason),
+  });
   const { environment, context, clock } = await openEnvironment(
     project,
     { folder },
@@ -120,8 +131,9 @@ async function runRehearsal(
     await restoreUploads(context, recording);
     const { id, name, input, tenant } = recording;
     await startRun(context, { name, input, start: { ...recording.options, version: 1, tenant } }, id);
-    const signals = new RecordedSignals(recording, onNewEffect === 'stub');
-    const driving = driveRun(await environment.client.get(id), recording, signals, clock);
+    const signals = new RecordedSignals(recording, onNewEffect === 'stub', hideKeys);
+    const progress = followProgress(context, recording);
+    const driving = driveRun(await environment.client.get(id), recording, signals, clock, progress);
     const stopped = await raceWithAbort(driving, AbortSignal.any([stop.signal, ...(signal ? [signal] : [])])).catch(
       (error: unknown) => {
         if (error !== stop.reason) throw error;
@@ -130,11 +142,21 @@ async function runRehearsal(
     );
 
     const rehearsed = await readRehearsed(context, recording, stopped);
-    const differences = compareRecordings(recording, rehearsed);
+    const runs = [redactRecording(recording, [], process.env), redactRecording(rehearsed, [], process.env)] as const;
+    const differences = compareRecordings(...runs);
     const { outcome, output, files, effects } = differences;
     const hasSameEffects = effects.added.length + effects.dropped.length + effects.changed.length === 0;
-    const isSame = !stopped && outcome.isSame && output.isSame && files.isSame && hasSameEffects;
-    return { id, name, isSame, stopped, ...differences, ...models.summarize(rehearsed), warnings: recording.warnings };
+    const hasSameEnd = !stopped && outcome.isSame && hasSameOpenRequests(...runs);
+    const isSame = hasSameEnd && output.isSame && files.isSame && hasSameEffects;
+    return {
+      id,
+      name,
+      isSame,
+      stopped: hideKeys(stopped),
+      ...differences,
+      ...models.summarize(rehearsed),
+      warnings: recording.warnings,
+    };
   } finally {
     // The run must not go on with the failure of a call that was held.
     await context.temporal.workflow
@@ -144,6 +166,14 @@ async function runRehearsal(
     stop.release();
     await environment.close();
   }
+}
+
+function followProgress(context: ClientContext, recording: Recording): RunProgress {
+  let run: RunDescription | undefined;
+  return new RunProgress(recording, async (after) => {
+    run ??= await describeRun(context, recording.id);
+    return readRunStore(context, run, 'events', { run: run.key, after });
+  });
 }
 
 async function restoreUploads(context: ClientContext, { uploads, tenant }: Recording): Promise<void> {
