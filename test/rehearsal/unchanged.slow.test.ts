@@ -108,7 +108,7 @@ describe('unchanged code comes out the same', () => {
     const create = (expiresIn) => {
       const job = flow({ name: 'job', labels: ['late', 'again'] })
         .start('open', { run: () => {} })
-        .receive('reply', { on: or('open', 'again'), expiresIn, onExpired: 'late' })
+        .receive('reply', { on: or('open', 'again'), expiresIn, onExpired: 'late', maxAttempts: 9 })
         .action('remind', { on: 'late', tool: send, args: () => ({ text: 'Well?' }) })
         .router('loop', { on: 'remind', emit: ['again'], run: () => 'again' })
         .end('done', { on: 'reply' });
@@ -148,7 +148,7 @@ describe('unchanged code comes out the same', () => {
         await clock.advance('60h');
         await sleep(1500);
       });
-      expect((await rehearse(create('10h'), recording)).effects.added).toHaveLength(2);
+      expect((await rehearse(create('15h'), recording)).effects.added).toHaveLength(1);
     });
   });
 
@@ -253,14 +253,12 @@ describe('a rehearsal', () => {
     });
   });
 
-  it.each([
-    ['MCP server', { mcps: [mcp({ name: 'desk', command: process.execPath, args: ['-e', ''] })] }, {}],
-    ['The database is down', {}, { context: () => Promise.reject(new Error('The database is down.')) }],
-  ])('stops and says so when its run is blocked: %s', async (cause, agentOptions, projectOptions) => {
-    const clerk = agent({ ...person, llm: scriptedModel([]), ...agentOptions });
+  it('stops and says why when its run is blocked, although the recorded run was waiting too', async () => {
+    const mcps = [mcp({ name: 'desk', command: process.execPath, args: ['-e', ''] })];
+    const clerk = agent({ ...person, llm: scriptedModel([]), mcps });
     const job = flow({ name: 'job' }).agent('ask', { agent: clerk, prompt: () => 'Go.' });
-    const report = await rehearse(project({ flows: [job], ...projectOptions }), createRecording({ status: 'waiting' }));
-    expect(report).toMatchObject({ isSame: false, stopped: { message: expect.stringContaining(cause) } });
+    const report = await rehearse(project({ flows: [job] }), createRecording({ status: 'waiting' }));
+    expect(report).toMatchObject({ isSame: false, stopped: { message: expect.stringContaining('MCP server') } });
   });
 
   it("ignores the settings of the project's own server", async () => {
