@@ -1,4 +1,5 @@
-// Compiles src/ to dist/, builds the console, and bundles the workflows, so that a worker starts without a bundler.
+// Compiles src/ to dist/, builds the console, and bundles the trace exporter and the workflows. A worker therefore starts
+// without a bundler.
 import { spawnSync } from 'node:child_process';
 import { chmodSync, existsSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join, relative } from 'node:path';
@@ -10,6 +11,7 @@ const ENCRYPTING_BUNDLE = 'dist/workflow-bundle.encrypting.js';
 if (isOutOfDate()) {
   compile();
   await (await import('./build-console.mjs')).buildConsole();
+  await (await import('./bundle-otlp.mjs')).bundleOtlpProvider();
   const { bundleWorkflows } = await import('../dist/worker/workflow-bundle.js');
   writeFileSync(ENCRYPTING_BUNDLE, trimSourceMap(await bundleWorkflows({ encrypts: true })));
   writeFileSync(PLAIN_BUNDLE, trimSourceMap(await bundleWorkflows({ encrypts: false })));
