@@ -4,7 +4,6 @@ import { NativeConnection } from '@temporalio/worker';
 import { EvercrewError } from '../errors.js';
 import { type ConnectionOverrides, resolveConnectionSettings } from '../temporal/connection-settings.js';
 import { diagnoseConnection } from '../temporal/diagnose-connection.js';
-import { findRunningServer } from '../temporal/embedded/shared-server.js';
 import { resolveHomeFolder } from '../temporal/home-folder.js';
 
 const GRPC_NOT_FOUND = 5;
@@ -16,7 +15,7 @@ export async function connectWorker(
   folder: string,
 ): Promise<{ connection: NativeConnection; namespace: string; namespaceId: string | undefined }> {
   const { address: configuredAddress, namespace, connectionOptions } = resolveConnectionSettings(options);
-  const address = configuredAddress ?? (await findRunningServer(resolveHomeFolder(folder)))?.address;
+  const address = configuredAddress ?? (await findEmbeddedAddress(folder));
   if (address === undefined) {
     throw new EvercrewError(
       'no_server',
@@ -40,6 +39,12 @@ export async function connectWorker(
       new EvercrewError('server_unreachable', message, { cause })
     );
   }
+}
+
+/** The import is lazy because it loads SQLite's native module, for file locks. A production worker may need none. */
+async function findEmbeddedAddress(folder: string): Promise<string | undefined> {
+  const { findRunningServer } = await import('../temporal/embedded/shared-server.js');
+  return (await findRunningServer(resolveHomeFolder(folder)))?.address;
 }
 
 /**
