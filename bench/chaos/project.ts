@@ -55,7 +55,7 @@ function effect(name: string, send: Send = withFetch) {
   return { name, description: `Does the step "${name}" for an order.`, input: toolInput, run };
 }
 
-function undoOf(name: string, send: Send = withFetch) {
+function createUndo(name: string, send: Send = withFetch) {
   return (args: Arguments, { ticket }: Result, { idempotencyKey: key, signal }: Context) =>
     send({ tool: `${name}${UNDO_SUFFIX}`, ...args, ticket, key, begunAt: Date.now() }, signal);
 }
@@ -71,17 +71,17 @@ const withBlocking: Send = async (call, signal) => {
   return { ticket };
 };
 
-const reserve = tool({ ...effect('reserve', withBlocking), effect: 'idempotent', undo: undoOf('reserve') });
+const reserve = tool({ ...effect('reserve', withBlocking), effect: 'idempotent', undo: createUndo('reserve') });
 const notify = tool({ ...effect('notify'), effect: 'once', approval: { editable: ['amount'] } });
 const charge = tool({
   ...effect('charge', withStripe),
   effect: 'once',
   approval: { editable: ['amount'] },
-  undo: undoOf('charge'),
+  undo: createUndo('charge'),
   reconcile: async ({ order }, { signal }) =>
     (await post('lookup', { tool: 'charge', order }, signal)) as { happened: boolean; result: Result },
 });
-const ship = tool({ ...effect('ship', withAxios), effect: 'once', undo: undoOf('ship', withAxios) });
+const ship = tool({ ...effect('ship', withAxios), effect: 'once', undo: createUndo('ship', withAxios) });
 
 const toOrderArguments = ({ input: { order } }: { input: z.output<typeof input> }) => ({
   order,

@@ -4,6 +4,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, open, readFile, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { NO_REPORTING } from '../../dist/define/python/bridge-process.js';
 import type { Observed } from './case.js';
 import type { FlowCase } from './cases/flows.js';
 import { type CrewCase, fillDefaults } from './crew-case.js';
@@ -11,16 +12,8 @@ import { type CrewCase, fillDefaults } from './crew-case.js';
 const SOURCES = fileURLToPath(new URL('python', import.meta.url));
 const TIME_LIMIT_MS = 10 * 60_000;
 
-/** CrewAI reads these as it is imported. `CREWAI_TESTING` stops the trace that it collects on a first run. */
-export const NO_REPORTING = {
-  CREWAI_DISABLE_TELEMETRY: 'true',
-  CREWAI_DISABLE_TRACKING: 'true',
-  CREWAI_DISABLE_VERSION_CHECK: 'true',
-  CREWAI_TRACING_ENABLED: 'false',
-  CREWAI_TESTING: 'true',
-  OTEL_SDK_DISABLED: 'true',
-  ANONYMIZED_TELEMETRY: 'false',
-};
+/** CrewAI runs with the bridge's settings, and with OpenTelemetry off as well. */
+export const BENCHMARK_ENV = { ...NO_REPORTING, OTEL_SDK_DISABLED: 'true' };
 
 /** Finds or makes a virtual environment with the pinned CrewAI. One that `PARITY_VENV` names is never changed. */
 export async function installCrewai(): Promise<{ python: string; version: string }> {
@@ -60,7 +53,7 @@ export async function runOnCrewai(
   const { PATH, SYSTEMROOT } = process.env;
   const child = spawn(python, [join(SOURCES, 'main.py'), 'cases.json', 'observed.json'], {
     cwd: folder,
-    env: { PATH, SYSTEMROOT, HOME: folder, USERPROFILE: folder, PYTHONUTF8: '1', ...NO_REPORTING, ...modelEnv },
+    env: { PATH, SYSTEMROOT, HOME: folder, USERPROFILE: folder, PYTHONUTF8: '1', ...BENCHMARK_ENV, ...modelEnv },
     stdio: ['ignore', log.fd, log.fd],
     timeout: TIME_LIMIT_MS,
   });

@@ -3,7 +3,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { appendFileSync, cpSync, mkdirSync, renameSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { NO_REPORTING } from '../parity/crewai-side.js';
+import { BENCHMARK_ENV } from '../parity/crewai-side.js';
 import { type Model, startModel } from './model.js';
 import { type Outcome, readFiles, readToolCalls } from './outcome.js';
 
@@ -50,7 +50,7 @@ function killGroups(): void {
 /** Has nothing of the user's environment but the path, so that no real key is used. */
 export function createEnvironment(home: string): NodeJS.ProcessEnv {
   return {
-    ...NO_REPORTING,
+    ...BENCHMARK_ENV,
     PATH: process.env.PATH,
     TEMPORAL_CLI_PATH: process.env.TEMPORAL_CLI_PATH,
     HOME: home,

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { findOrInstallTemporalCli } from '../../dist/temporal/embedded/temporal-cli.js';
 import { findPostgres, PostgresServer } from '../../test/support/postgres.js';
-import { NO_REPORTING } from '../parity/crewai-side.js';
+import { BENCHMARK_ENV } from '../parity/crewai-side.js';
 import { type Model, startModel } from './model.js';
 import { type Side, type SideCommand, type SideName, type SideResult, startSide } from './side.js';
 import { type DynamicConfig, startTemporalServer, type TemporalServer } from './temporal-server.js';
@@ -79,7 +79,7 @@ async function openEnvironment(setting: Setting, options: EnvironmentOptions, de
   const server = await startTemporalServer(join(folder, 'server'), binary, options.dynamicConfig);
   defer(server.stop);
   const { PATH, NODE_OPTIONS } = process.env;
-  const env = { PATH, NODE_OPTIONS, HOME: folder, TEMPORAL_CLI_PATH: binary, ...NO_REPORTING, ...model.env };
+  const env = { PATH, NODE_OPTIONS, HOME: folder, TEMPORAL_CLI_PATH: binary, ...BENCHMARK_ENV, ...model.env };
 
   const stores: Partial<Record<SideName, Promise<string>>> = {};
   const createStore = async (side: SideName): Promise<string> => {

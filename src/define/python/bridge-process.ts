@@ -10,7 +10,7 @@ const START_LIMIT_MS = 5 * 60_000;
 const MAX_STDERR_LENGTH = 1500;
 
 /** CrewAI reads these as it is imported. `CREWAI_TESTING` stops it from asking about the traces of a first run. */
-const NO_REPORTING = {
+export const NO_REPORTING = {
   CREWAI_DISABLE_TELEMETRY: 'true',
   CREWAI_DISABLE_TRACKING: 'true',
   CREWAI_DISABLE_VERSION_CHECK: 'true',
