@@ -12,7 +12,6 @@ import {
   type InheritedVisits,
   type Visit,
 } from '../../protocol/flow-position.js';
-import type { RunEvent } from '../../protocol/run-events.js';
 import type { ForkRequest } from '../../protocol/run-types.js';
 import { findStepPlan } from '../../protocol/step-trigger.js';
 import { quoteNames } from '../../text.js';
@@ -136,15 +135,12 @@ async function findUnfinishedVisits(
 /** A step that launches nothing saves no checkpoint, so in a terminated run only an event shows that it finished. */
 async function dropFinishedVisits(store: Store, { key }: ForkRequest, active: Visit[]): Promise<Visit[]> {
   const finished = new Set<string>();
-  let events: RunEvent[] = [];
-  do {
-    events = await store.events.listAfter(key, events.at(-1)?.sequence ?? 0);
+  for await (const { type, source, payload } of store.events.readAll(key)) {
     // Only the root flow's steps count. The steps of sub-flows have longer source paths.
-    for (const { type, payload } of events.filter(({ source }) => source.split('/').length === 2)) {
-      if (type === 'step.started') finished.delete(payload.step);
-      if (type === 'step.finished' || (type === 'step.failed' && payload.label)) finished.add(payload.step);
-    }
-  } while (events.length > 0);
+    if (source.split('/').length !== 2) continue;
+    if (type === 'step.started') finished.delete(payload.step);
+    if (type === 'step.finished' || (type === 'step.failed' && payload.label)) finished.add(payload.step);
+  }
   return active.filter(({ step }) => !finished.has(step));
 }
 
