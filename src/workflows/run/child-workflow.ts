@@ -7,7 +7,6 @@ import {
   CancellationScope,
   ChildWorkflowFailure,
   type ChildWorkflowHandle,
-  condition,
   isCancellation,
   startChild,
   type Workflow,
@@ -18,7 +17,7 @@ import type { PythonCallRef } from '../../protocol/python-calls.js';
 import { type RunInfo, WORKFLOW_TASK_TIMEOUT } from '../../protocol/run-types.js';
 import { previewStored, type StoredValue } from '../../protocol/stored-value.js';
 import type { Spend } from '../../protocol/usage.js';
-import { type ParentMessage, signalWorkflow } from '../signals/child-signals.js';
+import { forwardHaltAndDrain } from './forward-to-child.js';
 import { Halted } from './halt.js';
 import { type ChildArguments, receiveHandoff } from './handoff.js';
 import { hashFnv1a } from './hash.js';
@@ -80,7 +79,7 @@ async function startAndAwaitChild(
   input: StoredValue,
   extras: ChildExtras,
 ): Promise<ChildResult> {
-  const { workflow: run, location } = scope;
+  const run = scope.workflow;
   const { compensatesOnCancel, resume } = extras;
   // A child that has begun gets a cancel only once it is running again. Its clean-up may outlast the cancel by far.
   const starting = compensatesOnCancel && resume ? createShieldedScope() : undefined;
@@ -93,24 +92,7 @@ async function startAndAwaitChild(
   if (starting) CancellationScope.current().cancelRequested.catch(() => starting.cancel());
 
   const forwarding = compensatesOnCancel ? createShieldedScope() : new CancellationScope();
-  const runWhen = (isDue: () => boolean, action: () => void): void => {
-    forwarding.run(() => condition(isDue)).then(action, () => {});
-  };
-  const signalChild = (message: ParentMessage): void => signalWorkflow(run, child.workflowId, message);
-  // A child may refuse to be suspended, and is then asked again at the next drain.
-  const forwardDrain = (): void =>
-    runWhen(
-      () => run.drainGate.isClosed,
-      () => {
-        signalChild({ park: true });
-        runWhen(() => !run.drainGate.isClosed, forwardDrain);
-      },
-    );
-  runWhen(
-    () => location.halt.raised,
-    () => signalChild({ halt: true }),
-  );
-  forwardDrain();
+  forwardHaltAndDrain(scope, child.workflowId, forwarding);
   try {
     return (await child.result()) as ChildResult;
   } finally {
