@@ -38,6 +38,14 @@ export interface RetryPlan {
   except: string[];
 }
 
+/** The backoff of a step that sets none, and of a tool that a step's function calls. Replay depends on these values. */
+export const DEFAULT_BACKOFF = { delayMs: 1000, maxDelayMs: 60_000 } as const;
+
+/** A tool that is safe to repeat gets three attempts. Replay depends on this value. */
+export function getDefaultToolAttempts(effect: ToolPlan['effect']): number {
+  return effect === 'once' ? 1 : 3;
+}
+
 export type BudgetKind = 'time' | 'modelCalls' | 'tokens' | 'cost';
 
 export interface SpendLimits {

@@ -2,7 +2,12 @@
 // functions, and its fields are stored in workflow history, so they keep their names.
 
 import type { FanOutPlan, FlowPlan, StepBody, StepPlan, TriggerCondition } from '../../protocol/flow-plan.js';
-import { DEFAULT_CONCURRENCY, type RetryPlan } from '../../protocol/policies.js';
+import {
+  DEFAULT_BACKOFF,
+  DEFAULT_CONCURRENCY,
+  getDefaultToolAttempts,
+  type RetryPlan,
+} from '../../protocol/policies.js';
 import type { FeedbackPolicy } from '../../protocol/requests.js';
 import type { UndoTrigger } from '../../protocol/undo.js';
 import { DefinitionError } from '../definition-error.js';
@@ -78,13 +83,12 @@ function planCondition(on: Trigger, labels: readonly string[]): TriggerCondition
 }
 
 function planRetry(step: StepDefinition): RetryPlan {
-  const isSafeToRepeat = step.method === 'action' && (step.tool.effect ?? 'once') !== 'once';
-  const option = step.retry ?? (isSafeToRepeat ? 3 : 1);
+  const option = step.retry ?? (step.method === 'action' ? getDefaultToolAttempts(step.tool.effect ?? 'once') : 1);
   const retry = typeof option === 'number' ? { attempts: option } : option;
   return {
     attempts: retry.attempts,
-    delayMs: toMs(retry.delay ?? '1s'),
-    maxDelayMs: toMs(retry.maxDelay ?? '1m'),
+    delayMs: toMs(retry.delay) ?? DEFAULT_BACKOFF.delayMs,
+    maxDelayMs: toMs(retry.maxDelay) ?? DEFAULT_BACKOFF.maxDelayMs,
     except: [...(retry.except ?? [])],
   };
 }

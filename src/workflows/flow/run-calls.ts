@@ -5,7 +5,7 @@ import { CancellationScope, CancelledFailure, condition, workflowInfo } from '@t
 import { type Failure, FailureError } from '../../protocol/failure.js';
 import type { StepPlan } from '../../protocol/flow-plan.js';
 import type { FlowState } from '../../protocol/flow-position.js';
-import { DEFAULT_TIMEOUT_MS } from '../../protocol/policies.js';
+import { DEFAULT_BACKOFF, DEFAULT_TIMEOUT_MS, getDefaultToolAttempts } from '../../protocol/policies.js';
 import type { CallAnswer, StepCall } from '../../protocol/step-calls.js';
 import type { StoredValue } from '../../protocol/stored-value.js';
 import { requestToolCall } from '../agent/tool-calls.js';
@@ -19,7 +19,6 @@ import { screenOutput } from './screen-output.js';
 import { withStepRetries } from './step-retries.js';
 import type { VisitContext } from './visit-context.js';
 
-const REPEATABLE_TOOL_ATTEMPTS = 3;
 const FIRST_CHECK_MS = 15_000;
 
 type CallingContext = VisitContext<StepPlan<'code'>>;
@@ -135,11 +134,10 @@ async function makeCall(
   if (target.kind === 'tool') {
     // The run's own plan has the tool, unless a deploy has added it to `uses`.
     const tool = step.uses?.find(({ name }) => name === target.name) ?? target.plan;
-    const attempts = tool.effect === 'once' ? 1 : REPEATABLE_TOOL_ATTEMPTS;
     const policy = {
       name: step.name,
       kind: 'action' as const,
-      retry: { attempts, delayMs: 1000, maxDelayMs: 60_000, except: [] },
+      retry: { attempts: getDefaultToolAttempts(tool.effect), ...DEFAULT_BACKOFF, except: [] },
     };
     return withStepRetries(scope, policy, (attemptScope) => {
       attemptScope.beginUnlessHalted();
