@@ -9,7 +9,7 @@ import { createPage, type ListPage } from './page.js';
 import { readSharedStore } from './read-shared-store.js';
 import { listExecutions, quoteQueryValue } from './visibility.js';
 
-export const MAX_REQUESTS_PER_PAGE = 10_000;
+const MAX_REQUESTS_PER_PAGE = 10_000;
 
 /** The options of `client.requests()`. */
 export interface RequestListOptions extends RequestFilter {

@@ -21,7 +21,7 @@ export function requireRole(caller: Identity, roles: Role[]): void {
   throw new EvercrewError('forbidden', `This needs the role ${roles.map((role) => `"${role}"`).join(' or ')}.`);
 }
 
-export const reachesAllTenants = (caller: Identity): boolean => caller.tenant === undefined && hasRole(caller, 'admin');
+const reachesAllTenants = (caller: Identity): boolean => caller.tenant === undefined && hasRole(caller, 'admin');
 
 /**
  * Temporal has one space of ids for all tenants, so a tenant's chosen ids get a prefix. Every id that the server

@@ -91,7 +91,7 @@ function describeTrigger(trigger: StepTrigger): string {
 }
 
 /** Formats a condition as it is written in a flow's definition. */
-export function describeCondition(condition: TriggerCondition): string {
+function describeCondition(condition: TriggerCondition): string {
   if ('or' in condition) return `or(${condition.or.map(describeCondition).join(', ')})`;
   if ('and' in condition) return `and(${condition.and.map(describeCondition).join(', ')})`;
   return quoteNames(listTriggers(condition));

@@ -8,7 +8,7 @@ type UiValue = { type: string } & Record<string, unknown>;
 
 const RESTARTED = 'The reply was interrupted, and is being written again. Resume the stream to replace its text.';
 
-export const getReplyMessageId = (userMessageId: string): string => `${userMessageId}-reply`;
+const getReplyMessageId = (userMessageId: string): string => `${userMessageId}-reply`;
 
 export const toResultText = (result: Json): string => (typeof result === 'string' ? result : JSON.stringify(result));
 
