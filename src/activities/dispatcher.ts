@@ -10,8 +10,9 @@ import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
 import { isStoreRejection } from '../errors.js';
 import { raceWithAbort } from '../io/abort.js';
 import { getOwn } from '../json/json.js';
+import type { OperationOutcome } from '../protocol/call-envelope.js';
 import type { ActivityOutcome } from '../protocol/follow-ups.js';
-import type { OperationCall, OperationOutcome, OperationResult } from '../protocol/operations.js';
+import type { OperationCall, OperationResult } from '../protocol/operations.js';
 import { READER_WORKFLOW_TYPE } from '../protocol/run-types.js';
 import type { SearchAttributeMode } from '../protocol/search-attributes.js';
 import type { RemoteRead } from '../protocol/store-reads.js';
@@ -23,7 +24,7 @@ import { runWithFollowUps } from './follow-ups.js';
 import { EventDelivery } from './listeners/event-delivery.js';
 import { OperationContext, type WorkerEnvironment } from './operation-context.js';
 import { OPERATIONS } from './operation-table.js';
-import { getPythonHost } from './python/python-host.js';
+import { getProgramPool } from './python/program-pool.js';
 import { serveRemoteRead } from './remote-read.js';
 import { deferOutboxBatch, runOperation } from './run-operation.js';
 import { SlowCalls } from './slow-calls.js';
@@ -82,7 +83,7 @@ export class ActivityDispatcher {
   /** Delivers events to listeners while the Temporal worker runs, and then waits for detached operations to end. */
   async runAlongside(workerRun: Promise<void>): Promise<void> {
     const delivering = this.#eventDelivery.run();
-    const python = getPythonHost(this.worker);
+    const python = getProgramPool(this.worker);
     try {
       await workerRun;
     } finally {

@@ -2,8 +2,9 @@
 // and taint. See `protocol/follow-ups.ts`.
 
 import type { Context as ActivityContext } from '@temporalio/activity';
+import type { OperationOutcome } from '../protocol/call-envelope.js';
 import { type ActivityOutcome, completeFollowUp, type FinishedCall } from '../protocol/follow-ups.js';
-import type { OperationCall, OperationOutcome } from '../protocol/operations.js';
+import type { OperationCall } from '../protocol/operations.js';
 import type { WorkerEnvironment } from './operation-context.js';
 
 /** A normal activity learns of a cancel only from a heartbeat, so after slower work one may already be on its way. */

@@ -6,13 +6,8 @@ import type { Info as ActivityInfo } from '@temporalio/activity';
 import type { RunFacts } from '../define/call-context.js';
 import type { Project } from '../define/project.js';
 import { deepFreeze } from '../json/json.js';
-import type {
-  OperationCall,
-  OperationName,
-  OperationOutcome,
-  OperationRequest,
-  OperationResult,
-} from '../protocol/operations.js';
+import type { OperationOutcome } from '../protocol/call-envelope.js';
+import type { OperationCall, OperationName, OperationRequest, OperationResult } from '../protocol/operations.js';
 import type { EventDraft, EventPayloads, EventType } from '../protocol/run-events.js';
 import type { ArtifactHolder } from '../store/artifacts.js';
 import type { SqlStatement } from '../store/database/database.js';

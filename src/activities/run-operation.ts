@@ -1,7 +1,8 @@
 // Runs one operation to its outcome, whether an activity delivered the call or a segment made it.
 
 import { EvercrewError } from '../errors.js';
-import type { OperationName, OperationOutcome, OutboxBatch } from '../protocol/operations.js';
+import type { OperationOutcome, OutboxBatch } from '../protocol/call-envelope.js';
+import type { OperationName } from '../protocol/operations.js';
 import { assertPayloadFits } from '../protocol/payload-limit.js';
 import { StoreUnavailable } from '../store/database/database.js';
 import { tracing } from '../telemetry/tracing.js';

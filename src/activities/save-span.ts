@@ -2,7 +2,7 @@
 // Nothing that a run does depends on these records.
 
 import type { Json } from '../json/json.js';
-import type { StepFunctionRequest } from '../protocol/operations.js';
+import type { StepFunctionRequest } from '../protocol/operation-payloads.js';
 import type { SpanRecord } from '../protocol/spans.js';
 import { addTaint, getTaint, type StoredValue } from '../protocol/stored-value.js';
 import { hashKey } from '../security/hash.js';

@@ -2,7 +2,7 @@
 
 import type { z } from 'zod';
 import type { JsonObject } from '../json/json.js';
-import type { StepFunction } from '../protocol/operations.js';
+import type { StepFunction } from '../protocol/operation-payloads.js';
 import type { UndoTrigger } from '../protocol/undo.js';
 import type { Agent } from './agent.js';
 import type { Awaitable } from './call-context.js';

@@ -5,15 +5,9 @@
 // stop after any of them, and the workflow then makes the remaining calls itself. Both sides complete a follow-up with
 // `completeFollowUp`, so the workflow can check that an outcome answers the call that it is about to make.
 
-import type {
-  FollowUp,
-  OperationCall,
-  OperationName,
-  OperationOutcome,
-  OperationRequest,
-  OperationResult,
-  ToolCallRequest,
-} from './operations.js';
+import type { FollowUp, OperationOutcome } from './call-envelope.js';
+import type { ToolCallRequest } from './operation-payloads.js';
+import type { OperationCall, OperationName, OperationRequest, OperationResult } from './operations.js';
 import { createOpenedPayload, createSettledPayload } from './request-events.js';
 import { createEventDraft, type EventDraft } from './run-events.js';
 import type { SearchAttributeMode } from './search-attributes.js';

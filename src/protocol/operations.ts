@@ -4,134 +4,29 @@
 // histories and stores of the first release, which all later code must still read.
 
 import type { Json } from '../json/json.js';
-import type {
-  AgentAnswer,
-  AgentPlan,
-  AgentRef,
-  ParsedReply,
-  PromptInputs,
-  ToolCaller,
-  TranscriptAddition,
-} from './conversation-types.js';
+import type { CallEnvelope } from './call-envelope.js';
+import type { AgentAnswer, AgentPlan, AgentRef, PromptInputs } from './conversation-types.js';
 import type { CrewCheckpoint, TaskRecord } from './crew-plan.js';
 import type { Failure } from './failure.js';
-import type { FlowPosition, FlowState, StepTrigger } from './flow-position.js';
-import type { ToolPlan } from './policies.js';
+import type { FlowPosition, FlowState } from './flow-position.js';
+import type {
+  ItemRecord,
+  StateWrites,
+  StepFunctionRequest,
+  StepResult,
+  ToolCallRequest,
+  TurnRequest,
+  TurnResult,
+} from './operation-payloads.js';
 import type { Decision, PendingRequest, RequestSpec, RunMessage, Settlement, WaitSpec } from './requests.js';
-import type { EventDraft } from './run-events.js';
-import type { ForkRequest, Plan, RunInfo, RunReport, RunWebhook, UntrustedSources } from './run-types.js';
+import type { ForkRequest, Plan, RunReport, RunWebhook, UntrustedSources } from './run-types.js';
 import type { SearchAttributeMode } from './search-attributes.js';
 import type { Granularity, SegmentProgress, SegmentRequest } from './segments.js';
-import type { CallAnswer, CallRound, CallRoundResult, ChildTarget, StepCall } from './step-calls.js';
+import type { CallAnswer, CallRoundResult } from './step-calls.js';
 import type { StoredValue } from './stored-value.js';
 import type { UndoRequest, UndoScope, UndoStep } from './undo.js';
 import type { PlanProgress, UpgradeResult } from './upgrade-types.js';
-import type { Spend, Usage } from './usage.js';
-
-/** The step options that hold a user's function. */
-export type StepFunction =
-  'run' | 'each' | 'inputs' | 'prompt' | 'inputFiles' | 'args' | 'message' | 'for' | 'save' | 'output';
-
-export interface StepFunctionRequest {
-  flow: string;
-  step: string;
-  /** From `describeStepShape`. A worker whose deployed step has another shape refuses the call. */
-  shape: string;
-  /** The visit's trigger. Absent in calls that format 1 scheduled. The name is stored, so it is fixed. */
-  origin?: StepTrigger;
-  /** The state fields that the plan merges. */
-  merges: string[];
-  function: StepFunction;
-  input: StoredValue;
-  state: Omit<FlowState, 'writes'>;
-  attempt: number;
-  /** Extra fields for the function's argument: `payload`, `error`, `result`, `results`, `errors`, `feedback` or `data`. */
-  given: Record<string, StoredValue>;
-  /** The current item of a fan-out. */
-  item?: { items: StoredValue; index: number };
-  /** The labels that a router may return. */
-  emit?: string[];
-  /** Whether the step declares `effect: 'once'`. */
-  once?: boolean;
-  /** Set for the `run` function of a step with `uses`. */
-  round?: CallRound;
-  timeoutMs: number;
-}
-
-/** The new value of each written state field. `null` removes the field. */
-export type StateWrites = Record<string, StoredValue | null>;
-
-export interface StepResult {
-  result: StoredValue;
-  /** The version of the state that the function saw. */
-  version: number;
-  writes: StateWrites;
-  /** For each written field that declares a merge, its value before the function ran. */
-  bases: Record<string, StoredValue>;
-  /** For an `each` function: the number of items. */
-  count?: number;
-  /** For an `inputs` function: a short digest of the inputs. */
-  digest?: string;
-}
-
-/** How a fan-out item or a tool call ended. */
-export type ItemRecord = { result: StoredValue } | { failure: Failure };
-
-export interface TurnRequest {
-  /** The `AgentRef` of the agent. Wherever `seat` occurs, the name is stored, so it is fixed. */
-  seat: AgentRef;
-  agent: Pick<AgentPlan, 'role' | 'coworkers' | 'timeoutMs' | 'textMode'> & { tools: string[] };
-  /** The conversation's name, under which its transcript is recorded. */
-  conversation: string;
-  /** The digest of the transcript's latest node. */
-  transcript: string;
-  additions: TranscriptAddition[];
-  turn: number;
-  /** `work` is a normal turn, `answer` offers no tools, and `summary` and `trim` compact the transcript. */
-  mode: 'work' | 'answer' | 'summary' | 'trim';
-  /** How often this turn has exceeded the context window. */
-  shrinks?: number;
-  /** Whether to call the fallback model. */
-  fallback?: boolean;
-  /** How long the workflow retries the primary model before the fallback takes over. Absent without a fallback. */
-  fallbackAfterMs?: number;
-  /** Set on the first request to the fallback: the transient failure that kept the primary model down for that long. */
-  outage?: string;
-}
-
-/** An operation that follows an agent's answer, and that has nothing to do under the deployed project. */
-export type EmptyOperation = 'closeTask' | 'screen';
-
-export type TurnResult =
-  /** `move` is the parsed reply. The name is stored, so it is fixed. `spend` is the whole run's total so far. */
-  | {
-      /** The start of the reply's text, for people who read the history. */
-      said?: string;
-      transcript: string;
-      move?: ParsedReply;
-      usage: Usage;
-      cost?: number;
-      spend: Spend;
-      emptyOperation?: EmptyOperation;
-    }
-  | { modelFailure: Failure & { transient: boolean; retryAfterMs?: number } };
-
-export interface ToolCallRequest {
-  by: ToolCaller;
-  tool: ToolPlan;
-  args: StoredValue;
-  /** For an agent: the key of its task, or of its step's visit. Identical effects under this key share one receipt. */
-  visit?: string;
-  /** Whether the agent has already made an identical call of this effect under `visit`. */
-  repeat?: boolean;
-  /** Only obtains any approval that the call needs, and does not run the tool. */
-  authoriseOnly?: boolean;
-}
-
-/** Whether an agent makes a tool call, as opposed to an `.action` step. */
-export function isAgentCaller(caller: ToolCaller): caller is { seat: AgentRef; agent: string } {
-  return 'seat' in caller;
-}
+import type { Usage } from './usage.js';
 
 /** Every operation that a workflow can ask of a worker, as a pair of its request and its result. */
 export interface Operations {
@@ -332,91 +227,13 @@ export type OperationName = keyof Operations;
 export type OperationRequest<Name extends OperationName> = Operations[Name][0];
 export type OperationResult<Name extends OperationName> = Operations[Name][1];
 
-/**
- * What a workflow has yet to write to the store. A batch travels with a local activity where possible, because history
- * does not record the input of local activities.
- */
-export interface OutboxBatch {
-  events: EventDraft[];
-  /** The checkpoints from which a fork, a replay or a segment can start, and their plans, as JSON text. */
-  records: { kind: 'checkpoint' | 'crew' | 'plan' | 'segment'; name: string; json: string }[];
-}
-
-/** Where in the run a call is made. */
-export type CallLocation = Pick<OperationCall, 'key' | 'epoch' | 'attempt' | 'source'>;
-
-/** A call whose request lacks what the call before it will return. History holds these, so the names are fixed. */
-export type FollowUp =
-  /** After an action's `args`: finds out whether the tool needs approval for those arguments. */
-  | { kind: 'checkApproval'; location: CallLocation; request: Pick<ToolCallRequest, 'by' | 'tool'> }
-  /** After a call that asks a person: opens the request, as the root's broker would. */
-  | { kind: 'openRequest'; nonce: string; now: number }
-  /** After `openWait` or `settleWait`: writes the event that the broker is about to emit. */
-  | { kind: 'announce'; now: number }
-  /** After a step's tool or gate: calls its `save` function with the result. */
-  | { kind: 'save'; location: CallLocation; request: OperationRequest<'step'> };
-
-/** The gate of a flow's crew step, which the crew's workflow calls for its parent as its own last operation. */
-export interface HandoffCall {
-  /** The activity type. */
-  name: string;
-  location: CallLocation;
-  from: string;
-  followUps: FollowUp[];
-}
-
 /** The single argument of every operation's activity. */
-export interface OperationCall<Name extends OperationName = OperationName> {
-  version: 1;
+export interface OperationCall<Name extends OperationName = OperationName> extends CallEnvelope {
   operation: Name;
   request: OperationRequest<Name>;
-  run: RunInfo;
-  /** The idempotency key: the run's key and the logical path to this call. */
-  key: string;
-  /**
-   * The key of the run, original or fork, that attempts this work. A fork that retries a visit keeps its `key` but gets
-   * a new epoch, so it reuses recorded results but not failures or decisions. The name is stored, so it is fixed.
-   */
-  epoch: string;
-  /** The attempt of each enclosing step, such as `1.2`. A failure is replayed only to the attempt that met it. */
-  attempt: string;
-  /** The path to this call as people read it, such as `quote/draft/price`. */
-  source: string;
-  /** The outbox batch to write before the operation runs. The name is stored, so it is fixed. */
-  journal?: OutboxBatch;
-  /** The calls to make after this one, in the same activity. See `follow-ups.ts`. */
-  followUps?: FollowUp[];
-  /** Asks the worker which search attributes exist, which saves the workflow an activity before it writes them. */
-  asksForIndexing?: true;
-  /** The call was not tried as a local activity, because an earlier call of its name was slow. */
-  isKnownSlow?: true;
 }
 
 /** Whether the call runs a step's function or a tool, whose duration is up to the user's code. */
 export function isUserWork({ operation, request }: OperationCall): boolean {
   return operation === 'step' || (operation === 'tool' && !('authoriseOnly' in request));
 }
-
-/**
- * What an operation's activity returns. Failures are values, so the workflow controls every retry and budget, and
- * Temporal retries an activity only after a crash, a shutdown or an outage of the store.
- */
-export type OperationOutcome<Result> =
-  | { result: Result }
-  | { failure: Failure }
-  /**
-   * This worker cannot run the operation, but another may. `unread` means that the outbox batch was not written either.
-   * The name is stored, so it is fixed.
-   */
-  | { refused: string; unread?: boolean }
-  /** The operation needs a person. The workflow opens this request, and calls again when it is settled. */
-  | { ask: RequestSpec }
-  /** A Python callback waits for these calls. The workflow makes and answers them, and then calls again. */
-  | { calls: StepCall<ChildTarget>[] }
-  /** The workflow should sleep, and then call again. */
-  | { pauseMs: number; reason: string }
-  /** The work is too slow for a local activity. It keeps running, and a normal activity with the same key joins it. */
-  | { running: true };
-
-/** The epoch of a held error's retry is the earlier epoch, this mark, and a name that no other retry has. */
-export const RETRY_EPOCH_MARK = '~';

@@ -3,7 +3,7 @@
 
 import type { Json } from '../json/json.js';
 import type { Failure, RunError } from './failure.js';
-import type { StepFunction } from './operations.js';
+import type { StepFunction } from './operation-payloads.js';
 import type { Receipt } from './receipt.js';
 import type { StoredValue } from './stored-value.js';
 import type { Transcript } from './transcript.js';

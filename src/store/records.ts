@@ -5,7 +5,7 @@ import type { Json } from '../json/json.js';
 import type { Attachment } from '../models/model-types.js';
 import type { CrewCheckpoint } from '../protocol/crew-plan.js';
 import type { Checkpoint, FlowState } from '../protocol/flow-position.js';
-import type { ItemRecord } from '../protocol/operations.js';
+import type { ItemRecord } from '../protocol/operation-payloads.js';
 import type { PreparedArguments, SchemaSignature } from '../protocol/prepared-arguments.js';
 import type { ProgramEntry } from '../protocol/program-log.js';
 import type { RecordedRecall } from '../protocol/recording.js';

@@ -10,7 +10,7 @@ import type { Llm, Message, ModelFailure, ModelReply, ModelRequest } from '../..
 import { calculateCost } from '../../models/prices.js';
 import { formatModelName } from '../../models/resolve-model.js';
 import { FailureError, throwFailure } from '../../protocol/failure.js';
-import type { TurnRequest } from '../../protocol/operations.js';
+import type { TurnRequest } from '../../protocol/operation-payloads.js';
 import { hashKey } from '../../security/hash.js';
 import type { RecordedReply, TranscriptNode } from '../../store/transcripts.js';
 import { observeCost, observeModel, observeWarning } from '../../telemetry/observe-calls.js';

@@ -5,7 +5,7 @@ import type { Agent } from '../../define/agent.js';
 import { fillPlaceholders } from '../../define/placeholders.js';
 import { isInlineReasoning, separateReasoning } from '../../models/inline-reasoning.js';
 import type { Message, ToolSpec } from '../../models/model-types.js';
-import type { TurnRequest } from '../../protocol/operations.js';
+import type { TurnRequest } from '../../protocol/operation-payloads.js';
 import type { Artifacts } from '../../store/artifacts.js';
 import { type TranscriptEntry, type TranscriptNode, toDisplayEntries, toMessage } from '../../store/transcripts.js';
 import { truncate } from '../../text.js';

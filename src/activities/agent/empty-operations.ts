@@ -2,7 +2,7 @@
 // is in flight. So the turn that brings an answer looks at the deployed project, and tells the workflow what to skip.
 
 import type { AgentRef } from '../../protocol/conversation-types.js';
-import type { EmptyOperation } from '../../protocol/operations.js';
+import type { EmptyOperation } from '../../protocol/operation-payloads.js';
 import { hasClosingWork } from '../crew/task-operations.js';
 import type { Operation, OperationContext } from '../operation-context.js';
 import { findCrew, findTask } from '../user-code/find-definitions.js';

@@ -2,7 +2,7 @@
 
 import type { Json } from '../../json/json.js';
 import type { ParsedReply, ParsedToolCall } from '../../protocol/conversation-types.js';
-import type { TurnRequest } from '../../protocol/operations.js';
+import type { TurnRequest } from '../../protocol/operation-payloads.js';
 import type { StoredValue } from '../../protocol/stored-value.js';
 import type { LoggedPart } from '../../protocol/stream-parts.js';
 import { hashKey } from '../../security/hash.js';

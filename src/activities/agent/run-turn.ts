@@ -5,7 +5,7 @@
 import { toJsonSchema } from '../../define/schema/zod-schemas.js';
 import type { Message, ReplyPart } from '../../models/model-types.js';
 import { throwFailure } from '../../protocol/failure.js';
-import type { TurnRequest, TurnResult } from '../../protocol/operations.js';
+import type { TurnRequest, TurnResult } from '../../protocol/operation-payloads.js';
 import { DEFAULT_TIMEOUT_MS } from '../../protocol/policies.js';
 import type { EventDraft } from '../../protocol/run-events.js';
 import { NO_USAGE } from '../../protocol/usage.js';

@@ -6,7 +6,7 @@ import type { Prompts } from '../../define/options/default-prompts.js';
 import { fillPlaceholders } from '../../define/placeholders.js';
 import type { Message } from '../../models/model-types.js';
 import type { TranscriptAddition } from '../../protocol/conversation-types.js';
-import type { TurnRequest } from '../../protocol/operations.js';
+import type { TurnRequest } from '../../protocol/operation-payloads.js';
 import type { StoredValue } from '../../protocol/stored-value.js';
 import type { Artifacts } from '../../store/artifacts.js';
 import type { Store } from '../../store/store.js';

@@ -3,7 +3,7 @@
 
 import type { ModelFailure } from '../../models/model-types.js';
 import { OutageTracker } from '../../models/outage-tracker.js';
-import type { TurnRequest } from '../../protocol/operations.js';
+import type { TurnRequest } from '../../protocol/operation-payloads.js';
 import type { OperationContext, WorkerEnvironment } from '../operation-context.js';
 import { type ResolvedAgent, selectModel } from './resolve-agent.js';
 

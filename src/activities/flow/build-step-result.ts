@@ -5,7 +5,7 @@ import { getOwn, type Json, type JsonObject, toCanonicalJson } from '../../json/
 import { toStrictJson } from '../../json/strict-json.js';
 import { throwFailure } from '../../protocol/failure.js';
 import { isFileRef } from '../../protocol/file-refs.js';
-import type { StepFunctionRequest, StepResult } from '../../protocol/operations.js';
+import type { StepFunctionRequest, StepResult } from '../../protocol/operation-payloads.js';
 import { addTaint, getTaint } from '../../protocol/stored-value.js';
 import { hashKey } from '../../security/hash.js';
 import { quoteNames, truncate } from '../../text.js';

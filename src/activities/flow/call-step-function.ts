@@ -6,7 +6,7 @@ import { getObjectFields } from '../../define/schema/zod-schemas.js';
 import { deepFreeze, getOwn, isRecord, type Json, type JsonObject } from '../../json/json.js';
 import { toStrictJson } from '../../json/strict-json.js';
 import { throwFailure } from '../../protocol/failure.js';
-import type { StepFunctionRequest } from '../../protocol/operations.js';
+import type { StepFunctionRequest } from '../../protocol/operation-payloads.js';
 import type { EventDraft } from '../../protocol/run-events.js';
 import { getTaint, MAX_INLINE_BYTES } from '../../protocol/stored-value.js';
 import { hashKey } from '../../security/hash.js';

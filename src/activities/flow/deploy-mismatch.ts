@@ -6,7 +6,7 @@ import type { FlowDefinition, StepDefinition } from '../../define/flow-definitio
 import type { JsonObject } from '../../json/json.js';
 import { describeStepShape } from '../../protocol/flow-graph.js';
 import type { FlowPlan } from '../../protocol/flow-plan.js';
-import type { StepFunctionRequest } from '../../protocol/operations.js';
+import type { StepFunctionRequest } from '../../protocol/operation-payloads.js';
 import { DEPLOY_REMEDY, explainTriggerMismatch, findStepPlan } from '../../protocol/step-trigger.js';
 import { quoteNames } from '../../text.js';
 import { type OperationContext, refuseOperation } from '../operation-context.js';

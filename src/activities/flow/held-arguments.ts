@@ -3,7 +3,7 @@
 // had an effect therefore keeps what these functions last returned.
 
 import { LRUCache } from 'lru-cache';
-import { RETRY_EPOCH_MARK } from '../../protocol/operations.js';
+import { RETRY_EPOCH_MARK } from '../../protocol/call-envelope.js';
 import type { OperationContext } from '../operation-context.js';
 import { mayHaveActed } from '../outcomes/classify-outcome.js';
 

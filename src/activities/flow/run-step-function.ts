@@ -3,7 +3,7 @@
 
 import { type Json, type JsonObject, toCanonicalJson } from '../../json/json.js';
 import { type Failure, FailureError } from '../../protocol/failure.js';
-import type { StepFunction, StepFunctionRequest, StepResult } from '../../protocol/operations.js';
+import type { StepFunction, StepFunctionRequest, StepResult } from '../../protocol/operation-payloads.js';
 import { hashKey } from '../../security/hash.js';
 import type { EffectRecord, ReceiptState } from '../../store/receipt-types.js';
 import { type Operation, type OperationContext, refuseOperation } from '../operation-context.js';

@@ -7,7 +7,7 @@ import type { Llm, ReplyPart } from '../../models/model-types.js';
 import type { AgentRef } from '../../protocol/conversation-types.js';
 import { FailureError, throwFailure } from '../../protocol/failure.js';
 import type { MemoryEntry } from '../../protocol/memory-entries.js';
-import type { TurnRequest } from '../../protocol/operations.js';
+import type { TurnRequest } from '../../protocol/operation-payloads.js';
 import { hashKey } from '../../security/hash.js';
 import type { TranscriptNode } from '../../store/transcripts.js';
 import { truncate } from '../../text.js';

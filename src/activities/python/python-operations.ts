@@ -15,7 +15,7 @@ import { buildTool } from './build-tool.js';
 import { CallFunctions } from './call-functions.js';
 import { getTargetName, recordAnswer } from './program-calls.js';
 import type { LoggedCall } from './program-log.js';
-import { getPythonHost, requirePythonHost } from './python-host.js';
+import { getProgramPool, requireProgramPool } from './program-pool.js';
 import type { PythonProgram } from './python-program.js';
 import { runProgramRound } from './run-program-round.js';
 
@@ -35,26 +35,26 @@ export function runPythonOperation(context: OperationContext, run: RunOperation)
     const stepRequest = request as OperationRequest<'step'>;
     if (stepRequest.round) return runProgramRound(context, stepRequest, stepRequest.round);
   }
-  if (operation === 'report') getPythonHost(context.worker)?.releaseRun(info.key);
+  if (operation === 'report') getProgramPool(context.worker)?.releaseRun(info.key);
   return run(context);
 }
 
 function runInCall(context: OperationContext, ref: PythonCallRef, run: RunOperation): Promise<unknown> {
-  const host = requirePythonHost(context);
+  const pool = requireProgramPool(context);
   const { operation, request } = context.call;
-  return host.use(context, ref.log, async (program) => {
+  return pool.use(context, ref.log, async (program) => {
     const call =
       program.log.calls.get(ref.call) ?? throwFailure('internal', 'The store lacks a call of the Python program.');
     if (operation === 'answerCall') return recordAnswer(context, program.log, request as CallAnswer).then(() => null);
     if (operation === 'question') program.waitingForPerson.add(call.id);
     if (invokesPython(context.call)) {
       program.waitingForPerson.delete(call.id);
-      host.requireSlot(program);
+      pool.requireSlot(program);
       // A replay that fails must do so before a receipt is claimed, where its error would pass for the tool's.
       await program.withExecution(context.signals.interrupted, async () => {});
     }
     try {
-      return await run(addDefinition(context, host.project, program, call));
+      return await run(addDefinition(context, pool.project, program, call));
     } catch (error) {
       if (error instanceof OperationSuspended && 'ask' in error.outcome) program.waitingForPerson.add(call.id);
       throw error;

@@ -4,7 +4,7 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FailureError } from '../../protocol/failure.js';
-import type { StepFunctionRequest, StepResult } from '../../protocol/operations.js';
+import type { StepFunctionRequest, StepResult } from '../../protocol/operation-payloads.js';
 import type { PythonError } from '../../protocol/program-log.js';
 import type { CallRound, CallRoundResult } from '../../protocol/step-calls.js';
 import { addTaint, getTaint } from '../../protocol/stored-value.js';
@@ -17,8 +17,8 @@ import { toFailure } from '../user-code/to-failure.js';
 import { recordAnswer, toStepCall } from './program-calls.js';
 import type { ProgramExecution } from './program-execution.js';
 import { listEntriesForRetry, type ProgramLog } from './program-log.js';
+import { type ProgramPool, requireProgramPool } from './program-pool.js';
 import { toError } from './python-error.js';
-import { type PythonHost, requirePythonHost } from './python-host.js';
 import type { PythonProgram } from './python-program.js';
 
 const MAX_OPEN_CALLS = 100;
@@ -33,18 +33,18 @@ export function runProgramRound(
   request: StepFunctionRequest,
   round: CallRound,
 ): Promise<CallRoundResult | StepResult> {
-  const host = requirePythonHost(context);
+  const pool = requireProgramPool(context);
   const logId = context.store.toOpaqueDigest(hashKey(context.call.key, context.attemptId));
   const id = getRoundId(context, round);
   const options = { key: getRoundKey(context, id), what: 'The Python program', timeoutMs: request.timeoutMs };
 
-  return host.use(context, logId, async (program) => {
+  return pool.use(context, logId, async (program) => {
     const { log } = program;
-    if (round.answers.length > 0 || !log.isIdle) host.requireSlot(program);
+    if (round.answers.length > 0 || !log.isIdle) pool.requireSlot(program);
     program.activeRounds++;
     const { value } = await withReceipt<RecordedRound>(context, options, async (claimed) => {
       await log.refresh();
-      if (round.previous === undefined) await beginLog(claimed.context, host, log, request);
+      if (round.previous === undefined) await beginLog(claimed.context, pool, log, request);
       for (const answer of round.answers) await recordAnswer(claimed.context, log, answer);
       if (!log.end && !log.isIdle)
         await program.withExecution(claimed.signal, (execution) => advance(execution, log, claimed));
@@ -59,7 +59,7 @@ export function runProgramRound(
 /** A fork or a retry begins with what the attempt before it has recorded, so the program takes the same path. */
 async function beginLog(
   context: OperationContext,
-  host: PythonHost,
+  pool: ProgramPool,
   log: ProgramLog,
   { input }: StepFunctionRequest,
 ): Promise<void> {
@@ -67,7 +67,7 @@ async function beginLog(
   const earlierId = await store.records.get('lastRound', call.key);
   if (earlierId === log.id) return;
   if (earlierId !== undefined) {
-    const earlier = host.openLog(context, earlierId);
+    const earlier = pool.openLog(context, earlierId);
     await earlier.refresh();
     for (const [index, entry] of listEntriesForRetry(earlier).entries())
       await log.append(entry, () => log.entries.length === index);

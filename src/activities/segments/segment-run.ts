@@ -7,8 +7,9 @@
 import { setImmediate } from 'node:timers/promises';
 import { Context as ActivityContext } from '@temporalio/activity';
 import { isStoreRejection } from '../../errors.js';
+import type { OperationOutcome } from '../../protocol/call-envelope.js';
 import { FailureError } from '../../protocol/failure.js';
-import type { OperationCall, OperationName, OperationOutcome, OperationResult } from '../../protocol/operations.js';
+import type { OperationCall, OperationName, OperationResult } from '../../protocol/operations.js';
 import type { RunInfo } from '../../protocol/run-types.js';
 import {
   MAX_SEGMENT_CHARACTERS,

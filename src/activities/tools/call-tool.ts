@@ -6,7 +6,7 @@ import { toMs } from '../../define/options/duration.js';
 import { toCanonicalJson } from '../../json/json.js';
 import { toLenientJson } from '../../json/lenient-json.js';
 import { FailureError, taintError } from '../../protocol/failure.js';
-import { isAgentCaller, type ToolCallRequest } from '../../protocol/operations.js';
+import { isAgentCaller, type ToolCallRequest } from '../../protocol/operation-payloads.js';
 import type { Effect } from '../../protocol/policies.js';
 import { addTaint, getTaint, joinTaint, previewStored, type StoredValue } from '../../protocol/stored-value.js';
 import { hashKey } from '../../security/hash.js';

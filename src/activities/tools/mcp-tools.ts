@@ -6,7 +6,7 @@ import type { Tool } from '../../define/tool.js';
 import type { McpServer, McpTool } from '../../define/tools/mcp-server.js';
 import { raceWithAbort } from '../../io/abort.js';
 import { FailureError } from '../../protocol/failure.js';
-import { isAgentCaller, type ToolCallRequest } from '../../protocol/operations.js';
+import { isAgentCaller, type ToolCallRequest } from '../../protocol/operation-payloads.js';
 import { quoteNames, truncate } from '../../text.js';
 import { McpConnectionPool } from '../../tools/mcp/connection-pool.js';
 import { convertToolResult } from '../../tools/mcp/convert-result.js';

@@ -8,7 +8,7 @@ import type { Tool } from '../../define/tool.js';
 import { type Json, type JsonObject, toCanonicalJson } from '../../json/json.js';
 import { toStrictJson } from '../../json/strict-json.js';
 import { throwFailure } from '../../protocol/failure.js';
-import { isAgentCaller, type ToolCallRequest } from '../../protocol/operations.js';
+import { isAgentCaller, type ToolCallRequest } from '../../protocol/operation-payloads.js';
 import { DEFAULT_TIMEOUT_MS, type Effect } from '../../protocol/policies.js';
 import type { PreparedArguments } from '../../protocol/prepared-arguments.js';
 import type { SignedToolPlan } from '../../protocol/requests.js';

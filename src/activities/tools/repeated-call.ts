@@ -1,5 +1,5 @@
 import type { Tool } from '../../define/tool.js';
-import { isAgentCaller, type ToolCallRequest } from '../../protocol/operations.js';
+import { isAgentCaller, type ToolCallRequest } from '../../protocol/operation-payloads.js';
 import { warnOperator } from '../../telemetry/log.js';
 import { resolveAgent } from '../agent/resolve-agent.js';
 import type { OperationContext, WorkerEnvironment } from '../operation-context.js';

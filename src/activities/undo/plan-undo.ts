@@ -74,7 +74,7 @@ async function listEffectsInScope(store: Store, { run: { key }, within }: UndoSc
   const effects = new Map<string, OwnedEffect>();
   let [run, isInherited, part]: [string | undefined, boolean, UndoScope['within']] = [key, false, within];
   while (run !== undefined) {
-    for (const receipt of (await listEffectsOf(store, run)).reverse()) {
+    for (const receipt of (await listRunEffects(store, run)).reverse()) {
       if (receipt.effect.undoes || !mayHaveActed(receipt) || !isWithin(receipt, part)) continue;
       // An effect that a fork has reused takes its place and its owner from the run that made it, if that is listed.
       effects.delete(receipt.effect.key);
@@ -89,7 +89,7 @@ async function listEffectsInScope(store: Store, { run: { key }, within }: UndoSc
 }
 
 /** The effects that a run has reused, such as those of another fork of its origin, and then its own. */
-async function listEffectsOf({ records, receipts }: Store, run: string): Promise<EffectReceipt[]> {
+async function listRunEffects({ records, receipts }: Store, run: string): Promise<EffectReceipt[]> {
   const reused: EffectReceipt[] = [];
   for (const { idempotencyKey } of await records.list('reused', run)) {
     const receipt = await receipts.findByIdempotencyKey(idempotencyKey);

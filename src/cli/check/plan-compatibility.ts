@@ -5,7 +5,7 @@ import type { CrewPlan } from '../../protocol/crew-plan.js';
 import { describeStepShape, listRoutes, listTriggers } from '../../protocol/flow-graph.js';
 import type { FlowPlan, StepPlan, TriggerCondition } from '../../protocol/flow-plan.js';
 import type { FlowPosition, StepTrigger } from '../../protocol/flow-position.js';
-import type { StepFunction } from '../../protocol/operations.js';
+import type { StepFunction } from '../../protocol/operation-payloads.js';
 import type { Plan } from '../../protocol/run-types.js';
 import {
   describeResultKind,

@@ -2,7 +2,7 @@
 
 import type { Json } from '../../json/json.js';
 import type { RunError } from '../../protocol/failure.js';
-import type { StateWrites, StepResult } from '../../protocol/operations.js';
+import type { StateWrites, StepResult } from '../../protocol/operation-payloads.js';
 import type { Receipt } from '../../protocol/receipt.js';
 import type { ConversationContent, SpanContent, SpanRecord, StepContent, ToolContent } from '../../protocol/spans.js';
 import type { StoreReads } from '../../protocol/store-reads.js';

@@ -3,7 +3,7 @@
 
 import type { JsonObject } from '../../json/json.js';
 import type { Failure } from '../../protocol/failure.js';
-import type { StepResult } from '../../protocol/operations.js';
+import type { StepResult } from '../../protocol/operation-payloads.js';
 import type { RecordedCall } from '../../protocol/recording.js';
 import { fromPreview, getTaint, isRemoved, joinTaint, type StoredValue } from '../../protocol/stored-value.js';
 import type { Artifacts } from '../artifacts.js';

@@ -2,7 +2,7 @@
 // are a stored format, including the older spellings `seat` and `brief`.
 
 import type { AgentPlan, AgentRef, PromptInputs, TranscriptAddition } from '../../protocol/conversation-types.js';
-import type { EmptyOperation, TurnRequest } from '../../protocol/operations.js';
+import type { EmptyOperation, TurnRequest } from '../../protocol/operation-payloads.js';
 import type { Usage } from '../../protocol/usage.js';
 import type { Scope } from '../run/scope.js';
 

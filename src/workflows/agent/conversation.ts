@@ -13,7 +13,7 @@ import type {
   TranscriptAddition,
 } from '../../protocol/conversation-types.js';
 import { FailureError, taintError } from '../../protocol/failure.js';
-import type { EmptyOperation } from '../../protocol/operations.js';
+import type { EmptyOperation } from '../../protocol/operation-payloads.js';
 import { addTaint, getTaint, joinTaint, type StoredValue } from '../../protocol/stored-value.js';
 import { callOperation } from '../run/call-operation.js';
 import type { Scope } from '../run/scope.js';

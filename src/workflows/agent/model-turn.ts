@@ -4,7 +4,7 @@
 import { getOwn } from '../../json/json.js';
 import type { ParsedReply } from '../../protocol/conversation-types.js';
 import { FailureError } from '../../protocol/failure.js';
-import type { TurnRequest, TurnResult } from '../../protocol/operations.js';
+import type { TurnRequest, TurnResult } from '../../protocol/operation-payloads.js';
 import { addUsage } from '../../protocol/usage.js';
 import { callOperation } from '../run/call-operation.js';
 import type { Scope } from '../run/scope.js';

@@ -6,7 +6,7 @@ import { getOwn } from '../../json/json.js';
 import type { ParsedToolCall, TranscriptAddition } from '../../protocol/conversation-types.js';
 import { FailureError } from '../../protocol/failure.js';
 import { mayNeedApproval } from '../../protocol/follow-ups.js';
-import type { ToolCallRequest } from '../../protocol/operations.js';
+import type { ToolCallRequest } from '../../protocol/operation-payloads.js';
 import type { ToolPlan } from '../../protocol/policies.js';
 import { FATAL_PYTHON_CODES } from '../../protocol/python-calls.js';
 import { addTaint, joinTaint, type StoredValue } from '../../protocol/stored-value.js';

@@ -1,9 +1,10 @@
 // What each kind of step does in one attempt. A step's own functions (`run`, `prompt`, `save` and so on) are user code,
 // so they run on a worker, through the StepFunctionCaller.
 
+import type { FollowUp } from '../../protocol/call-envelope.js';
 import type { PromptInputs } from '../../protocol/conversation-types.js';
 import type { FanOutPlan, StepPlan } from '../../protocol/flow-plan.js';
-import type { FollowUp, StepFunctionRequest } from '../../protocol/operations.js';
+import type { StepFunctionRequest } from '../../protocol/operation-payloads.js';
 import { addTaint, type StoredValue } from '../../protocol/stored-value.js';
 import { Conversation } from '../agent/conversation.js';
 import { createTeam } from '../agent/conversation-state.js';

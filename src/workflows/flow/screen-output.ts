@@ -1,5 +1,5 @@
+import type { FollowUp } from '../../protocol/call-envelope.js';
 import type { StepPlan } from '../../protocol/flow-plan.js';
-import type { FollowUp } from '../../protocol/operations.js';
 import { addTaint, type StoredValue } from '../../protocol/stored-value.js';
 import { callOperation } from '../run/call-operation.js';
 import type { Scope } from '../run/scope.js';

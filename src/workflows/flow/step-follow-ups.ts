@@ -1,8 +1,8 @@
 // Decides which of a step's operations are sent together in one activity. See `protocol/follow-ups.ts`.
 
 import { uuid4 } from '@temporalio/workflow';
+import type { FollowUp, HandoffCall } from '../../protocol/call-envelope.js';
 import type { StepPlan } from '../../protocol/flow-plan.js';
-import type { FollowUp, HandoffCall } from '../../protocol/operations.js';
 import type { Scope } from '../run/scope.js';
 import type { StepFunctionCaller, StepVisit } from './step-function-caller.js';
 

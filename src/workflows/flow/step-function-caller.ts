@@ -8,13 +8,8 @@ import { FailureError, taintError, throwFailure } from '../../protocol/failure.j
 import { describeStepShape } from '../../protocol/flow-graph.js';
 import type { FlowPlan, StepPlan } from '../../protocol/flow-plan.js';
 import type { FlowPosition, FlowState, Visit } from '../../protocol/flow-position.js';
-import type {
-  OperationRequest,
-  StateWrites,
-  StepFunction,
-  StepFunctionRequest,
-  StepResult,
-} from '../../protocol/operations.js';
+import type { StateWrites, StepFunction, StepFunctionRequest, StepResult } from '../../protocol/operation-payloads.js';
+import type { OperationRequest } from '../../protocol/operations.js';
 import { DEFAULT_TIMEOUT_MS } from '../../protocol/policies.js';
 import { type CallRound, type CallRoundResult, getReplayTimeoutMs } from '../../protocol/step-calls.js';
 import { findTrigger } from '../../protocol/step-trigger.js';

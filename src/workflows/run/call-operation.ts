@@ -1,63 +1,28 @@
-// How workflow code has a worker do anything: a model turn, a tool call, a step's function.
-//
-// Model turns, and tools without the `local` option, run as normal activities. Most other calls are tried as a local
-// activity, and handed over to a normal one if they are slow. Every delivery carries the same idempotency key.
+// How workflow code has a worker do anything: a model turn, a tool call, a step's function. This module sends
+// a call until it has an answer, and `send-call.ts` makes each delivery.
 //
 // If the worker dies, a peer fails its activity, Temporal delivers the call to another worker, and the call's receipt
 // tells that worker what to do (see `activities/receipts/`). That worker does not repeat a `once` effect that was cut
 // off. Unless the tool's `reconcile` function can tell what happened, it returns `ask`, and the loop below waits for a
 // person's answer before it sends the call again.
 
-import {
-  ActivityFailure,
-  CancellationScope,
-  CancelledFailure,
-  isCancellation,
-  patched,
-  scheduleActivity,
-  scheduleLocalActivity,
-  TimeoutFailure,
-  workflowInfo,
-} from '@temporalio/workflow';
-import { isRecord } from '../../json/json.js';
+import { CancellationScope, isCancellation, patched, workflowInfo } from '@temporalio/workflow';
+import type { FollowUp } from '../../protocol/call-envelope.js';
 import { FailureError, throwFailure } from '../../protocol/failure.js';
 import type { ActivityOutcome } from '../../protocol/follow-ups.js';
-import {
-  type FollowUp,
-  isUserWork,
-  type OperationCall,
-  type OperationName,
-  type OperationOutcome,
-  type OperationRequest,
-  type OperationResult,
-  type OutboxBatch,
-} from '../../protocol/operations.js';
-import { assertPayloadFits } from '../../protocol/payload-limit.js';
-import { DEFAULT_TIMEOUT_MS } from '../../protocol/policies.js';
+import type { OperationCall, OperationName, OperationRequest, OperationResult } from '../../protocol/operations.js';
 import type { RequestSpec, Settlement } from '../../protocol/requests.js';
 import type { ChildTarget, StepCall } from '../../protocol/step-calls.js';
 import type { Scope, WorkflowContext } from './scope.js';
-import { sleepWithNotice, toTimelineSummary, waitUntil } from './timers.js';
+import { type CallState, type DeliveryOptions, type Outcome, sendCall } from './send-call.js';
+import { sleepWithNotice, waitUntil } from './timers.js';
 
 /** Any worker may get a delivery, so a single one after each backoff would often miss the worker that accepts it. */
 const REFUSALS_PER_BACKOFF = 4;
 const MIN_REFUSAL_BACKOFF_MS = 200;
 const MAX_REFUSAL_BACKOFF_MS = 60_000;
 
-const UNRECOGNIZED_OUTCOME: OperationOutcome<never> = {
-  refused: 'A worker gave an answer that this Evercrew does not know. Run the same version of Evercrew on all workers.',
-  unread: true,
-};
-
-export interface OperationOptions<Result = unknown> {
-  /** The activity type, which names the call's row in the Web UI. Default: the operation's name. */
-  name?: string;
-  summary?: string;
-  /** Whether to try a local activity first. Default: true. */
-  local?: boolean;
-  taskQueue?: string;
-  /** The time limit that the worker enforces. The activity's own timeout is set well beyond it. */
-  timeoutMs?: number;
+export interface OperationOptions<Result = unknown> extends DeliveryOptions {
   /** For bookkeeping that must go ahead even while the workflow drains or halts. It also skips the in-flight limit. */
   urgent?: boolean;
   /**
@@ -66,26 +31,11 @@ export interface OperationOptions<Result = unknown> {
   failIfRefused?: { afterMs: number; code: string };
   /** The calls that will come next, for the worker to run in the same activity. It is called for each delivery. */
   listFollowUps?: () => FollowUp[];
-  /** Nothing else in this workflow can run until the call has ended. */
-  runsAlone?: boolean;
   /** For a call that only obtains an approval: what to return once it is given, instead of sending the call again. */
   resultIfApproved?: Result;
   /** For an operation that runs a crew's function: makes and answers the calls that the function waits for. */
   makeCalls?: (calls: StepCall<ChildTarget>[]) => Promise<unknown>;
 }
-
-/** What has happened to one call so far. */
-interface CallState {
-  /** When a worker first refused the call. */
-  blockedSince?: number;
-  refusals: number;
-  /** The call has gone on to a normal activity, so cancelling that activity may not stop the work. */
-  mayBeRunning: boolean;
-  /** The follow-ups of the latest delivery. */
-  followUps?: FollowUp[];
-}
-
-type Outcome<Name extends OperationName> = ActivityOutcome<OperationResult<Name>>;
 
 /**
  * Sends one operation until a worker returns its result or its failure. A worker may instead refuse the call because
@@ -227,113 +177,4 @@ function abortCall(scope: Scope, name: string): Promise<unknown> {
     // A failure to abort must not replace the cancellation that the caller is about to throw.
     callOperation(scope, 'abort', request, { name: `${name}.abort`, urgent: true }).catch(() => {}),
   );
-}
-
-/** Delivers the call once: as a local activity if allowed, and as a normal activity if that brings no outcome. */
-async function sendCall<Name extends OperationName>(
-  run: WorkflowContext,
-  call: OperationCall<Name>,
-  options: OperationOptions,
-  state: CallState,
-): Promise<Outcome<Name>> {
-  const wasRefused = state.blockedSince !== undefined;
-  const { joinsOperations } = run.info;
-  const { name = call.operation, local = true, taskQueue, runsAlone = false } = options;
-  const tracksSpeed = joinsOperations && local && isUserWork(call);
-  const isKnownSlow = tracksSpeed && run.slowCalls.has(name);
-  if (local && !isKnownSlow && !wasRefused && run.limiter.tryReserveLocalActivity()) {
-    const outcome = await runLocalActivity(run, call, options);
-    run.taskBoundaries.countCommand();
-    run.limiter.countLocalResult(outcome ?? null);
-    if (outcome?.indexing) run.searchAttributes.noteMode(outcome.indexing);
-    if (tracksSpeed && outcome && 'running' in outcome) run.slowCalls.add(name);
-    if (isActionable(outcome)) return outcome;
-  }
-
-  state.mayBeRunning = true;
-  // A normal activity's input is kept in history, so only `record` carries an outbox of any size.
-  if (call.operation === 'record')
-    return run.outbox.deliver((batch) => runNormalActivity(call, options, wasRefused, batch), wasBatchWritten);
-  assertPayloadFits(call, `The work of ${call.source}`);
-  const schedule = (batch?: OutboxBatch): Promise<Outcome<Name>> => {
-    const outcome = runNormalActivity(isKnownSlow ? { ...call, isKnownSlow } : call, options, wasRefused, batch);
-    if (!CancellationScope.current().consideredCancelled) run.taskBoundaries.countCommand();
-    if (!isKnownSlow) return outcome;
-    return outcome.then((ended) => {
-      if (ended.wasQuick) run.slowCalls.delete(name);
-      return ended;
-    });
-  };
-  // A call that may wait long for a worker would keep its events from the store for as long.
-  if (joinsOperations && !taskQueue && !wasRefused && run.outbox.fitsNormalActivity(runsAlone))
-    return run.outbox.carry(schedule, wasBatchWritten);
-  await run.outbox.waitUntilFlushed();
-  return schedule();
-}
-
-/**
- * Resolves to undefined if the activity fails. The normal activity that follows meets the same error and is retried.
- */
-function runLocalActivity<Name extends OperationName>(
-  run: WorkflowContext,
-  call: OperationCall<Name>,
-  { name = call.operation, summary }: OperationOptions,
-): Promise<Outcome<Name> | undefined> {
-  const asksForIndexing = (run.info.joinsOperations && run.searchAttributes.isEnabled) || undefined;
-  // `journal` is the wire name of the outbox batch.
-  const schedule = (batch?: OutboxBatch) =>
-    scheduleLocalActivity<Outcome<Name>>(name, [{ ...call, journal: batch, asksForIndexing }], {
-      summary: summary && toTimelineSummary(summary),
-      startToCloseTimeout: '1m',
-      retry: { maximumAttempts: 1 },
-    }).catch(() => undefined);
-  run.taskBoundaries.beforeLocalActivity();
-  return CancellationScope.nonCancellable(() => run.outbox.deliver(schedule, wasBatchWritten));
-}
-
-function runNormalActivity<Name extends OperationName>(
-  call: OperationCall<Name>,
-  { name = call.operation, summary, taskQueue, timeoutMs }: OperationOptions,
-  wasRefused: boolean,
-  batch?: OutboxBatch,
-): Promise<Outcome<Name>> {
-  const savingMs = call.followUps?.find((followUp) => followUp.kind === 'save')?.request.timeoutMs ?? 0;
-  return scheduleActivity<Outcome<Name>>(name, [{ ...call, journal: batch }], {
-    summary: summary && toTimelineSummary(summary),
-    taskQueue,
-    startToCloseTimeout: (timeoutMs ?? DEFAULT_TIMEOUT_MS) + savingMs + DEFAULT_TIMEOUT_MS,
-    // Another task queue may have no workers at all, and waiting for one must not keep the run from continuing as new.
-    scheduleToStartTimeout: taskQueue === undefined ? undefined : '30s',
-    // A peer usually notices a dead worker long before this (see `worker/liveness/`). Replay does not compare it.
-    heartbeatTimeout: call.run.heartbeatTimeoutMs ?? '45s',
-    // Only a crash, a shutdown or a store outage fails an activity. These retries are therefore unlimited, and do not
-    // count as attempts of the step.
-    retry: { initialInterval: '100ms', maximumInterval: '5s' },
-    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
-    // Eager dispatch would hand the call straight back to the worker that refused it.
-    allowEagerDispatch: !wasRefused,
-  }).then(
-    (outcome) => (isActionable(outcome) ? outcome : UNRECOGNIZED_OUTCOME),
-    (error: unknown) => handleActivityError(error, taskQueue),
-  );
-}
-
-/** Turns a timeout on another task queue into a refusal, and throws every other error. */
-function handleActivityError(error: unknown, taskQueue: string | undefined): OperationOutcome<never> {
-  // Temporal does not retry an activity that is being cancelled, so a worker that dies just then shows as a timeout.
-  if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('The call was cancelled.');
-  if (!(error instanceof ActivityFailure && error.cause instanceof TimeoutFailure && taskQueue)) throw error;
-  return { refused: `No worker on task queue "${taskQueue}" has taken the call. The run goes on when one does.` };
-}
-
-/** Whether `callOperation` can act on this outcome. It cannot act on `running`, or on a tag from a newer version. */
-function isActionable<Result>(
-  outcome: OperationOutcome<Result> | undefined,
-): outcome is Exclude<OperationOutcome<Result>, { running: true }> {
-  return isRecord(outcome) && ['result', 'failure', 'refused', 'ask', 'pauseMs', 'calls'].some((tag) => tag in outcome);
-}
-
-/** Whether the worker wrote the outbox batch that the call carried. */
-function wasBatchWritten<Result>(outcome: OperationOutcome<Result> | undefined): boolean {
-  return isActionable(outcome) ? !('refused' in outcome && outcome.unread) : outcome?.running === true;
 }

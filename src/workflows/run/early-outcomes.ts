@@ -2,8 +2,9 @@
 // workflow task. Continue-as-new carries none of this: a call that finds no outcome is sent, and its receipt answers it.
 
 import { toCanonicalJson } from '../../json/json.js';
+import type { OperationOutcome } from '../../protocol/call-envelope.js';
 import { type ActivityOutcome, completeFollowUp, type FinishedCall } from '../../protocol/follow-ups.js';
-import type { OperationCall, OperationOutcome } from '../../protocol/operations.js';
+import type { OperationCall } from '../../protocol/operations.js';
 import type { EventOutbox } from './event-outbox.js';
 
 export class EarlyOutcomes {

@@ -3,7 +3,7 @@
 // at the first unconfirmed entry, so events keep their order, and the store drops those that it gets twice.
 
 import { condition } from '@temporalio/workflow';
-import type { OutboxBatch } from '../../protocol/operations.js';
+import type { OutboxBatch } from '../../protocol/call-envelope.js';
 import type { EventDraft } from '../../protocol/run-events.js';
 
 /** Even at three bytes a character, a batch fits in the 2 MB of an activity's argument. */

@@ -3,7 +3,7 @@
 
 import { STORE_REJECTED } from '../../errors.js';
 import { type Failure, FailureError } from '../../protocol/failure.js';
-import type { ItemRecord } from '../../protocol/operations.js';
+import type { ItemRecord } from '../../protocol/operation-payloads.js';
 import type { StoredValue } from '../../protocol/stored-value.js';
 import { isOutOfBudget } from './budget.js';
 import { callOperation } from './call-operation.js';

@@ -2,8 +2,9 @@
 // and one for `save`. The crew's workflow sends all of that as one activity, and returns the outcome to its parent.
 
 import { CancellationScope } from '@temporalio/workflow';
+import type { HandoffCall } from '../../protocol/call-envelope.js';
 import type { ActivityOutcome } from '../../protocol/follow-ups.js';
-import type { HandoffCall, OperationCall } from '../../protocol/operations.js';
+import type { OperationCall } from '../../protocol/operations.js';
 import type { RunArguments, RunInfo } from '../../protocol/run-types.js';
 import type { StoredValue } from '../../protocol/stored-value.js';
 import { deliverOnce } from './call-operation.js';

@@ -5,8 +5,9 @@
 // The names given to `within`, `note` and `remember`, and the shapes of the values, are therefore a stored format.
 
 import { getOwn, type Json } from '../../json/json.js';
+import type { CallLocation } from '../../protocol/call-envelope.js';
 import { throwFailure } from '../../protocol/failure.js';
-import type { CallLocation, OperationCall, OperationName, OperationResult } from '../../protocol/operations.js';
+import type { OperationCall, OperationName, OperationResult } from '../../protocol/operations.js';
 import type { Settlement, WaitSpec } from '../../protocol/requests.js';
 import { createEventDraft, type EventPayloads, type EventType } from '../../protocol/run-events.js';
 import type { Notice, Plan, RunArguments, RunInfo } from '../../protocol/run-types.js';

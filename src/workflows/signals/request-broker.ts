@@ -5,7 +5,8 @@
 // waiting workflow. A signal alone therefore approves nothing: the tool boundary trusts only the stored settlement.
 
 import { CancellationScope, uuid4 } from '@temporalio/workflow';
-import type { FollowUp, OperationRequest, OperationResult } from '../../protocol/operations.js';
+import type { FollowUp } from '../../protocol/call-envelope.js';
+import type { OperationRequest, OperationResult } from '../../protocol/operations.js';
 import { minLimit } from '../../protocol/policies.js';
 import { createOpenedPayload, createSettledPayload } from '../../protocol/request-events.js';
 import {

@@ -11,7 +11,7 @@ import { toStrictJson } from '../../../json/strict-json.js';
 import { CALL_AS_TEXT } from '../../../models/message-order.js';
 import type { ModelReply, ReplyPart, ToolSpec } from '../../../models/model-types.js';
 import type { AgentAnswer, AgentPlan, ParsedReply, ParsedToolCall } from '../../../protocol/conversation-types.js';
-import type { TurnRequest } from '../../../protocol/operations.js';
+import type { TurnRequest } from '../../../protocol/operation-payloads.js';
 import { hashKey } from '../../../security/hash.js';
 import type { Store } from '../../../store/store.js';
 import { quoteNames, truncate } from '../../../text.js';

@@ -3,7 +3,7 @@
 
 import { toCanonicalJson } from '../../../json/json.js';
 import { type Failure, throwFailure } from '../../../protocol/failure.js';
-import type { StepResult } from '../../../protocol/operations.js';
+import type { StepResult } from '../../../protocol/operation-payloads.js';
 import type { CallAnswer, CallRound, StepCall } from '../../../protocol/step-calls.js';
 import { hashKey } from '../../../security/hash.js';
 import type { OperationContext } from '../../operation-context.js';

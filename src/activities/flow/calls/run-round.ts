@@ -4,7 +4,7 @@
 
 import { LRUCache } from 'lru-cache';
 import { FailureError } from '../../../protocol/failure.js';
-import type { StepResult } from '../../../protocol/operations.js';
+import type { StepResult } from '../../../protocol/operation-payloads.js';
 import { type CallRound, type CallRoundResult, getReplayTimeoutMs } from '../../../protocol/step-calls.js';
 import type { OperationContext, WorkerEnvironment } from '../../operation-context.js';
 import type { ClaimedWork } from '../../receipts/claim-runner.js';

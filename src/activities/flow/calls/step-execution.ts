@@ -8,7 +8,7 @@ import { planTool } from '../../../define/tool.js';
 import { isRecord, type Json, toCanonicalJson } from '../../../json/json.js';
 import { toStrictJson } from '../../../json/strict-json.js';
 import { type Failure, FailureError, throwFailure } from '../../../protocol/failure.js';
-import type { StepResult } from '../../../protocol/operations.js';
+import type { StepResult } from '../../../protocol/operation-payloads.js';
 import type { CallAnswer, CallTarget, StepCall } from '../../../protocol/step-calls.js';
 import { addTaint, getTaint } from '../../../protocol/stored-value.js';
 import { hashKey } from '../../../security/hash.js';

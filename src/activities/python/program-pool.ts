@@ -15,9 +15,9 @@ import { PythonProgram } from './python-program.js';
 const DEFAULT_MAX_PROCESSES = 16;
 const SLOT_RETRY_MS = 3000;
 
-const hostsByWorker = new WeakMap<WorkerEnvironment, PythonHost>();
+const poolsByWorker = new WeakMap<WorkerEnvironment, ProgramPool>();
 
-export class PythonHost {
+export class ProgramPool {
   readonly #programs = new Map<string, PythonProgram>();
   readonly #stopping = new AbortController();
   readonly #launcher: Launcher;
@@ -69,17 +69,17 @@ export class PythonHost {
 }
 
 /** Returns undefined if the worker's project is not a Python program. */
-export function getPythonHost(worker: WorkerEnvironment): PythonHost | undefined {
+export function getProgramPool(worker: WorkerEnvironment): ProgramPool | undefined {
   const { python } = worker.project;
-  if (python && !hostsByWorker.has(worker)) hostsByWorker.set(worker, new PythonHost(python));
-  return hostsByWorker.get(worker);
+  if (python && !poolsByWorker.has(worker)) poolsByWorker.set(worker, new ProgramPool(python));
+  return poolsByWorker.get(worker);
 }
 
 /** A worker without the program may have read a crew of the same name from the same files, and must not run that. */
-export function requirePythonHost({ worker, call }: OperationContext): PythonHost {
-  const host = getPythonHost(worker);
+export function requireProgramPool({ worker, call }: OperationContext): ProgramPool {
+  const pool = getProgramPool(worker);
   const name = call.run.pythonProgram;
-  if (host && host.project.name === name) return host;
+  if (pool && pool.project.name === name) return pool;
   return refuseOperation(`The run is the Python program "${name}". It goes on when a worker is started with --python.`);
 }
 
