@@ -1,10 +1,21 @@
+import type { ErrorCode } from './error-codes/error-codes.js';
+
+interface CodeRestriction {
+  /** @internal */
+  listed: ErrorCode;
+}
+
+// The published declarations omit `listed`, so the restriction binds only Evercrew's own source.
+/** Any string. Only Evercrew's own source is restricted to the codes that it documents. */
+export type AllowedCode = CodeRestriction extends { listed: infer Listed } ? Listed : string;
+
 /** Every error that Evercrew throws. `code` is stable; the message names the cause and the remedy. */
 export class EvercrewError extends Error {
   override name = 'EvercrewError';
   /** Stable, for programs and for `onError`. */
   readonly code: string;
 
-  constructor(code: string, message: string, options?: ErrorOptions) {
+  constructor(code: AllowedCode, message: string, options?: ErrorOptions) {
     super(message, options);
     this.code = code;
   }

@@ -17,6 +17,7 @@ const LAYERS = [
   ['io', 'protocol'],
   ['json'],
   ['errors.ts', 'text.ts'],
+  ['error-codes'],
 ];
 
 const source = fileURLToPath(new URL('../src', import.meta.url));

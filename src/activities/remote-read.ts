@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
+import type { ErrorCode } from '../error-codes/error-codes.js';
 import { EvercrewError } from '../errors.js';
 import type { RemotePage, RemoteRead, StoreReads } from '../protocol/store-reads.js';
 import { sha256Hex } from '../security/hash.js';
@@ -30,7 +31,7 @@ export async function serveRemoteRead(
     // A retry may reach a worker that has the right store.
     if (activityContext.info.attempt < MAX_ATTEMPTS_TO_FIND_STORE)
       throw ApplicationFailure.retryable(message, 'other_store');
-    return { error: { code: 'other_store', message } };
+    return { error: { code: 'other_store' satisfies ErrorCode, message } };
   }
   const deadline = Date.now() + Math.min(read.waitMs, MAX_WAIT_MS);
   try {

@@ -2,6 +2,7 @@
 // The `evercrew` executable. It parses the command line, opens a `Session`, runs the command's handler from
 // `commands/`, and turns the result or the error into an exit code.
 import { CommanderError } from 'commander';
+import type { ErrorCode } from '../error-codes/error-codes.js';
 import { type Invocation, parseCommandLine } from './parse-command-line.js';
 import { isExpectedError, watchForProcessFailure } from './process-failure.js';
 import { Interruption } from './terminal/interruption.js';
@@ -34,7 +35,7 @@ function reportError(error: unknown): number {
   if (error instanceof CommanderError) {
     // Commander has already written its message to stderr.
     const usageMessage = code === 'commander.help' ? 'Name a command.' : message.replace(/^error: /, '');
-    output.printJson({ error: { code: 'bad_usage', message: usageMessage } });
+    output.printJson({ error: { code: 'bad_usage' satisfies ErrorCode, message: usageMessage } });
     return 2;
   }
   const isExpected = isExpectedError(error);

@@ -3,6 +3,7 @@
 // workflow, so a client on another machine needs nothing but Temporal.
 import { randomUUID } from 'node:crypto';
 import { TimeoutFailure, WorkflowFailedError } from '@temporalio/client';
+import type { ErrorCode } from '../error-codes/error-codes.js';
 import { EvercrewError } from '../errors.js';
 import { READER_WORKFLOW_TYPE, WORKFLOW_TASK_TIMEOUT } from '../protocol/run-types.js';
 import type { RemotePage, RemoteRead, StoreReadName, StoreReads } from '../protocol/store-reads.js';
@@ -67,7 +68,7 @@ async function readAllPages(
     const offset = text.length;
     const waitMs = offset === 0 ? remoteRead.waitMs : 0;
     const page = await readPageViaWorker(context, run, { ...remoteRead, snapshot, offset, waitMs }, rpcOptions);
-    if ('error' in page) throw new EvercrewError(page.error.code, page.error.message);
+    if ('error' in page) throw new EvercrewError(page.error.code as ErrorCode, page.error.message);
     if (offset > 0 && page.digest !== digest) return undefined;
     digest = page.digest;
     text += page.text;

@@ -8,6 +8,7 @@ import {
   WorkflowFailedError,
 } from '@temporalio/client';
 import type { NameSet } from '../define/flow.js';
+import type { ErrorCode } from '../error-codes/error-codes.js';
 import { isRecord } from '../json/json.js';
 import { CANCELLED_MESSAGE, type RunError } from '../protocol/failure.js';
 import type { RunResult as ReportedResult, RunReport } from '../protocol/run-types.js';
@@ -81,16 +82,16 @@ export async function awaitRunReport(context: ClientContext, id: string, rpcOpti
 /** Describes an ending that left the workflow no chance to write a report. */
 function describeUnreportedEnd(cause: Error | undefined): { status: 'failed' | 'cancelled'; error: RunError } {
   if (cause instanceof CancelledFailure) {
-    return { status: 'cancelled', error: { code: 'cancelled', message: CANCELLED_MESSAGE } };
+    return { status: 'cancelled', error: { code: 'cancelled' satisfies ErrorCode, message: CANCELLED_MESSAGE } };
   }
   if (cause instanceof TerminatedFailure) {
     const message = `The run was terminated in Temporal (${cause.message}). Its receipts show any effect that was in flight.`;
-    return { status: 'cancelled', error: { code: 'terminated', message } };
+    return { status: 'cancelled', error: { code: 'terminated' satisfies ErrorCode, message } };
   }
   if (cause instanceof TimeoutFailure) {
     const message = 'The run outlived the workflow timeout that it was started with.';
-    return { status: 'failed', error: { code: 'timed_out', message } };
+    return { status: 'failed', error: { code: 'timed_out' satisfies ErrorCode, message } };
   }
-  const code = (cause instanceof ApplicationFailure && cause.type) || 'workflow_failed';
+  const code = (cause instanceof ApplicationFailure && cause.type) || ('workflow_failed' satisfies ErrorCode);
   return { status: 'failed', error: { code, message: cause?.message ?? 'The workflow failed.' } };
 }

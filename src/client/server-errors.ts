@@ -1,5 +1,6 @@
 // Classifies the errors of requests to the Temporal server, and turns them into EvercrewErrors that name a remedy.
 import { isGrpcServiceError, NamespaceNotFoundError } from '@temporalio/client';
+import type { ErrorCode } from '../error-codes/error-codes.js';
 import { EvercrewError } from '../errors.js';
 
 /** gRPC's CANCELLED, UNKNOWN, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, INTERNAL and UNAVAILABLE. */
@@ -49,5 +50,5 @@ export function translateServerError(
   return new EvercrewError('server_refused', `The Temporal server refused: ${refusal.details}`, { cause: error });
 }
 
-export const hasErrorCode = (error: unknown, code: string): error is EvercrewError =>
+export const hasErrorCode = (error: unknown, code: ErrorCode): error is EvercrewError =>
   error instanceof EvercrewError && error.code === code;

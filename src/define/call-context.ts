@@ -1,7 +1,7 @@
 // The contract between a worker and the user's functions (steps, tools, hooks): the context that each one receives, and
 // the errors that it can throw to say whether a retry is safe.
 
-import { EvercrewError } from '../errors.js';
+import { type AllowedCode, EvercrewError } from '../errors.js';
 import type { FileRef } from '../protocol/file-refs.js';
 
 export type Awaitable<T> = T | Promise<T>;
@@ -61,7 +61,7 @@ export class NonRetryableError extends EvercrewError {
   /** No error with this field is retried, whatever its class. */
   readonly nonRetryable = true;
 
-  constructor(message: string, options?: ErrorOptions & { code?: string }) {
+  constructor(message: string, options?: ErrorOptions & { code?: AllowedCode }) {
     super(options?.code ?? 'non_retryable', message, options);
   }
 }
@@ -76,7 +76,7 @@ export class NoEffectError extends EvercrewError {
   /** Any error with this field, whatever its class, means that the effect did not happen. */
   readonly noEffect = true;
 
-  constructor(message: string, options?: ErrorOptions & { code?: string }) {
+  constructor(message: string, options?: ErrorOptions & { code?: AllowedCode }) {
     super(options?.code ?? 'no_effect', message, options);
   }
 }

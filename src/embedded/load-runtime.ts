@@ -1,6 +1,8 @@
 // Loads `local-runtime.ts` on first use, by an import that bundlers and file tracers do not follow.
 // Node resolves the import at run time: to this very package when it is not bundled, and otherwise to the package
 // that is installed beside the bundle, if there is one.
+
+import type { ErrorCode } from '../error-codes/error-codes.js';
 import { EvercrewError } from '../errors.js';
 import type * as LocalRuntime from './local-runtime.js';
 
@@ -16,7 +18,7 @@ export async function callLocalRuntime<Result>(
   } catch (cause) {
     // A bundle has its own copy of the error class, which is the one that its `instanceof` checks know.
     const isFromOtherCopy = runtime.EvercrewError !== EvercrewError && cause instanceof runtime.EvercrewError;
-    throw isFromOtherCopy ? new EvercrewError(cause.code, cause.message, { cause }) : cause;
+    throw isFromOtherCopy ? new EvercrewError(cause.code as ErrorCode, cause.message, { cause }) : cause;
   }
 }
 

@@ -2,6 +2,7 @@
 // A run's receipts keep its effects from repeating, so any doubt keeps the run, and any error stops the pruning.
 import type { ClientContext } from '../client/client-context.js';
 import { fetchNamespaceId, findOriginsOfNewForks, isRetained } from '../client/retention.js';
+import type { ErrorCode } from '../error-codes/error-codes.js';
 import { EvercrewError } from '../errors.js';
 import { resolveCodecs } from '../security/encryption/payload-codecs.js';
 import type { StoredRun } from '../store/pruning.js';
@@ -78,9 +79,9 @@ export async function pruneRuns(context: ClientContext, options: PruneOptions = 
     const uploadAgeMs = Math.max(options.olderThanMs ?? 0, MIN_UPLOAD_AGE_MS);
     return { ...pruned, uploads: (await store.pruning.removeUnusedUploads(uploadAgeMs, options.dryRun)) || undefined };
   } catch (cause) {
-    const { code = 'prune_failed' } = cause instanceof EvercrewError ? cause : {};
+    const { code = 'prune_failed' satisfies ErrorCode } = cause instanceof EvercrewError ? cause : {};
     const message = `${(cause as Error).message} Pruning stopped, and can be run again.`;
-    throw new EvercrewError(code, message, { cause });
+    throw new EvercrewError(code as ErrorCode, message, { cause });
   } finally {
     store.close();
   }

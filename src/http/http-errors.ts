@@ -1,6 +1,7 @@
 // Turns an error into a response. A caller is told what it did wrong, but not the details of a fault on the server's
 // side, which may name hosts and files.
 
+import type { ErrorCode } from '../error-codes/error-codes.js';
 import { getOwn, isRecord } from '../json/json.js';
 
 const CODES_BY_STATUS = {
@@ -58,7 +59,7 @@ const CODES_BY_STATUS = {
     'store_unavailable',
     'jwks_unavailable',
   ],
-};
+} satisfies Record<number, ErrorCode[]>;
 
 const STATUS_BY_CODE = Object.fromEntries(
   Object.entries(CODES_BY_STATUS).flatMap(([status, codes]) => codes.map((code) => [code, Number(status)])),
@@ -75,7 +76,10 @@ export function toHttpFailure(error: unknown): HttpFailure {
   const code = name === 'StoreUnavailable' ? 'store_unavailable' : String(given);
   const status = getOwn(STATUS_BY_CODE, code);
   if (status === undefined)
-    return { status: 500, error: { code: 'internal', message: "The request failed. The server's log has the cause." } };
+    return {
+      status: 500,
+      error: { code: 'internal' satisfies ErrorCode, message: "The request failed. The server's log has the cause." },
+    };
   const isForCaller = status < 500 || code === 'shutting_down';
   const message = isForCaller
     ? (error as Error).message

@@ -1,6 +1,7 @@
 // The data that an agent's conversation passes between the workflow and its operations. History holds these types, so
 // field names are fixed.
 
+import type { ErrorCode } from '../error-codes/error-codes.js';
 import type { ToolPlan } from './policies.js';
 import type { StoredValue } from './stored-value.js';
 
@@ -87,4 +88,4 @@ export interface AgentAnswer {
 export type ParsedReply =
   | { kind: 'calls'; calls: ParsedToolCall[] }
   | { kind: 'answer'; answer: AgentAnswer }
-  | { kind: 'fault'; code: string; problem: string; correction: StoredValue };
+  | { kind: 'fault'; code: ErrorCode; problem: string; correction: StoredValue };

@@ -1,5 +1,6 @@
 // Failures as plain data. Operations return them as values, so that the workflow decides every retry.
 
+import type { ErrorCode } from '../error-codes/error-codes.js';
 import type { BudgetKind } from './policies.js';
 import { joinTaint } from './stored-value.js';
 
@@ -33,12 +34,17 @@ export interface Failure extends RunError {
 
 export const CANCELLED_MESSAGE = 'The run was cancelled.';
 
-/** The exception that carries a `Failure`, in both workflows and activities. */
-export class FailureError extends Error {
-  override name = 'Failed';
+/** A code that is written out must be a listed one. A code that is passed on, such as a user's, may be any string. */
+type CheckedCode<Code> = string extends Code ? unknown : { code: ErrorCode };
 
-  constructor(readonly failure: Failure) {
+/** The exception that carries a `Failure`, in both workflows and activities. */
+export class FailureError<Code extends string = string> extends Error {
+  override name = 'Failed';
+  readonly failure: Failure;
+
+  constructor(failure: Failure & { code: Code } & CheckedCode<Code>) {
     super(failure.message);
+    this.failure = failure;
   }
 }
 
@@ -48,7 +54,7 @@ export function listFailureNames({ code, aliases = [] }: Failure): string[] {
 }
 
 /** Throws a non-retryable failure. */
-export function throwFailure(code: string, message: string): never {
+export function throwFailure(code: ErrorCode, message: string): never {
   throw new FailureError({ code, message, nonRetryable: true });
 }
 

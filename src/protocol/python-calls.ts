@@ -2,6 +2,7 @@
 // step (see `step-calls.ts`), whose target is not in the project: the program describes it, and a worker builds a crew
 // or a flow from the description. The store holds descriptions, so field names are fixed. `crew_call.py` writes them.
 
+import type { ErrorCode } from '../error-codes/error-codes.js';
 import type { Json, JsonObject } from '../json/json.js';
 
 /** Where a worker finds the description of the call that a child workflow runs. */
@@ -12,7 +13,7 @@ export interface PythonCallRef {
 }
 
 /** These failures end the run. Neither an agent nor the program may go on after one. */
-export const FATAL_PYTHON_CODES = ['python_diverged', 'python_unavailable'];
+export const FATAL_PYTHON_CODES: string[] = ['python_diverged', 'python_unavailable'] satisfies ErrorCode[];
 
 /** In every description, `function` names what the worker invokes in the program. */
 export interface LlmDescription {

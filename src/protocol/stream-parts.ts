@@ -1,6 +1,7 @@
 // The typed parts of a streamed run. Workers log them in the store, in order, and they last as long as the run does.
 // Only `text` parts are not logged: they come from the short-lived chunks, and the `reply` part has the whole text.
 
+import type { ErrorCode } from '../error-codes/error-codes.js';
 import type { Json } from '../json/json.js';
 import type { RunError } from './failure.js';
 import type { PendingRequest } from './requests.js';
@@ -11,7 +12,7 @@ import type { StoredValue } from './stored-value.js';
 export const STOP_TURN_SIGNAL = 'evercrew:stopTurn';
 
 /** The code of the `tool.failed` event for a call that the workflow refuses, and that therefore reaches no worker. */
-export const TOOL_NOT_RUN = 'not_run';
+export const TOOL_NOT_RUN = 'not_run' satisfies ErrorCode;
 
 /** A tool call that a model has asked for. */
 export interface ToolCall {

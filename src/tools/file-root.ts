@@ -3,6 +3,7 @@ import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { NonRetryableError, type RunFacts } from '../define/call-context.js';
+import type { ErrorCode } from '../error-codes/error-codes.js';
 import { resolveInside } from '../io/files/confine-path.js';
 import { truncate } from '../text.js';
 
@@ -13,7 +14,7 @@ export interface RootOptions {
   hidden?: boolean;
 }
 
-const SYSTEM_ERRORS: Record<string, [code: string, problem: string]> = {
+const SYSTEM_ERRORS: Record<string, [code: ErrorCode, problem: string]> = {
   ENOENT: ['file_not_found', 'does not exist'],
   ENOTDIR: ['not_a_folder', 'treats a file as a folder'],
   EEXIST: ['not_a_folder', 'treats a file as a folder'],
@@ -22,7 +23,7 @@ const SYSTEM_ERRORS: Record<string, [code: string, problem: string]> = {
   ENAMETOOLONG: ['bad_arguments', 'is too long'],
 };
 
-export function createPathError(code: string, path: string, problem: string): NonRetryableError {
+export function createPathError(code: ErrorCode, path: string, problem: string): NonRetryableError {
   return new NonRetryableError(`The path ${JSON.stringify(truncate(path, 200))} ${problem}.`, { code });
 }
 

@@ -23,7 +23,7 @@ export async function readUpTo(stream: AsyncIterable<Uint8Array> | null, maxByte
 
 /** Creates an error with a code such as `http_404`. The error is retryable only if the status is a transient one. */
 export function createStatusError(status: number, service: string, detail = ''): EvercrewError {
-  const code = `http_${status}`;
+  const code = `http_${status}` as const;
   const message = `${service} answered with HTTP ${status}. ${truncate(detail, 500)}`.trim();
   const isRetryable = status >= 500 || [408, 409, 425, 429].includes(status);
   return isRetryable ? new EvercrewError(code, message) : new NonRetryableError(message, { code });

@@ -1,6 +1,7 @@
 // Admits a model request under the run's budgets and the tenant's cost limit, and charges its reply to both.
 
 import { getPeriodStart } from '../../define/options/tenant-limits.js';
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import type { TokenCount } from '../../models/model-types.js';
 import { calculateCost } from '../../models/prices.js';
 import { FailureError, throwFailure } from '../../protocol/failure.js';
@@ -38,7 +39,12 @@ async function requireTenantBudget(context: OperationContext, model: string): Pr
   );
   if (used < cost.limit) return;
   const message = `The tenant's cost limit of ${cost.limit} per ${cost.per} is spent (${Number(used.toPrecision(12))} used).`;
-  throw new FailureError({ code: 'budget_exceeded', aliases: ['tenant_limit'], message, nonRetryable: true });
+  throw new FailureError({
+    code: 'budget_exceeded',
+    aliases: ['tenant_limit' satisfies ErrorCode],
+    message,
+    nonRetryable: true,
+  });
 }
 
 async function requirePrice({ project }: OperationContext, model: string, owner: 'run' | 'tenant'): Promise<void> {

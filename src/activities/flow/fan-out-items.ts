@@ -1,6 +1,7 @@
 // The worker's half of a fan-out. The list of items and each item's result stay in the store, so that the workflow
 // holds only indexes and a large fan-out does not fill its history.
 
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import { isRecord, type Json, toCanonicalJson } from '../../json/json.js';
 import { addTaint, getTaint, joinTaint, type StoredValue } from '../../protocol/stored-value.js';
 import { hashKey } from '../../security/hash.js';
@@ -60,7 +61,7 @@ export const collectItems: Operation<'collect'> = async ({ store }, { key, items
       resultTaint = joinTaint(resultTaint, getTaint(record.result));
     } else {
       const { code, message } = record?.failure ?? {
-        code: 'internal',
+        code: 'internal' satisfies ErrorCode,
         message: 'The store has no record of this item.',
       };
       errorTaint = joinTaint(errorTaint, record?.failure.taint);

@@ -1,3 +1,4 @@
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import { isRecord } from '../../json/json.js';
 import { toLenientJson } from '../../json/lenient-json.js';
 import { type Failure, FailureError } from '../../protocol/failure.js';
@@ -11,7 +12,7 @@ const MAX_CLASS_NAMES = 8;
 /** Converts whatever was thrown to a failure that fits in history and that `onError` can route by. */
 export function toFailure(error: unknown): Failure {
   if (error instanceof FailureError) return { ...error.failure, message: truncate(error.failure.message, 4000) };
-  if (!isRecord(error)) return { code: 'error', message: truncate(String(error), 2000) };
+  if (!isRecord(error)) return { code: 'error' satisfies ErrorCode, message: truncate(String(error), 2000) };
   const { code, name, message, cause, nonRetryable } = error;
   const text = typeof message === 'string' && message !== '' ? message : JSON.stringify(toLenientJson(error));
   const because = cause instanceof Error && !text.includes(cause.message) ? ` (${cause.message})` : '';

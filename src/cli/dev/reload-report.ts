@@ -1,6 +1,7 @@
 // Tells the person about reloads. All of it goes to stderr, so stdout keeps its one JSON value under `--json`. With
 // `--log`, stderr holds only JSON lines.
 import { relative } from 'node:path';
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import { isLogging, log } from '../../telemetry/log.js';
 import { isExpectedError } from '../process-failure.js';
 import type { Session } from '../session.js';
@@ -49,5 +50,7 @@ export function reportFailedDrain({ output }: Session, error: unknown): void {
 
 function describeError(error: unknown): { code?: string; reason: string } {
   const { code, message = String(error), stack = message } = Object(error) as ErrorFields;
-  return isExpectedError(error) ? { code, reason: message.trim() } : { code: 'internal', reason: stack };
+  return isExpectedError(error)
+    ? { code, reason: message.trim() }
+    : { code: 'internal' satisfies ErrorCode, reason: stack };
 }

@@ -6,6 +6,7 @@ import { describeRun } from '../../client/describe-run.js';
 import type { Run } from '../../client/run-handle.js';
 import { awaitRunResult } from '../../client/run-result.js';
 import { fetchRunStatus } from '../../client/run-status.js';
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import type { RunEvent } from '../../protocol/run-events.js';
 import type { RunResult } from '../../protocol/run-types.js';
 import type { Session } from '../session.js';
@@ -111,7 +112,10 @@ function printInterrupted(session: Session, id: string, ownsWorker: boolean): vo
   );
   output.printNote('  To follow it: ', { cyan: session.formatCommand('result', id) });
   output.printNote('  To end it:    ', { cyan: session.formatCommand('cancel', id) });
-  output.printJson({ id, error: { code: 'interrupted', message: 'The command was interrupted; the run is safe.' } });
+  output.printJson({
+    id,
+    error: { code: 'interrupted' satisfies ErrorCode, message: 'The command was interrupted; the run is safe.' },
+  });
 }
 
 /** Whether the event may change what the run waits for, in which case the status is polled at once. */

@@ -6,6 +6,7 @@ import { followPartPages } from '../../client/follow-parts.js';
 import { readRunStore } from '../../client/read-run-store.js';
 import { Run } from '../../client/run-handle.js';
 import { hasErrorCode } from '../../client/server-errors.js';
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import { EvercrewError } from '../../errors.js';
 import { DUPLICATE_MESSAGE_REASON } from '../../protocol/requests.js';
 import { deriveRunId, findReachableRun, requireRole } from '../caller-scope.js';
@@ -99,7 +100,7 @@ export class Chat {
       const turn = log.findTurn(messageId);
       const refusal = log.ending ? (log.ending.error?.message ?? 'The chat has ended.') : log.ignored.get(messageId);
       if (!turn && refusal !== undefined)
-        return yield { type: 'end', error: { code: 'message_ignored', message: refusal } };
+        return yield { type: 'end', error: { code: 'message_ignored' satisfies ErrorCode, message: refusal } };
       for (const update of turn ? tracker.listUpdates(turn) : []) {
         yield update;
         if (update.type === 'end' || update.type === 'pause') return;

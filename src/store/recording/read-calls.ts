@@ -1,6 +1,7 @@
 // Lists a run's calls of tools, undos and `once` steps. Spans name every call. Receipts add the undos, and the effects of
 // a release that saved no spans.
 
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import type { JsonObject } from '../../json/json.js';
 import type { Failure } from '../../protocol/failure.js';
 import type { StepResult } from '../../protocol/operations.js';
@@ -10,7 +11,11 @@ import type { Artifacts } from '../artifacts.js';
 import type { ReceiptState } from '../receipt-types.js';
 import type { Store } from '../store.js';
 
-const CUT_OFF: Failure = { code: 'outcome_unknown', message: 'The call was cut off.', nonRetryable: true };
+const CUT_OFF: Failure = {
+  code: 'outcome_unknown' satisfies ErrorCode,
+  message: 'The call was cut off.',
+  nonRetryable: true,
+};
 
 export async function readCalls({ records, receipts, artifacts }: Store, run: string): Promise<RecordedCall[]> {
   const calls: RecordedCall[] = [];

@@ -5,9 +5,9 @@ import { rm, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import { EvercrewError } from '../../errors.js';
 import { isLocked, waitForLock } from '../../io/files/file-lock.js';
-import type { Failure } from '../../protocol/failure.js';
 import { type DevServerOptions, SERVER_START_TIMEOUT_MS, type ServerLocation } from './dev-server.js';
 import { getServerFiles, readJsonFile } from './server-files.js';
 import { findOrInstallTemporalCli } from './temporal-cli.js';
@@ -38,7 +38,7 @@ export async function ensureSupervisedServer(
 
     if (!isSupervised(options.home)) {
       if (supervisor?.exitStatus) {
-        const failure = await readJsonFile<Failure>(files.failure);
+        const failure = await readJsonFile<{ code: ErrorCode; message: string }>(files.failure);
         const fallbackMessage = `The embedded server's supervisor ended with ${supervisor.exitStatus}. See ${files.log}.`;
         throw new EvercrewError(failure?.code ?? 'server_start_failed', failure?.message ?? fallbackMessage);
       }

@@ -4,6 +4,7 @@
 // the workflow, or with `granularity: 'task'` in a segment on a worker.
 
 import { patched } from '@temporalio/workflow';
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import type { Json } from '../../json/json.js';
 import type {
   AgentAnswer,
@@ -109,7 +110,7 @@ export class Conversation {
     const runTurns = (answerScope: Scope) => this.#runTurns(answerScope);
     let answer: AgentAnswer;
     try {
-      answer = await withTimeLimit(scope, limitMs, { code: 'execution_time', message }, () =>
+      answer = await withTimeLimit(scope, limitMs, { code: 'execution_time' satisfies ErrorCode, message }, () =>
         this.team.isStoppable ? runStoppableTurns(scope, state, runTurns) : runTurns(scope),
       );
     } catch (error) {
@@ -140,7 +141,7 @@ export class Conversation {
   /**
    * Fails because of what the model said. The conversation is discarded, so that a retry does not reuse its replies.
    */
-  async discardAndFail(code: string, message: string, taint?: string[]): Promise<never> {
+  async discardAndFail(code: ErrorCode, message: string, taint?: string[]): Promise<never> {
     // `spoil` is the wire name of the operation that discards a conversation.
     await callOperation(this.scope.within('spoil'), 'spoil', { conversation: this.state.name });
     throw taintError(new FailureError({ code, message, taint }), this.state.taint);
@@ -218,7 +219,7 @@ export class Conversation {
   }
 
   /** Tells the model what was wrong with its reply, or fails once it has used up `maxRetryLimit`. */
-  async #correctReply(scope: Scope, code: string, problem: string, correction: TranscriptAddition): Promise<void> {
+  async #correctReply(scope: Scope, code: ErrorCode, problem: string, correction: TranscriptAddition): Promise<void> {
     const { state, role } = this;
     const faults = state.faults + 1;
     if (faults > state.agent.maxRetryLimit)

@@ -1,6 +1,7 @@
 // Runs the tool calls and delegations of one model reply, all in parallel. Most failures become the call's result, so
 // that the model can read them and try something else. Approval and receipts are enforced by the worker, not here.
 
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import { STORE_REJECTED } from '../../errors.js';
 import { getOwn } from '../../json/json.js';
 import type { ParsedToolCall, TranscriptAddition } from '../../protocol/conversation-types.js';
@@ -29,7 +30,13 @@ interface CallingAgent {
 /**
  * The delegating agent can work around these failures of a coworker. Any other, such as a spent budget, fails the task.
  */
-const RECOVERABLE_COWORKER_CODES = ['empty_reply', 'cut_off', 'filtered', 'no_answer', 'execution_time'];
+const RECOVERABLE_COWORKER_CODES: string[] = [
+  'empty_reply',
+  'cut_off',
+  'filtered',
+  'no_answer',
+  'execution_time',
+] satisfies ErrorCode[];
 
 export function runToolCalls(scope: Scope, calls: ParsedToolCall[], caller: CallingAgent): Promise<ToolCallResult[]> {
   return awaitAllSettled(
@@ -44,7 +51,11 @@ async function runToolCall(
 ): Promise<ToolCallResult> {
   const { role, tools } = state.agent;
   if (call.kind === 'mistake') {
-    scope.emit('agent.corrected', { agent: role, code: 'bad_call', message: 'It made a call that cannot be run.' });
+    scope.emit('agent.corrected', {
+      agent: role,
+      code: 'bad_call' satisfies ErrorCode,
+      message: 'It made a call that cannot be run.',
+    });
     return toErrorResult(call, call.problem);
   }
   const tool = tools.find(({ name }) => name === call.name);

@@ -1,6 +1,7 @@
 // Runs one visit of a step under the step's error policy: its retries and timeout, its limit on repeated errors, and
 // the label that its final failure leads to.
 
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import { STORE_REJECTED } from '../../errors.js';
 import { getOwn } from '../../json/json.js';
 import { type Failure, FailureError, listFailureNames } from '../../protocol/failure.js';
@@ -65,7 +66,7 @@ function countRepeatedError({ step, position: { errors } }: VisitContext, failur
   if (count < step.maxRepeatedErrors) return failure;
   delete errors[step.name];
   const message = `The same error came ${count} times in a row: ${failure.message}`;
-  return { ...failure, code: 'repeated_error', aliases: undefined, message, nonRetryable: true };
+  return { ...failure, code: 'repeated_error' satisfies ErrorCode, aliases: undefined, message, nonRetryable: true };
 }
 
 /**

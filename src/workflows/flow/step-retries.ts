@@ -1,6 +1,7 @@
 // Applies a step's `retry` and `timeout` options. The workflow retries, and not Temporal, so that the attempts count
 // against the run's budgets and survive continue-as-new.
 
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import { type Failure, FailureError, listFailureNames } from '../../protocol/failure.js';
 import type { StepPlan } from '../../protocol/flow-plan.js';
 import { finalizeIfCompensated } from '../run/compensation.js';
@@ -29,7 +30,10 @@ export async function withStepRetries<Result>(
 ): Promise<Result> {
   const retries = scope.note<StepRetries>('tries', () => ({ made: 0 }));
   const limitMs = KINDS_TIMED_BY_WORKER.includes(step.kind) ? undefined : step.timeoutMs;
-  const timeout = { code: 'timeout', message: `It took longer than its timeout of ${formatTimeLimit(limitMs ?? 0)}.` };
+  const timeout = {
+    code: 'timeout' satisfies ErrorCode,
+    message: `It took longer than its timeout of ${formatTimeLimit(limitMs ?? 0)}.`,
+  };
 
   for (;;) {
     if (retries.next) await sleepWithNotice(scope, retries.next.at, 'retrying', retries.next.reason);

@@ -2,6 +2,7 @@
 // arrived and launches the visits that the scheduler returns. It waits for nothing and uses none of Temporal's API, so
 // the flow's engine and a chain on a worker share it.
 
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import type { Failure } from '../../protocol/failure.js';
 import type { FlowPlan, StepPlan } from '../../protocol/flow-plan.js';
 import {
@@ -166,14 +167,14 @@ export class VisitRouter {
     const idSuffix = JSON.stringify(this.flow.position.schedule.visits);
     this.#getStepScope(name).emit('step.exhausted', { step: name, label }, idSuffix);
     const message = `Step "${name}" has used its ${maxAttempts} attempts, and has no onExhausted label.`;
-    if (label === undefined) this.failFlow({ code: 'attempts_exhausted', message });
+    if (label === undefined) this.failFlow({ code: 'attempts_exhausted' satisfies ErrorCode, message });
   }
 
   #reportJoinTimeout({ name, onJoinTimeout: label }: StepPlan, missing: string[]): void {
     const idSuffix = JSON.stringify(this.flow.position.schedule.visits);
     this.#getStepScope(name).emit('step.joinTimedOut', { step: name, missing, label }, idSuffix);
     const message = `Step "${name}" gave up waiting for ${quoteNames(missing)}.`;
-    if (label === undefined) this.failFlow({ code: 'join_timeout', message });
+    if (label === undefined) this.failFlow({ code: 'join_timeout' satisfies ErrorCode, message });
   }
 
   /** The first failure wins. It also overrides an `end` that is still waiting for the work in flight. */

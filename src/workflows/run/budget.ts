@@ -1,6 +1,7 @@
 // The workflow's side of budgets. It enforces the time budget itself. Model calls, tokens and cost are counted in the
 // store, by spend counters (stored as `ledger` and `ledgers`), and reach the workflow as a failure.
 
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import type { Failure } from '../../protocol/failure.js';
 import { type BudgetPlan, minLimit } from '../../protocol/policies.js';
 import type { Scope } from './scope.js';
@@ -16,7 +17,12 @@ export function resolveTimeBudget(
   const ownCounterKey = run.info.ledgers.at(-1)?.key ?? '';
   return {
     limitMs,
-    failure: { code: 'budget_exceeded', message, nonRetryable: true, budget: { ledger: ownCounterKey, kind: 'time' } },
+    failure: {
+      code: 'budget_exceeded' satisfies ErrorCode,
+      message,
+      nonRetryable: true,
+      budget: { ledger: ownCounterKey, kind: 'time' },
+    },
   };
 }
 

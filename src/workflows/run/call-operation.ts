@@ -19,6 +19,7 @@ import {
   TimeoutFailure,
   workflowInfo,
 } from '@temporalio/workflow';
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import { isRecord } from '../../json/json.js';
 import { FailureError, throwFailure } from '../../protocol/failure.js';
 import type { ActivityOutcome } from '../../protocol/follow-ups.js';
@@ -63,7 +64,7 @@ export interface OperationOptions<Result = unknown> {
   /**
    * Fails with `code` once workers have refused the call for `afterMs`. Default: waits for a worker that accepts it.
    */
-  failIfRefused?: { afterMs: number; code: string };
+  failIfRefused?: { afterMs: number; code: ErrorCode };
   /** The calls that will come next, for the worker to run in the same activity. It is called for each delivery. */
   listFollowUps?: () => FollowUp[];
   /** Nothing else in this workflow can run until the call has ended. */

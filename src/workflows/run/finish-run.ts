@@ -8,6 +8,7 @@ import {
   isCancellation,
   workflowInfo,
 } from '@temporalio/workflow';
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import { CANCELLED_MESSAGE, type Failure } from '../../protocol/failure.js';
 import type { RunReport } from '../../protocol/run-types.js';
 import type { UndoScope } from '../../protocol/undo.js';
@@ -71,7 +72,7 @@ async function undoAndAmend(run: WorkflowRun, undoScope: UndoScope, result: Work
     if (total === 0) return result;
     if (run.args.undo && standing > 0) {
       const message = `${standing} of the ${total} effects that have an undo still stand.`;
-      return { output: {}, failure: { code: 'undo_incomplete', message } };
+      return { output: {}, failure: { code: 'undo_incomplete' satisfies ErrorCode, message } };
     }
   } catch (error) {
     const cause = toWorkflowFailure(error);

@@ -2,6 +2,7 @@
 // task tried again. Like a fork, a retry has a new epoch: it reuses recorded results, and works out its arguments anew,
 // except for work that has had an effect. See `activities/flow/held-arguments.ts`.
 
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import { type Failure, FailureError, listFailureNames } from '../../protocol/failure.js';
 import { RETRY_EPOCH_MARK } from '../../protocol/operations.js';
 import { callOperation } from './call-operation.js';
@@ -9,7 +10,7 @@ import { hashFnv1a } from './hash.js';
 import type { Scope } from './scope.js';
 
 /** These are somebody's decision, so there is nothing to mend. */
-const DECIDED_CODES = ['rejected', 'expired', 'given_up', 'undone'];
+const DECIDED_CODES: string[] = ['rejected', 'expired', 'given_up', 'undone'] satisfies ErrorCode[];
 
 /** This is a note, so its field names are a stored format. */
 interface Hold {

@@ -27,7 +27,7 @@ export async function loadRun(run: WorkflowRun, firstArgument: unknown): Promise
     if (!parent) scope.emit('run.started', { name, forkOf: fork?.of, undoOf: undo?.of });
 
     const request = { name, input, fork, undo, rows: each !== undefined, root: !parent, webhooks };
-    const failIfRefused = parent ? undefined : { afterMs: UNKNOWN_NAME_TIMEOUT_MS, code: 'unknown_name' };
+    const failIfRefused = parent ? undefined : { afterMs: UNKNOWN_NAME_TIMEOUT_MS, code: 'unknown_name' as const };
     const result = await callOperation(scope, 'load', request, { name: `${name}.plan`, failIfRefused });
     if (parent) run.outbox.addRecord('plan', workflowId, result.plan);
     run.info = completeRunInfo(run, result);

@@ -3,6 +3,7 @@
 // must.
 
 import { CancellationScope, CancelledFailure, patched, scheduleLocalActivity, sleep } from '@temporalio/workflow';
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import { STORE_CHECK_ACTIVITY } from '../../protocol/run-types.js';
 import type { WorkflowRun } from './workflow-run.js';
 
@@ -32,6 +33,6 @@ async function watchStore(run: WorkflowRun): Promise<never> {
     delayMs = isUsable ? Math.min(delayMs * 2, MAX_DELAY_MS) : INITIAL_DELAY_MS;
   }
   const message = 'The run was cancelled. Its store could not be used, so its last events are not recorded.';
-  run.setFinalStatus({ status: 'cancelled', error: { code: 'cancelled', message } });
+  run.setFinalStatus({ status: 'cancelled', error: { code: 'cancelled' satisfies ErrorCode, message } });
   throw new CancelledFailure(message);
 }

@@ -1,6 +1,7 @@
 // The values and failures that a workflow's flow or crew ends with.
 
 import { CancelledFailure } from '@temporalio/workflow';
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import { CANCELLED_MESSAGE, type Failure, FailureError } from '../../protocol/failure.js';
 import type { ActivityOutcome } from '../../protocol/follow-ups.js';
 import type { StoredValue } from '../../protocol/stored-value.js';
@@ -45,7 +46,8 @@ export type ChildResult =
  */
 export function toWorkflowFailure(error: unknown): Failure {
   if (error instanceof FailureError) return error.failure;
-  if (isHaltOrCancellation(error)) return { code: 'cancelled', message: CANCELLED_MESSAGE, nonRetryable: true };
+  if (isHaltOrCancellation(error))
+    return { code: 'cancelled' satisfies ErrorCode, message: CANCELLED_MESSAGE, nonRetryable: true };
   const cause = error instanceof Error && error.cause instanceof Error ? `: ${error.cause.message}` : '';
-  return { code: 'internal', message: `${String(error)}${cause}`, nonRetryable: true };
+  return { code: 'internal' satisfies ErrorCode, message: `${String(error)}${cause}`, nonRetryable: true };
 }

@@ -2,6 +2,7 @@
 // checks are repeated here. They are written by hand because the workflow bundle holds no schema library.
 
 import { ApplicationFailure } from '@temporalio/workflow';
+import type { ErrorCode } from '../../error-codes/error-codes.js';
 import { isRecord, type Json } from '../../json/json.js';
 import { throwFailure } from '../../protocol/failure.js';
 import { MAX_CONCURRENCY } from '../../protocol/policies.js';
@@ -106,5 +107,5 @@ function isFromNewerWorker(argument: unknown): boolean {
 }
 
 function createBadInputFailure(message: string): ApplicationFailure {
-  return ApplicationFailure.nonRetryable(message, 'bad_input');
+  return ApplicationFailure.nonRetryable(message, 'bad_input' satisfies ErrorCode);
 }

@@ -5,6 +5,7 @@ import type { z } from 'zod';
 import { normalizeRole } from '../../../define/definition-names.js';
 import { fillPlaceholders } from '../../../define/placeholders.js';
 import { describeIssues, toJsonSchema } from '../../../define/schema/zod-schemas.js';
+import type { ErrorCode } from '../../../error-codes/error-codes.js';
 import { getOwn, isRecord, type Json, toCanonicalJson } from '../../../json/json.js';
 import { toLenientJson } from '../../../json/lenient-json.js';
 import { toStrictJson } from '../../../json/strict-json.js';
@@ -53,7 +54,7 @@ export async function parseReply(
   const { prompts, output } = resolved;
   const options = getCallParsingOptions(resolved, turn);
   const { textMode, tools } = options;
-  const toFault = (code: string, problem: string, correction?: string): ParsedReply => {
+  const toFault = (code: ErrorCode, problem: string, correction?: string): ParsedReply => {
     const value = correction ?? fillPlaceholders(prompts.invalid, { problem });
     return { kind: 'fault', code, problem, correction: { value } };
   };
