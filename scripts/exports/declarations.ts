@@ -23,6 +23,13 @@ const modules = Object.entries(manifest.exports).flatMap(([path, files]) =>
   typeof files === 'string' ? [] : [{ name: `evercrew${path.slice(1)}`, ...files }],
 );
 
+/** A module that users import, with the sorted names that it exports. */
+export interface EntryPoint {
+  name: string;
+  values: string[];
+  types: string[];
+}
+
 /** Returns the names that each entry point exports, and every declaration that is reachable from them. */
 export async function readDeclarations() {
   const bundle = ts.createSourceFile('bundle.d.ts', bundleDeclarations(), ts.ScriptTarget.Latest, true);
@@ -30,7 +37,7 @@ export async function readDeclarations() {
   return { entryPoints: await listEntryPointExports(), bundle, shapes };
 }
 
-async function listEntryPointExports(): Promise<string[]> {
+async function listEntryPointExports(): Promise<EntryPoint[]> {
   const { options } = ts.convertCompilerOptionsFromJson(COMPILER_OPTIONS, '.');
   const program = ts.createProgram(
     modules.map(({ types }) => types),
@@ -38,7 +45,7 @@ async function listEntryPointExports(): Promise<string[]> {
   );
   const checker = program.getTypeChecker();
   const targetsByName = new Map<string, TypeScript.Symbol>();
-  const lines: string[] = [];
+  const entryPoints: EntryPoint[] = [];
   for (const { name, types, default: code } of modules) {
     const values = await import(pathToFileURL(resolve(code)).href);
     const symbols = checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(types)!)!);
@@ -48,9 +55,10 @@ async function listEntryPointExports(): Promise<string[]> {
         throw new Error(`Two entry points export different things as "${symbol.name}". Rename one.`);
       targetsByName.set(symbol.name, target);
     }
-    lines.push(name, ...symbols.map((symbol) => `  ${symbol.name in values ? '' : 'type '}${symbol.name}`).sort());
+    const names = symbols.map((symbol) => symbol.name).sort();
+    entryPoints.push({ name, values: names.filter((key) => key in values), types: names.filter((key) => !(key in values)) });
   }
-  return lines;
+  return entryPoints;
 }
 
 function bundleDeclarations(): string {

@@ -71,7 +71,7 @@ function listMembers(node: TypeScript.Node): TypeScript.NamedDeclaration[] {
   return [];
 }
 
-function getDocComment(node: TypeScript.Node): string {
+export function getDocComment(node: TypeScript.Node): string {
   const comment = ts.getJSDocCommentsAndTags(node).findLast(ts.isJSDoc)?.comment;
   return (ts.getTextOfJSDocComment(comment) ?? '').replace(/\s+/g, ' ').trim();
 }

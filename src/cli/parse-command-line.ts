@@ -43,7 +43,8 @@ export async function parseCommandLine(argv: string[]): Promise<Invocation> {
   });
 }
 
-function createProgram(): Command {
+/** Creates the program with its global options, and no commands yet. */
+export function createProgram(): Command {
   return new Command('evercrew')
     .description('Agents, crews and flows that survive crashes, on Temporal.')
     .version(readOwnManifest().version)

@@ -13,10 +13,10 @@ export const DEVELOP_COMMANDS: CommandSpec[] = [
   {
     usage: 'init [folder]',
     summary: 'Make a project that runs at once, with a test.',
-    detail: 'It overwrites nothing. In a terminal it asks what the flags leave open.',
+    detail: 'It overwrites nothing. In a terminal it asks for the choices that no flag has made.',
     options: [
-      createOption('--kind <kind>', 'default: crew').choices(['crew', 'flow']),
-      createOption('--language <language>', 'of the agents and tasks; default: typescript').choices([
+      createOption('--kind <kind>', 'what to make (default: crew)').choices(['crew', 'flow']),
+      createOption('--language <language>', 'how agents and tasks are written (default: typescript)').choices([
         'typescript',
         'yaml',
       ]),
@@ -40,13 +40,13 @@ export const DEVELOP_COMMANDS: CommandSpec[] = [
     usage: 'plot [name]',
     summary: 'Draw a flow or a crew.',
     options: [
-      createOption('--format <format>', 'default: by the ending of --out, else mermaid').choices([
+      createOption('--format <format>', 'the output format (default: by the ending of --out, else mermaid)').choices([
         'mermaid',
         'svg',
         'html',
       ]),
       createOption('--out <file>', 'write to this file instead of stdout'),
-      createOption('--run <id>', "highlight this run's trail"),
+      createOption('--run <id>', 'highlight the path that this run took'),
       assignOption,
     ],
     examples: ['plot quote --out quote.html --run quote-42'],
@@ -55,7 +55,7 @@ export const DEVELOP_COMMANDS: CommandSpec[] = [
   {
     usage: 'record <id>',
     summary: 'Write a run to a file, for "rehearse" and "eval".',
-    detail: 'The file holds all prompts, results and uploads of the run. Keys are taken out.',
+    detail: 'The file holds all prompts, results and uploads of the run. API keys are removed.',
     options: [
       createOption('--out <file>', 'the file to write').makeOptionMandatory(),
       createRepeatableOption('--redact <field>', "replace this field's values wherever they occur"),
@@ -72,11 +72,11 @@ export const DEVELOP_COMMANDS: CommandSpec[] = [
     options: [
       createOption('--offline', 'stop at a changed model request, and pay nothing'),
       modelOption,
-      createOption('--on-new-effect <action>', 'for an effect that the recording lacks; default: stub').choices([
-        'stub',
-        'stop',
-      ]),
-      createOption('--allow-reads', 'really make the reads that the recording lacks'),
+      createOption(
+        '--on-new-effect <action>',
+        'what to do at an effect that the recording lacks (default: stub)',
+      ).choices(['stub', 'stop']),
+      createOption('--allow-reads', 'call the real tool for a read that the recording lacks'),
       assignOption,
     ],
     examples: ['rehearse recordings --offline', `rehearse recordings/quote.json --model ${DEFAULT_MODEL}`],
@@ -88,7 +88,7 @@ export const DEVELOP_COMMANDS: CommandSpec[] = [
     summary: 'Run a crew several times, and have a model score it.',
     detail: 'These are real runs: models are paid and tools have their effects.',
     options: [
-      createIntegerOption('-n, --iterations <count>', 'how many runs', 1, 100).default(3),
+      createIntegerOption('-n, --iterations <count>', 'how many times to run the crew', 1, 100).default(3),
       createOption('--judge <model>', 'the model that gives the scores'),
       ...inputOptions,
       modelOption,

@@ -7,7 +7,7 @@ export const INSPECT_COMMANDS: CommandSpec[] = [
     usage: 'list',
     summary: 'List runs.',
     options: [
-      createOption('--status <status>', 'only these').choices([
+      createOption('--status <status>', 'only runs with this status').choices([
         'running',
         'waiting',
         'completed',
@@ -15,7 +15,7 @@ export const INSPECT_COMMANDS: CommandSpec[] = [
         'cancelled',
       ]),
       ...runFilterOptions,
-      createIntegerOption('--limit <count>', 'the most to show', 1).default(100),
+      createIntegerOption('--limit <count>', 'the most runs to show', 1).default(100),
       cursorOption,
     ],
     examples: ['list --waiting approval', 'list --status failed --tenant acme'],
@@ -37,8 +37,8 @@ export const INSPECT_COMMANDS: CommandSpec[] = [
     usage: 'events <id>',
     summary: "Print a run's events, one a line.",
     options: [
-      createOption('-f, --follow', 'keep going until the run ends'),
-      createIntegerOption('--after <sequence>', 'start after this event', 0),
+      createOption('-f, --follow', 'keep printing new events until the run ends'),
+      createIntegerOption('--after <sequence>', 'start after the event with this sequence number', 0),
     ],
     examples: ['events quote-42 --follow --json'],
     load: () => import('../commands/events-command.js'),
@@ -46,7 +46,7 @@ export const INSPECT_COMMANDS: CommandSpec[] = [
   {
     usage: 'transcript <id>',
     summary: 'Show what each agent was sent and what it replied.',
-    options: [createOption('--agent <role>', 'only this agent')],
+    options: [createOption('--agent <role>', "only this agent's conversations")],
     examples: ['transcript quote-42 --agent "Sales writer"'],
     load: () => import('../commands/transcript-command.js'),
   },
@@ -60,7 +60,7 @@ export const INSPECT_COMMANDS: CommandSpec[] = [
     usage: 'files <id>',
     summary: "Fetch the output files of a run's tasks.",
     options: [
-      createOption('--out <folder>', 'where to write them').default('output'),
+      createOption('--out <folder>', 'the folder to write them into').default('output'),
       createOption('--force', 'replace files whose content differs'),
     ],
     examples: ['files research-7 --out reports'],
@@ -70,9 +70,9 @@ export const INSPECT_COMMANDS: CommandSpec[] = [
     usage: 'usage',
     summary: 'Add up model calls, tokens and cost.',
     options: [
-      createOption('--tenant <tenant>', "only this tenant's"),
-      createOption('--since <time>', 'from this date or time on, or for this long before now'),
-      createOption('--until <time>', 'before this date or time'),
+      createOption('--tenant <tenant>', "only this tenant's calls"),
+      createOption('--since <time>', 'only calls since this date or time, or in this period up to now, such as 30d'),
+      createOption('--until <time>', 'only calls before this date or time'),
       createRepeatableOption('--by <what>', 'group by tenant, day, name or model'),
     ],
     examples: ['usage --since 30d --by tenant', 'usage --tenant acme --since 2026-01-01 --by day --by model'],

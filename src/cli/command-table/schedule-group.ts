@@ -5,12 +5,12 @@ import { inputOptions, modelOption, tenantOption } from './shared-options.js';
 export const SCHEDULE_COMMANDS: CommandSpec[] = [
   {
     usage: 'schedule [name]',
-    summary: 'Start a run again and again.',
+    summary: 'Start runs on a schedule.',
     options: [
-      createOption('--cron <expression>', 'when, as a cron expression'),
+      createOption('--cron <expression>', 'when to start a run, as a cron expression'),
       createOption('--timezone <zone>', 'the time zone of --cron (default: UTC)'),
-      createOption('--every <duration>', 'when, as an interval such as 15m'),
-      createOption('--overlap <policy>', 'if the last run is still going (default: skip)').choices([
+      createOption('--every <duration>', 'the interval between runs, such as 15m'),
+      createOption('--overlap <policy>', 'what to do if the last run is still going (default: skip)').choices([
         'skip',
         'queue',
         'allow',

@@ -4,15 +4,29 @@ import { assignOption, createIntegerOption, modelOption } from './shared-options
 
 const operationsOptions = [
   createOption('--health <[ip:]port>', 'serve /livez and /readyz, on loopback unless an address is given'),
-  createOption('--metrics <[ip:]port>', 'serve Prometheus metrics at /metrics, likewise'),
-  createOption('--log <level>', 'write JSON lines to stderr').choices(['debug', 'info', 'warn', 'error']),
+  createOption('--metrics <[ip:]port>', 'serve Prometheus metrics at /metrics, on loopback unless an address is given'),
+  createOption('--log <level>', 'write logs of this level and above to stderr, as JSON lines').choices([
+    'debug',
+    'info',
+    'warn',
+    'error',
+  ]),
   createOption('--drain-for <duration>', 'how long calls in flight get to finish at shutdown (default: 30s)'),
-  createOption('--liveness-timeout <duration>', 'how long a silent worker keeps its calls (default: 1.5s)'),
-  createOption('--stall-timeout <duration>', 'how long a blocked event loop keeps its calls (default: 5m)'),
+  createOption(
+    '--liveness-timeout <duration>',
+    'how long a worker may be silent before others take over its calls (default: 1.5s)',
+  ),
+  createOption(
+    '--stall-timeout <duration>',
+    'how long the event loop may be blocked before other workers take over (default: 5m)',
+  ),
   createOption('--heartbeat-timeout <duration>', "Temporal's heartbeat timeout for new runs (default: 45s)"),
 ];
 
-const keyOption = createOption('--key <file>', 'the private key that signs for callers (default: EVERCREW_HTTP_KEY)');
+const keyOption = createOption(
+  '--key <file>',
+  'the private key that signs the decisions of HTTP callers (default: EVERCREW_HTTP_KEY)',
+);
 
 export const SERVE_COMMANDS: CommandSpec[] = [
   {
@@ -48,7 +62,7 @@ export const SERVE_COMMANDS: CommandSpec[] = [
     summary: 'Serve the HTTP API.',
     detail: 'Without TEMPORAL_ADDRESS it also runs the embedded server and a worker. With it, it is only a client.',
     options: [
-      createIntegerOption('--port <port>', 'the port (default: 8300)', 0, 65_535),
+      createIntegerOption('--port <port>', 'the port to listen on (default: 8300)', 0, 65_535),
       createOption('--host <address>', 'the address to listen on (default: 127.0.0.1)'),
       createOption('--api-keys', 'accept the keys of "keys api", if the project has no authenticator'),
       keyOption,
