@@ -10,7 +10,10 @@ const REPORT = 'scripts/exports/report.md';
 
 const { entryPoints, bundle, shapes } = await readDeclarations();
 const sections: Record<string, string[]> = {
-  'Entry points': entryPoints.flatMap(({ name, values, types }) => [name, ...[...values, ...types.map((type) => `type ${type}`)].sort().map((line) => `  ${line}`)]),
+  'Entry points': entryPoints.flatMap(({ name, values, types }) => [
+    name,
+    ...[...values, ...types.map((type) => `type ${type}`)].sort().map((line) => `  ${line}`),
+  ]),
   'Command line': listCommandLineSurface(),
   Temporal: listTemporalSurface(),
   'Environment variables': listEnvironmentVariables(),

@@ -9,10 +9,10 @@ interface CodeRestriction {
 /** Any string. Only Evercrew's own source is restricted to the codes that it documents. */
 export type AllowedCode = CodeRestriction extends { listed: infer Listed } ? Listed : string;
 
-/** Every error that Evercrew throws. `code` is stable; the message names the cause and the remedy. */
+/** The class of the errors that Evercrew throws. Programs compare `code`, and the message is for people. */
 export class EvercrewError extends Error {
   override name = 'EvercrewError';
-  /** Stable, for programs and for `onError`. */
+  /** What went wrong, as a code that never changes. docs/reference/errors.md has each code's cause and remedy. */
   readonly code: string;
 
   constructor(code: AllowedCode, message: string, options?: ErrorOptions) {

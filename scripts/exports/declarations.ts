@@ -56,7 +56,11 @@ async function listEntryPointExports(): Promise<EntryPoint[]> {
       targetsByName.set(symbol.name, target);
     }
     const names = symbols.map((symbol) => symbol.name).sort();
-    entryPoints.push({ name, values: names.filter((key) => key in values), types: names.filter((key) => !(key in values)) });
+    entryPoints.push({
+      name,
+      values: names.filter((key) => key in values),
+      types: names.filter((key) => !(key in values)),
+    });
   }
   return entryPoints;
 }

@@ -14,12 +14,13 @@ const PURPOSES: Record<string, string> = {
   'evercrew/testing': 'tests a project without real models or effects',
 };
 
-/** These types are in so many signatures that the introduction explains them once. */
+/** These types are in so many signatures that a link at each would be noise. */
 const UNLINKED = ['Awaitable', 'Json', 'JsonObject'];
 
 export function renderApiPage(bundle: TypeScript.SourceFile, entryPoints: EntryPoint[]): string[] {
   const index = indexDeclarations(bundle);
   const isFunction = (name: string): boolean => ts.isFunctionDeclaration(index.get(name)![0]!);
+  const isClass = (name: string): boolean => ts.isClassDeclaration(index.get(name)![0]!);
   const functionAnchors = [...index.keys()].filter(isFunction).map(toAnchor);
   const toHeading = (name: string): string => code(isFunction(name) ? `${name}()` : name);
   // GitHub numbers a repeated anchor, and `agent()` comes before `Agent`.
@@ -40,8 +41,15 @@ export function renderApiPage(bundle: TypeScript.SourceFile, entryPoints: EntryP
 
   const rendered = new Set<string>();
   const sections = entryPoints.flatMap(({ name, values, types }) => {
-    const groups = { Functions: values.filter(isFunction), Classes: values.filter((value) => !isFunction(value)), Types: types };
-    const names = Object.values(groups).flat().filter((member) => !rendered.has(member));
+    const groups = {
+      Functions: values.filter(isFunction),
+      Classes: values.filter((value) => !isFunction(value)),
+      'Objects with methods': types.filter(isClass),
+      Types: types.filter((type) => !isClass(type)),
+    };
+    const names = Object.values(groups)
+      .flat()
+      .filter((member) => !rendered.has(member));
     for (const member of names) rendered.add(member);
     const contents = Object.entries(groups).filter(([, members]) => members.length > 0);
     return [
@@ -66,6 +74,9 @@ export function renderApiPage(bundle: TypeScript.SourceFile, entryPoints: EntryP
       optional member. \`Awaitable<T>\` is a \`T\` or a promise of one, and \`z\` is Zod.`),
     ...sections,
     '## Supporting types',
+    paragraph(`In the options of a step, \`Context\` is a ${toLink('StepContext')} with ${toLink('FileAccess')}. It also has
+      \`item\` and \`index\` in a step with \`each\`, and ${toLink('CallAccess')} in a step with \`uses\`. \`Label\` is one of
+      the flow's \`labels\`, and \`On\` is a ${link('Trigger')}.`),
     ...[...supporting].sort().flatMap((name) => supportingSections.get(name)!),
   ];
 }

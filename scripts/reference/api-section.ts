@@ -8,7 +8,6 @@ import { listInlineMembers, readShape } from './type-members.js';
 
 /** GitHub highlights this language as TypeScript, and the docs' tests do not try to run it. */
 const SIGNATURE_LANGUAGE = 'tsx';
-const MAX_DEFINITION_LENGTH = 400;
 
 export interface SectionContext {
   index: DeclarationIndex;
@@ -30,15 +29,21 @@ export function renderSection(name: string, context: SectionContext): string[] {
     const exceptions = except.length > 0 ? ` except ${new Intl.ListFormat('en-GB').format(except.map(code))}` : '';
     return `It has the members of ${context.link(base)}${exceptions}${isPartial ? ', all optional' : ''}.`;
   });
-  const mentions = bases.length > 0 ? '' : linkMentions(definition, context, name);
+  const mentions = linkMentions(definition, context, [name, ...bases.map((base) => base.name)]);
   return [
     definition && fence(SIGNATURE_LANGUAGE, [definition]),
     paragraph([getDocComment(declaration), ...inherited, mentions].join(' ')),
-    renderMembers(members.filter((member) => !(isClass && ts.isMethodDeclaration(member))), context).join('\n'),
+    renderMembers(
+      members.filter((member) => !(isClass && ts.isMethodDeclaration(member))),
+      context,
+    ).join('\n'),
     ...methods.flatMap((method, position) => {
       const methodName = method.name.getText();
       const isOverload = methods[position - 1]?.name.getText() === methodName;
-      return [isOverload ? '' : `#### ${code(`${name}.${methodName}()`)}`, ...renderCallable(methodName, method, context)];
+      return [
+        isOverload ? '' : `#### ${code(`${name}.${methodName}()`)}`,
+        ...renderCallable(methodName, method, context),
+      ];
     }),
   ];
 }
@@ -49,13 +54,19 @@ function printDefinition(name: string, declaration: TypeScript.Statement, index:
     const signature = declaration.members.find(ts.isConstructorDeclaration);
     return signature?.parameters.length ? printSignature(`new ${name}`, signature, index) : '';
   }
-  if (!ts.isTypeAliasDeclaration(declaration) || /\bextends\b|\[\w+ in |^typeof /.test(declaration.type.getText())) return '';
+  if (!ts.isTypeAliasDeclaration(declaration) || /\bextends\b|\[\w+ in |^typeof /.test(declaration.type.getText()))
+    return '';
   const type = printType(declaration.type, index);
   const isListed = ts.isTypeLiteralNode(declaration.type) && declaration.type.members.every((member) => member.name);
-  if (isListed || type === '{ … }' || type.length > MAX_DEFINITION_LENGTH) return '';
-  const line = `type ${name} = ${type}`;
-  if (line.length <= WIDTH || !ts.isUnionTypeNode(declaration.type)) return line;
-  return [`type ${name} =`, ...declaration.type.types.map((branch) => `  | ${printType(branch, index)}`)].join('\n');
+  if (isListed || type === '{ … }') return '';
+  const used = declaration.typeParameters
+    ?.map(({ name: { text } }) => text)
+    .filter((text) => new RegExp(`\\b${text}\\b`).test(type));
+  const start = `type ${name}${used?.length ? `<${used.join(', ')}>` : ''} =`;
+  if (`${start} ${type}`.length <= WIDTH) return `${start} ${type}`;
+  if (!ts.isUnionTypeNode(declaration.type))
+    return ts.isIntersectionTypeNode(declaration.type) ? '' : `${start}\n  ${type}`;
+  return [start, ...declaration.type.types.map((branch) => `  | ${printType(branch, index)}`)].join('\n');
 }
 
 function printSignature(name: string, signature: TypeScript.SignatureDeclarationBase, index: DeclarationIndex): string {
@@ -65,12 +76,18 @@ function printSignature(name: string, signature: TypeScript.SignatureDeclaration
   return line.length <= WIDTH ? line : [`${name}(`, ...parameters.map((text) => `  ${text},`), `)${result}`].join('\n');
 }
 
-function renderCallable(name: string, callable: TypeScript.FunctionDeclaration | TypeScript.MethodDeclaration, context: SectionContext): string[] {
+function renderCallable(
+  name: string,
+  callable: TypeScript.FunctionDeclaration | TypeScript.MethodDeclaration,
+  context: SectionContext,
+): string[] {
   const signature = printSignature(name, callable, context.index);
   const inline = [...callable.parameters, callable.type!].flatMap(listInlineMembers).filter(getDocComment);
   return [
     fence(SIGNATURE_LANGUAGE, [signature]),
-    paragraph(`${getDocComment(callable)} ${linkMentions(signature, context, ts.isClassDeclaration(callable.parent) ? callable.parent.name?.text : undefined)}`),
+    paragraph(
+      `${getDocComment(callable)} ${linkMentions(signature, context, ts.isClassDeclaration(callable.parent) ? [callable.parent.name!.text] : [])}`,
+    ),
     renderMembers(inline, context).join('\n'),
   ];
 }
@@ -89,15 +106,16 @@ function renderMembers(members: TypeScript.NamedDeclaration[], context: SectionC
     const link = context.link(type);
     const inline = variants.flatMap(listInlineMembers);
     const isExpanded = type.includes('{ … }') || inline.some(getDocComment);
+    const explanation = `${comment} ${link ? '' : linkMentions(type, context)}`.trim();
     return [
-      listItem(`${label} ${link ?? code(type)}${comment && ':'} ${comment} ${link ? '' : linkMentions(type, context)}`, depth),
+      listItem(`${label} ${link ?? code(type)}${explanation && ':'} ${explanation}`, depth),
       ...(isExpanded ? renderMembers(inline, context, depth + 1) : []),
     ];
   });
 }
 
-function linkMentions(text: string, { link }: SectionContext, ownName?: string): string {
+function linkMentions(text: string, { link }: SectionContext, except: string[] = []): string {
   const names = new Set(text.replace(/'[^']*'/g, '').match(/(?<![.\w])[A-Z]\w+/g));
-  const links = [...names].filter((name) => name !== ownName).flatMap((name) => link(name) ?? []);
+  const links = [...names].filter((name) => !except.includes(name)).flatMap((name) => link(name) ?? []);
   return links.length > 0 ? `See ${new Intl.ListFormat('en-GB').format(links)}.` : '';
 }

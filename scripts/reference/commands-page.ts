@@ -22,7 +22,11 @@ export function renderCommandsPage(): string[] {
     table(
       ['Group', 'Command', 'What it does'],
       groups.flatMap(([group, commands]) =>
-        commands.map((command, index) => [index === 0 ? group : '', linkToHeading(toHeading(command)), markCode(command.summary)]),
+        commands.map((command, index) => [
+          index === 0 ? group : '',
+          linkToHeading(toHeading(command)),
+          markCode(command.summary),
+        ]),
       ),
     ),
     '## Flags of every command',
@@ -38,7 +42,10 @@ function renderCommand(command: CommandSpec): string[] {
     fence('text', [`evercrew ${usage}${options.length > 0 ? ' [flags]' : ''}`]),
     paragraph(markCode(`${summary} ${detail}`)),
     renderOptions(options),
-    fence('sh', examples.map((example) => `evercrew ${example}`)),
+    fence(
+      'sh',
+      examples.map((example) => `evercrew ${example}`),
+    ),
   ];
 }
 
@@ -54,5 +61,8 @@ function renderOptions(options: readonly Option[]): string {
     return [code(flags), meaning.filter(Boolean).join(' '), mandatory ? 'none; it is required' : fallback];
   });
   const columns = rows.some(([, , fallback]) => fallback) ? 3 : 2;
-  return table(['Flag', 'Meaning', 'Default'].slice(0, columns), rows.map((row) => row.slice(0, columns)));
+  return table(
+    ['Flag', 'Meaning', 'Default'].slice(0, columns),
+    rows.map((row) => row.slice(0, columns)),
+  );
 }

@@ -40,7 +40,10 @@ export function renderHttpPage(): string[] {
     paragraph(`Those three need no credentials. Every other route does, usually as \`Authorization: Bearer ...\`. Bodies are
       JSON unless a route says otherwise, and a \`?\` marks an optional field. A request that fails is answered with
       \`{ "error": { "code", "message" } }\`, and [Error codes](errors.md) gives the status of each code.`),
-    table(['Route', 'What it does'], routes.map(({ heading, operation }) => [linkToHeading(heading), operation.summary])),
+    table(
+      ['Route', 'What it does'],
+      routes.map(({ heading, operation }) => [linkToHeading(heading), operation.summary]),
+    ),
     ...routes.flatMap(({ heading, operation }) => [`## ${heading}`, ...renderOperation(operation)]),
   ];
 }
@@ -58,14 +61,26 @@ function renderOperation({ summary, description, parameters, requestBody, respon
   ];
   const answers = Object.entries(responses).filter(([status]) => status !== 'default');
   return [
-    paragraph(`${summary} ${description.replace(/\b(start|read|decide|admin)\b/g, '`$1`')}`),
+    paragraph(
+      `${summary} It needs the role ${listAlternatives(description.match(/\b(start|read|decide|admin)\b/g)!.map(code))}.`,
+    ),
     table(['Name', 'In', 'Type', 'Notes'], inputs),
-    requestBody && !body ? paragraph(`The body is ${listAlternatives(Object.keys(requestBody.content).map(code))}.`) : '',
+    requestBody && !body
+      ? paragraph(`The body is ${listAlternatives(Object.keys(requestBody.content).map(code))}.`)
+      : '',
     ...answers.flatMap(([status, { description: meaning, content = {} }]) => [
-      paragraph(`**${status}:** ${meaning}${'text/event-stream' in content ? ' The body is a stream of server-sent events.' : ''}`),
+      paragraph(`**${status}:** ${meaning === summary ? '' : meaning} ${describeBody(content)}`),
       renderFields(content['application/json']?.schema, 0).join('\n'),
     ]),
   ];
+}
+
+function describeBody(content: Content): string {
+  if ('text/event-stream' in content) return 'The content type is `text/event-stream`.';
+  const { schema } = content['application/json'] ?? {};
+  if (!schema) return '';
+  const kind = schema.items ? 'a list of objects' : 'an object';
+  return `The body is ${kind}${listFields(schema).length > 0 ? ' with these fields:' : '.'}`;
 }
 
 function listFields(schema: Schema | undefined): [name: string, schema: Schema][] {
@@ -92,7 +107,10 @@ function describeType(schema: Schema): string {
   if (values) return listAlternatives(values.map((value) => code(String(value))));
   const branches = schema.anyOf ?? schema.oneOf;
   if (branches) return listAlternatives([...new Set(branches.map(describeType))]);
-  if (items) return `list of ${describeType(items).replace(/^(string|object|number|integer)$/, '$1s')}`;
+  if (items)
+    return `list of ${describeType(items)
+      .replace(/^(string|object|number|integer)$/, '$1s')
+      .replace('any JSON', 'JSON values')}`;
   // Zod bounds every integer by the safe range, which tells a reader nothing.
   const isBounded = Math.max(-minimum, maximum) < Number.MAX_SAFE_INTEGER;
   return listAlternatives([type].flat()) + (isBounded ? ` from ${minimum} to ${maximum}` : '');

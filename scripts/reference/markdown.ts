@@ -18,7 +18,8 @@ export const linkToHeading = (heading: string): string => `[${heading}](#${toAnc
 export const listAlternatives = (items: string[]): string =>
   new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(items);
 
-export const toSentence = (text: string): string => text.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, '.');
+export const toSentence = (text: string): string =>
+  text.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, '.');
 
 /** Outside code spans, GitHub would read `<name>` as a tag and hide it. */
 const escapeTags = (text: string): string => text.replace(/(`+).*?\1|</g, (match) => (match === '<' ? '\\<' : match));

@@ -8,8 +8,8 @@ export interface Shape {
   bases: { name: string; except: string[]; isPartial?: boolean }[];
 }
 
-/** Unexported types that so many others extend that their members are listed once. */
-const SHARED_BASES = ['StepOptions', 'WorkStep', 'WaitingStep', 'PrebuiltToolOptions'];
+/** Unexported types that have a section of their own, so that their members are listed only once. */
+const SHARED_BASES = ['StepOptions', 'WorkStep', 'WaitingStep', 'PrebuiltToolOptions', 'McpCommonOptions'];
 
 const isExported = (node: TypeScript.Node): boolean => node.getText().startsWith('export ');
 
@@ -26,7 +26,10 @@ export function readShape(node: TypeScript.Node | undefined, index: DeclarationI
   if (ts.isInterfaceDeclaration(node) || ts.isClassDeclaration(node)) {
     const inherited = merge((node.heritageClauses ?? []).flatMap(({ types }) => types.map(read)));
     const own = new Set([...node.members].map(({ name }) => name?.getText()));
-    return { ...inherited, members: [...node.members, ...inherited.members.filter(({ name }) => !own.has(name?.getText()))] };
+    return {
+      ...inherited,
+      members: [...node.members, ...inherited.members.filter(({ name }) => !own.has(name?.getText()))],
+    };
   }
   if (ts.isTypeAliasDeclaration(node) || ts.isParenthesizedTypeNode(node)) return read(node.type);
   if (ts.isVariableStatement(node)) return read(node.declarationList.declarations[0]?.type);
@@ -36,11 +39,16 @@ export function readShape(node: TypeScript.Node | undefined, index: DeclarationI
   if (ts.isUnionTypeNode(node)) return merge(node.types.filter((type) => !ts.isTypeReferenceNode(type)).map(read));
   if (ts.isIndexedAccessTypeNode(node) && ts.isMappedTypeNode(node.objectType)) return read(node.objectType.type);
   if (ts.isTypeReferenceNode(node)) return readReference(node.typeName.getText(), node.typeArguments, index);
-  if (ts.isExpressionWithTypeArguments(node)) return readReference(node.expression.getText(), node.typeArguments, index);
+  if (ts.isExpressionWithTypeArguments(node))
+    return readReference(node.expression.getText(), node.typeArguments, index);
   return merge([]);
 }
 
-function readReference(name: string, [target, keyType]: readonly TypeScript.TypeNode[] = [], index: DeclarationIndex): Shape {
+function readReference(
+  name: string,
+  [target, keyType]: readonly TypeScript.TypeNode[] = [],
+  index: DeclarationIndex,
+): Shape {
   if (name === 'Partial') {
     const { members, bases } = readShape(target, index);
     return { members, bases: bases.map((base) => ({ ...base, isPartial: true })) };

@@ -37,7 +37,7 @@ const providerVariables = Object.entries(MODEL_PROVIDERS).flatMap(([prefix, { ke
 
 const definePem = (prefix: string, subject: string): EnvironmentVariable[] => [
   define(`${prefix}_PATH`, `The PEM file of ${subject}.`),
-  define(`${prefix}_DATA`, 'The same as PEM text. Set only one of the two.'),
+  define(`${prefix}_DATA`, `The PEM text of ${subject}, in place of a file.`),
 ];
 
 /** The variables by their heading in the reference. */

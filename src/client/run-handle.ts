@@ -120,7 +120,7 @@ export class Run<Output = unknown, Outcomes extends NameSet = NameSet, Message e
     return run.memo?.store === undefined ? [] : readRunStore(this.#context, run, 'thread', { run: run.key, name });
   }
 
-  /** Stops the agents that answer the latest message in a thread. The flow goes on. It must have been started with `stream`. */
+  /** Stops the agents that answer the latest message in a thread. The flow goes on. The run needs `stream`. */
   stopTurn(): Promise<void> {
     return signalRun(this.#context, this.id, STOP_TURN_SIGNAL);
   }

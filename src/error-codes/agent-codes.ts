@@ -5,7 +5,8 @@ export const AGENT_CODES = {
     remedy: 'Correct the embedder, or check that its model is an embedding model.',
   },
   bad_json: {
-    cause: 'A JSON file that is given as knowledge cannot be parsed.',
+    cause:
+      'A JSON file that is given as knowledge cannot be parsed. The task itself fails with `knowledge_unreadable`, and the same message.',
     remedy: 'Correct the syntax at the place that the message names.',
   },
   bad_output: {
@@ -19,7 +20,8 @@ export const AGENT_CODES = {
     remedy: 'Use a relative path that stays inside the output folder, and check the inputs that it contains.',
   },
   bad_pdf: {
-    cause: 'A PDF that is given as knowledge cannot be opened, or holds no text.',
+    cause:
+      'A PDF that is given as knowledge cannot be opened, or holds no text. The task itself fails with `knowledge_unreadable`, and the same message.',
     remedy: 'Save a new copy without a password. If it is a scan, run text recognition on it first.',
   },
   cut_off: {
@@ -49,7 +51,7 @@ export const AGENT_CODES = {
       "Inspect the flagged text and its source. If it was harmless, change the gate's policy or its `detect` function.",
   },
   knowledge_unreadable: {
-    cause: 'A knowledge source is missing, cannot be read or is too large to index.',
+    cause: 'A knowledge source is missing, cannot be read or parsed, or is too large to index.',
     remedy:
       'Make the named file readable on every worker. For a very large source, give the agent a search tool instead.',
   },

@@ -5,12 +5,13 @@ import type { JsonObject } from '../json/json.js';
 import type { ResponseSpec, Route } from './route.js';
 import { errorSchema } from './routes/response-schemas.js';
 
-const PARAMETERS: Record<string, string> = {
-  id: 'The id of the run, or under /chat of the chat.',
-  name: 'The name of the flow, crew or agent, or under /messages of the .receive step.',
-  request: 'The id of the request.',
-  span: 'The "span" of an event.',
-};
+function describePathParameter(name: string, path: string): string {
+  if (name === 'id') return path.startsWith('/v1/chat/') ? 'The id of the chat.' : 'The id of the run.';
+  if (name === 'request') return 'The id of the request.';
+  if (name === 'span') return 'The "span" of an event.';
+  if (path.includes('/messages/')) return 'The name of the .receive step.';
+  return path.includes('/threads/') ? 'The name of the thread.' : 'The name of the flow, crew or agent.';
+}
 
 function toSchema(schema: z.ZodType, io: 'input' | 'output'): JsonObject {
   const { $schema: _dialect, ...rest } = z.toJSONSchema(schema, { io, unrepresentable: 'any' });
@@ -68,7 +69,7 @@ function listParameters({ path, query, headers = {} }: Route): JsonObject[] {
       name,
       in: 'path',
       required: true,
-      description: PARAMETERS[name] ?? '',
+      description: describePathParameter(name, path),
       schema: text,
     })),
     ...Object.entries(fields as JsonObject).map(([name, schema]) => ({ name, in: 'query', schema })),

@@ -64,12 +64,14 @@ export interface RecordedCall {
   error?: Pick<Failure, 'code' | 'message' | 'aliases' | 'nonRetryable'>;
 }
 
+/** A request that was put to a person, with its answer. */
 export interface RecordedRequest
   extends Pick<PendingRequest, 'kind' | 'source' | 'tool' | 'message' | 'options' | 'args'> {
   /** Absent if the request expired, was withdrawn or is still open. */
   answer?: { decision: string; by: string[]; waitedMs: number; comment?: string; data?: Json; args?: JsonObject };
 }
 
+/** A message that a `.receive` step took. */
 export interface RecordedMessage {
   /** The step that received it. */
   source: string;
@@ -137,13 +139,13 @@ export interface Recording extends RunRecords, RecordedOutcome, Spend {
   id: string;
   /** The name of its flow, crew or agent. */
   name: string;
-  /** Its tenant. */
+  /** The run's tenant. */
   tenant?: string;
   /** The options that it was started with. */
   options: { model?: string; budget?: BudgetPlan; each?: { concurrency: number }; score?: { llm?: string } };
-  /** Its input. */
+  /** The input that the run was started with. */
   input: Json;
-  /** Its output. */
+  /** The output that the run ended with. */
   output: Json;
   /** The names of the fields that were redacted. */
   redacted?: string[];

@@ -39,6 +39,8 @@ it('gives each code a cause and a remedy in sentences', () => {
 });
 
 it('keeps the texts out of the running program', () => {
-  expect(source.filter(({ text }) => /^import (?!type ).*\/error-codes\//m.test(text)).map(({ path }) => path)).toEqual([]);
+  expect(source.filter(({ text }) => /^import (?!type ).*\/error-codes\//m.test(text)).map(({ path }) => path)).toEqual(
+    [],
+  );
   expect(readFileSync('dist/workflow-bundle.js', 'utf8').includes('ERROR_CODES_BY_AREA')).toBe(false);
 });

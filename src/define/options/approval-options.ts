@@ -21,6 +21,7 @@ export interface Reminders {
 }
 
 // The function is declared as a method, whose parameters are bivariant, so tools with different arguments fit one list.
+/** A value, or a function that computes it from a call's arguments. */
 type FromArguments<Args, Value> = Value | { get(args: Args, context: { run: RunFacts }): Awaitable<Value> }['get'];
 
 /** Which calls of a tool need approval, who may approve them, and how long a request stays open. */

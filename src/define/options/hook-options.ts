@@ -9,6 +9,7 @@ import { is } from './check-options.js';
 /** A hook returns nothing to continue unchanged, a replacement value, or a refusal with its reason. */
 export type HookResult<Change> = Awaitable<Change | { refuse: string } | undefined | void>;
 
+/** What the hooks around a tool call receive. */
 interface ToolHookContext extends CallContext {
   /** The tool's name. */
   tool: string;

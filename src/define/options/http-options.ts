@@ -35,7 +35,10 @@ export interface HttpLimits {
 
 /** The `http` option of `project()`. */
 export interface HttpOptions {
-  /** Such as `apiKeys()` or `jwt()` from `evercrew/http`. Default: `evercrew serve` makes a token, and stays on loopback. */
+  /**
+   * Identifies each caller, for example with `apiKeys()` or `jwt()` from `evercrew/http`. Default: `evercrew serve` makes
+   * a token, and stays on loopback.
+   */
   authenticate?: Authenticator;
   /** The host names under which the API may be called, without ports. Default: any, except for `serve` on loopback. */
   hosts?: readonly string[];

@@ -23,6 +23,7 @@ export type KnowledgeSource =
       untrusted?: boolean;
     };
 
+/** Knowledge sources, with a limit on how much of them goes into a prompt. */
 export interface KnowledgeOptions {
   /** The documents. */
   sources: readonly KnowledgeSource[];

@@ -14,7 +14,7 @@ export interface TenantLimits {
   maxRpm?: number;
   /** Once this much is spent, the tenant's model calls fail with `budget_exceeded`. Default: no limit. */
   cost?: {
-    /** In US dollars. */
+    /** The most that the tenant may spend in the period, in US dollars. */
     limit: number;
     /** `'hour'`, `'day'` or `'month'` for the current one in UTC, or a duration such as `'7d'` for the time up to now. */
     per: Duration;

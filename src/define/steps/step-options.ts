@@ -91,6 +91,7 @@ export interface StepOptions<On, Label extends string> {
   onJoinTimeout?: Label;
 }
 
+/** The options of a `.start` or `.listen` step. */
 export interface CodeStep<On, Label extends string, Context, Result, Uses extends readonly unknown[] = never>
   extends StepOptions<On, Label> {
   /** The crews, agents, tools and flows that the function may run with `call`. Default: none. */
@@ -104,6 +105,7 @@ export interface CodeStep<On, Label extends string, Context, Result, Uses extend
   effect?: 'once';
 }
 
+/** The options of a `.router` step. */
 export interface RouterStep<On, Label extends string, Context, Emit extends string> extends StepOptions<On, Label> {
   /** The labels that the router may pick. */
   emit: readonly Emit[];
@@ -142,6 +144,7 @@ export interface WorkStep<On, Label extends string, Context, Item, Result> exten
   save?(context: Context & IfEach<Item, { results: Result[]; errors: ItemError<Item>[] }, { result: Result }>): unknown;
 }
 
+/** The options of a `.crew` step. */
 export interface CrewStep<On, Label extends string, Context, Item, Output, Needed extends string, Given>
   extends WorkStep<On, Label, Context, Item, CrewResult<AsJson<Output>>> {
   /** The crew to run. */
@@ -158,6 +161,7 @@ export interface AgentResult<Output = string> {
   raw: string;
 }
 
+/** The options of an `.agent` step. */
 export interface AgentStep<On, Label extends string, Context, Item, Output>
   extends WorkStep<On, Label, Context, Item, AgentResult<AsJson<NoInfer<Output>>>> {
   /** The agent to run. Its placeholders are filled from the flow's input. */
@@ -183,6 +187,7 @@ export interface FlowResult<Output = unknown, Outcome extends string = string> {
   output: Output;
 }
 
+/** The options of a `.flow` step. */
 export interface FlowStep<On, Label extends string, Context, Item, Given, Output, Outcome extends string>
   extends WorkStep<On, Label, Context, Item, FlowResult<Output, Outcome>> {
   /** The flow to run. */
@@ -191,6 +196,7 @@ export interface FlowStep<On, Label extends string, Context, Item, Given, Output
   inputs?(context: WithItem<Context, Item>): Awaitable<NoInfer<Given>>;
 }
 
+/** The options of an `.action` step. */
 export interface ActionStep<On, Label extends string, Context, Item, Schema extends z.ZodType, Result>
   extends WorkStep<On, Label, Context, Item, AsJson<RunToEnd<Result>>> {
   /** The tool to call. */
@@ -221,6 +227,7 @@ export type FeedbackResult<Label extends string, Data> = [Data] extends [never]
   ? Feedback<Label>
   : Feedback<Label, AsJson<Data>> & { data: AsJson<Data> };
 
+/** The options of the steps that wait for a person or a message. */
 interface WaitingStep<On, Label extends string> extends StepOptions<On, Label> {
   /** How long the step waits. Default: for ever. */
   expiresIn?: Duration;
@@ -228,6 +235,7 @@ interface WaitingStep<On, Label extends string> extends StepOptions<On, Label> {
   onExpired?: Label;
 }
 
+/** The options of a `.humanFeedback` step. */
 export interface FeedbackStep<On, Label extends string, Context, Emit extends Label, Field, Data>
   extends WaitingStep<On, Label>,
     Reminders {
@@ -252,6 +260,7 @@ export interface FeedbackStep<On, Label extends string, Context, Emit extends La
   save?(context: Context & { feedback: FeedbackResult<NoInfer<Emit>, NoInfer<Data>> }): unknown;
 }
 
+/** The options of a `.receive` step. */
 export interface ReceiveStep<On, Label extends string, Context, Data> extends WaitingStep<On, Label> {
   /** The schema of the message. An invalid message is set aside, with the reason in `status`, and the step waits on. */
   schema?: Zod4Schema<Data>;
@@ -261,11 +270,13 @@ export interface ReceiveStep<On, Label extends string, Context, Data> extends Wa
   save?(context: Context & { data: AsJson<NoInfer<Data>> }): unknown;
 }
 
+/** The options of a `.sleep` step. */
 export interface SleepStep<On, Label extends string, Context> extends StepOptions<On, Label> {
   /** How long the step sleeps. */
   for: Duration | ((context: Context) => Awaitable<Duration>);
 }
 
+/** The options of an `.end` step. */
 export interface EndStep<On, Label extends string, Context, Output> extends StepOptions<On, Label> {
   /** The run's output. Default: null. */
   output?(context: Context): Awaitable<Output>;

@@ -10,11 +10,13 @@ import type { ToolSettingsOption } from './tool-settings.js';
 /** A secret, or a function that the worker calls when it needs the secret. A secret is never stored in a plan. */
 export type McpSecret = string | undefined | (() => Awaitable<string | undefined>);
 
+/** Authenticates to an MCP server with a bearer token. */
 export interface McpBearerToken {
   /** The token. A function is called when the worker connects, and again when the server rejects the token. */
   token: McpSecret;
 }
 
+/** Authenticates to an MCP server with OAuth's client credentials grant. */
 export interface McpClientCredentials {
   /** The id of the OAuth client that is registered for the worker. */
   clientId: McpSecret;

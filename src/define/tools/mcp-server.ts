@@ -26,6 +26,7 @@ export interface McpToolOptions<Schema extends z.ZodType = AnyArguments> extends
   binary?: 'describe' | 'base64';
 }
 
+/** The options that every MCP server takes. */
 interface McpCommonOptions {
   /** The server's name, which prefixes the names of its tools, as in `github__create_issue`. */
   name: string;
@@ -45,6 +46,7 @@ interface McpCommonOptions {
   connectTimeout?: Duration;
 }
 
+/** The options of an MCP server that the worker starts as a program. */
 export interface McpStdioOptions {
   /** The program to start. No shell is used. */
   command: string;
@@ -57,6 +59,7 @@ export interface McpStdioOptions {
   url?: never;
 }
 
+/** The options of an MCP server that the worker reaches over HTTP. */
 export interface McpHttpOptions {
   /** A streamable HTTP endpoint. */
   url: string;

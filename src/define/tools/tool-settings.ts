@@ -11,6 +11,7 @@ import { is } from '../options/check-options.js';
  * worker.
  */
 export type ToolSettings = Readonly<Record<string, string | undefined>>;
+/** Headers or environment variables, or a function that returns them on the worker. */
 export type ToolSettingsOption<Context extends unknown[] = []> =
   ToolSettings | ((...context: Context) => Awaitable<ToolSettings>);
 

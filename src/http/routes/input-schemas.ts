@@ -27,7 +27,10 @@ export const jsonObjectSchema = z.record(z.string(), z.unknown());
 export const decisionFields = {
   decision: z.string().min(1).describe("One of the request's options, or any text if it has freeText."),
   args: jsonObjectSchema.optional().describe('With an approval: new values for editable arguments.'),
-  comment: z.string().optional(),
-  data: z.unknown().optional(),
+  comment: z.string().optional().describe('A comment to record with the decision.'),
+  data: z
+    .unknown()
+    .optional()
+    .describe('The data of feedback, or the result of a call whose unknown outcome is answered with "done".'),
   signature: z.string().optional().describe("An approver's own signature, in place of the server's."),
 };

@@ -58,8 +58,8 @@ export const RUN_ROUTES = [
     roles: ['start'],
     headers: IDEMPOTENCY_HEADER,
     body: z.strictObject({
-      name: textSchema,
-      input: z.unknown().optional(),
+      name: textSchema.describe('The flow, crew or agent to run.'),
+      input: z.unknown().optional().describe('The input, which must fit the schema in /v1/definitions.'),
       id: chosenIdSchema.optional(),
       stream: streamField,
       webhook: textSchema.optional().describe("A URL for the run's events, which the project must allow."),
@@ -80,10 +80,10 @@ export const RUN_ROUTES = [
     summary: 'Lists runs: the open ones first, and then the most recently ended.',
     roles: ['read'],
     query: z.strictObject({
-      status: z.enum(RUN_STATES).optional(),
-      name: nameSchema.optional(),
-      waiting: z.enum(WAIT_KINDS).optional(),
-      stage: nameSchema.optional(),
+      status: z.enum(RUN_STATES).optional().describe('Only runs with this status.'),
+      name: nameSchema.optional().describe('Only runs of this flow, crew or agent.'),
+      waiting: z.enum(WAIT_KINDS).optional().describe('Only runs with this kind of wait.'),
+      stage: nameSchema.optional().describe('Only runs that are at this step or task.'),
       since: timeField,
       until: timeField,
       tenant: tenantField,
@@ -138,7 +138,9 @@ export const RUN_ROUTES = [
     operationId: 'previewFork',
     summary: 'Says where a fork would begin, and which effects it may have anew.',
     roles: ['admin'],
-    query: z.strictObject({ from: textSchema.optional() }),
+    query: z.strictObject({
+      from: textSchema.optional().describe('The step or task to start from. Default: where the run stopped.'),
+    }),
     responses: { 200: { description: 'The preview.', schema: forkPreviewSchema } },
     async handle(call) {
       const { run } = await requireRun(call, call.params.id);
@@ -154,8 +156,8 @@ export const RUN_ROUTES = [
     roles: ['admin'],
     headers: IDEMPOTENCY_HEADER,
     body: z.strictObject({
-      from: textSchema.optional(),
-      state: jsonObjectSchema.optional(),
+      from: textSchema.optional().describe('The step or task to start from. Default: where the run stopped.'),
+      state: jsonObjectSchema.optional().describe("The fields of a flow's state to overwrite."),
       id: chosenIdSchema.optional(),
       stream: streamField,
     }),
@@ -176,7 +178,7 @@ export const RUN_ROUTES = [
     summary: 'Sends data to a .receive step.',
     roles: ['start'],
     body: z.strictObject({
-      data: z.unknown().optional(),
+      data: z.unknown().optional().describe("The message, which must fit the step's schema."),
       id: textSchema.optional().describe('A second message with this id is refused.'),
     }),
     responses: { 200: { description: 'The run has the message.', schema: deliverySchema.extend({ id: z.string() }) } },

@@ -11,9 +11,9 @@ import { toRequestKey } from './recorded-signals.js';
 export interface Comparison<Value> {
   /** Whether the two agree. */
   isSame: boolean;
-  /** In the recording. */
+  /** The value in the recording. */
   recorded: Value;
-  /** In the rehearsal. */
+  /** The value in the rehearsal. */
   rehearsed: Value;
 }
 

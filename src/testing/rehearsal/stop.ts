@@ -8,7 +8,7 @@ import { NoEffectError } from '../../define/call-context.js';
 export interface StopReason {
   /** What the run needed that the recording does not have, or `endless` if its timers never led to an end. */
   code: 'new_effect' | 'new_read' | 'new_model_call' | 'new_request' | 'no_progress' | 'endless';
-  /** The same for people, with what to do about it. */
+  /** An explanation for people, with what to do about it. */
   message: string;
 }
 
