@@ -1,5 +1,7 @@
 import type { ErrorCode } from './error-codes/error-codes.js';
 
+export type { ErrorCode };
+
 interface CodeRestriction {
   /** @internal */
   listed: ErrorCode;

@@ -3,8 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
-import type { ErrorCode } from '../error-codes/error-codes.js';
-import { EvercrewError } from '../errors.js';
+import { type ErrorCode, EvercrewError } from '../errors.js';
 import type { RemotePage, RemoteRead, StoreReads } from '../protocol/store-reads.js';
 import { sha256Hex } from '../security/hash.js';
 import type { SavedPage } from '../store/reads/read-pages.js';

@@ -2,7 +2,7 @@
 // The `evercrew` executable. It parses the command line, opens a `Session`, runs the command's handler from
 // `commands/`, and turns the result or the error into an exit code.
 import { CommanderError } from 'commander';
-import type { ErrorCode } from '../error-codes/error-codes.js';
+import type { ErrorCode } from '../errors.js';
 import { type Invocation, parseCommandLine } from './parse-command-line.js';
 import { isExpectedError, watchForProcessFailure } from './process-failure.js';
 import { Interruption } from './terminal/interruption.js';

@@ -3,8 +3,7 @@
 // workflow, so a client on another machine needs nothing but Temporal.
 import { randomUUID } from 'node:crypto';
 import { TimeoutFailure, WorkflowFailedError } from '@temporalio/client';
-import type { ErrorCode } from '../error-codes/error-codes.js';
-import { EvercrewError } from '../errors.js';
+import { type ErrorCode, EvercrewError } from '../errors.js';
 import { READER_WORKFLOW_TYPE, WORKFLOW_TASK_TIMEOUT } from '../protocol/run-types.js';
 import type { RemotePage, RemoteRead, StoreReadName, StoreReads } from '../protocol/store-reads.js';
 import type { ClientContext, RpcOptions } from './client-context.js';

@@ -8,7 +8,7 @@ import {
   WorkflowFailedError,
 } from '@temporalio/client';
 import type { NameSet } from '../define/flow.js';
-import type { ErrorCode } from '../error-codes/error-codes.js';
+import type { ErrorCode } from '../errors.js';
 import { isRecord } from '../json/json.js';
 import { CANCELLED_MESSAGE, type RunError } from '../protocol/failure.js';
 import type { RunResult as ReportedResult, RunReport } from '../protocol/run-types.js';

@@ -1,7 +1,6 @@
 // Classifies the errors of requests to the Temporal server, and turns them into EvercrewErrors that name a remedy.
 import { isGrpcServiceError, NamespaceNotFoundError } from '@temporalio/client';
-import type { ErrorCode } from '../error-codes/error-codes.js';
-import { EvercrewError } from '../errors.js';
+import { type ErrorCode, EvercrewError } from '../errors.js';
 
 /** gRPC's CANCELLED, UNKNOWN, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, INTERNAL and UNAVAILABLE. */
 const OUTAGE_CODES = new Set([1, 2, 4, 8, 13, 14]);

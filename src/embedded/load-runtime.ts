@@ -2,8 +2,7 @@
 // Node resolves the import at run time: to this very package when it is not bundled, and otherwise to the package
 // that is installed beside the bundle, if there is one.
 
-import type { ErrorCode } from '../error-codes/error-codes.js';
-import { EvercrewError } from '../errors.js';
+import { type ErrorCode, EvercrewError } from '../errors.js';
 import type * as LocalRuntime from './local-runtime.js';
 
 /** The code of the error for a bundled program that needs the installed package and cannot load it. */

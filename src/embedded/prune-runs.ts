@@ -2,8 +2,7 @@
 // A run's receipts keep its effects from repeating, so any doubt keeps the run, and any error stops the pruning.
 import type { ClientContext } from '../client/client-context.js';
 import { fetchNamespaceId, findOriginsOfNewForks, isRetained } from '../client/retention.js';
-import type { ErrorCode } from '../error-codes/error-codes.js';
-import { EvercrewError } from '../errors.js';
+import { type ErrorCode, EvercrewError } from '../errors.js';
 import { resolveCodecs } from '../security/encryption/payload-codecs.js';
 import type { StoredRun } from '../store/pruning.js';
 import { openStore, type Store } from '../store/store.js';

@@ -1,7 +1,7 @@
 // Turns an error into a response. A caller is told what it did wrong, but not the details of a fault on the server's
 // side, which may name hosts and files.
 
-import type { ErrorCode } from '../error-codes/error-codes.js';
+import type { ErrorCode } from '../errors.js';
 import { getOwn, isRecord } from '../json/json.js';
 
 const CODES_BY_STATUS = {

@@ -1,7 +1,7 @@
 // The data that an agent's conversation passes between the workflow and its operations. History holds these types, so
 // field names are fixed.
 
-import type { ErrorCode } from '../error-codes/error-codes.js';
+import type { ErrorCode } from '../errors.js';
 import type { ToolPlan } from './policies.js';
 import type { StoredValue } from './stored-value.js';
 

@@ -1,6 +1,6 @@
 // Failures as plain data. Operations return them as values, so that the workflow decides every retry.
 
-import type { ErrorCode } from '../error-codes/error-codes.js';
+import type { ErrorCode } from '../errors.js';
 import type { BudgetKind } from './policies.js';
 import { joinTaint } from './stored-value.js';
 

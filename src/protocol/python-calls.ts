@@ -2,7 +2,7 @@
 // step (see `step-calls.ts`), whose target is not in the project: the program describes it, and a worker builds a crew
 // or a flow from the description. The store holds descriptions, so field names are fixed. `crew_call.py` writes them.
 
-import type { ErrorCode } from '../error-codes/error-codes.js';
+import type { ErrorCode } from '../errors.js';
 import type { Json, JsonObject } from '../json/json.js';
 
 /** Where a worker finds the description of the call that a child workflow runs. */

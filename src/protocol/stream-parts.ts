@@ -1,7 +1,7 @@
 // The typed parts of a streamed run. Workers log them in the store, in order, and they last as long as the run does.
 // Only `text` parts are not logged: they come from the short-lived chunks, and the `reply` part has the whole text.
 
-import type { ErrorCode } from '../error-codes/error-codes.js';
+import type { ErrorCode } from '../errors.js';
 import type { Json } from '../json/json.js';
 import type { RunError } from './failure.js';
 import type { PendingRequest } from './requests.js';

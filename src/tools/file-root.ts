@@ -3,7 +3,7 @@ import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { NonRetryableError, type RunFacts } from '../define/call-context.js';
-import type { ErrorCode } from '../error-codes/error-codes.js';
+import type { ErrorCode } from '../errors.js';
 import { resolveInside } from '../io/files/confine-path.js';
 import { truncate } from '../text.js';
 

@@ -1,7 +1,7 @@
 // Admits a model request under the run's budgets and the tenant's cost limit, and charges its reply to both.
 
 import { getPeriodStart } from '../../define/options/tenant-limits.js';
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import type { TokenCount } from '../../models/model-types.js';
 import { calculateCost } from '../../models/prices.js';
 import { FailureError, throwFailure } from '../../protocol/failure.js';

@@ -1,7 +1,7 @@
 // The worker's half of a fan-out. The list of items and each item's result stay in the store, so that the workflow
 // holds only indexes and a large fan-out does not fill its history.
 
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import { isRecord, type Json, toCanonicalJson } from '../../json/json.js';
 import { addTaint, getTaint, joinTaint, type StoredValue } from '../../protocol/stored-value.js';
 import { hashKey } from '../../security/hash.js';

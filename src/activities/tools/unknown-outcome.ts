@@ -2,7 +2,7 @@
 // not have happened, so the call is never simply made again. The tool's `reconcile` function is asked first. If there is
 // none, or it cannot tell, the run waits for a person to answer "done", "retry" or "fail".
 
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import { isRecord, type Json } from '../../json/json.js';
 import { toLenientJson } from '../../json/lenient-json.js';
 import type { SignerRule } from '../../protocol/requests.js';

@@ -1,4 +1,4 @@
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import { isRecord } from '../../json/json.js';
 import { toLenientJson } from '../../json/lenient-json.js';
 import { type Failure, FailureError } from '../../protocol/failure.js';

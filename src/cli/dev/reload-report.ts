@@ -1,7 +1,7 @@
 // Tells the person about reloads. All of it goes to stderr, so stdout keeps its one JSON value under `--json`. With
 // `--log`, stderr holds only JSON lines.
 import { relative } from 'node:path';
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import { isLogging, log } from '../../telemetry/log.js';
 import { isExpectedError } from '../process-failure.js';
 import type { Session } from '../session.js';

@@ -6,7 +6,7 @@ import { describeRun } from '../../client/describe-run.js';
 import type { Run } from '../../client/run-handle.js';
 import { awaitRunResult } from '../../client/run-result.js';
 import { fetchRunStatus } from '../../client/run-status.js';
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import type { RunEvent } from '../../protocol/run-events.js';
 import type { RunResult } from '../../protocol/run-types.js';
 import type { Session } from '../session.js';

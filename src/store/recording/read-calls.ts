@@ -1,7 +1,7 @@
 // Lists a run's calls of tools, undos and `once` steps. Spans name every call. Receipts add the undos, and the effects of
 // a release that saved no spans.
 
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import type { JsonObject } from '../../json/json.js';
 import type { Failure } from '../../protocol/failure.js';
 import type { StepResult } from '../../protocol/operations.js';

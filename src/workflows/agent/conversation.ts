@@ -4,7 +4,7 @@
 // the workflow, or with `granularity: 'task'` in a segment on a worker.
 
 import { patched } from '@temporalio/workflow';
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import type { Json } from '../../json/json.js';
 import type {
   AgentAnswer,

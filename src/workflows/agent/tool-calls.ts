@@ -1,8 +1,7 @@
 // Runs the tool calls and delegations of one model reply, all in parallel. Most failures become the call's result, so
 // that the model can read them and try something else. Approval and receipts are enforced by the worker, not here.
 
-import type { ErrorCode } from '../../error-codes/error-codes.js';
-import { STORE_REJECTED } from '../../errors.js';
+import { type ErrorCode, STORE_REJECTED } from '../../errors.js';
 import { getOwn } from '../../json/json.js';
 import type { ParsedToolCall, TranscriptAddition } from '../../protocol/conversation-types.js';
 import { FailureError } from '../../protocol/failure.js';

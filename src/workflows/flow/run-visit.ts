@@ -1,8 +1,7 @@
 // Runs one visit of a step under the step's error policy: its retries and timeout, its limit on repeated errors, and
 // the label that its final failure leads to.
 
-import type { ErrorCode } from '../../error-codes/error-codes.js';
-import { STORE_REJECTED } from '../../errors.js';
+import { type ErrorCode, STORE_REJECTED } from '../../errors.js';
 import { getOwn } from '../../json/json.js';
 import { type Failure, FailureError, listFailureNames } from '../../protocol/failure.js';
 import type { StepPlan } from '../../protocol/flow-plan.js';

@@ -1,7 +1,7 @@
 // Applies a step's `retry` and `timeout` options. The workflow retries, and not Temporal, so that the attempts count
 // against the run's budgets and survive continue-as-new.
 
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import { type Failure, FailureError, listFailureNames } from '../../protocol/failure.js';
 import type { StepPlan } from '../../protocol/flow-plan.js';
 import { finalizeIfCompensated } from '../run/compensation.js';

@@ -2,7 +2,7 @@
 // arrived and launches the visits that the scheduler returns. It waits for nothing and uses none of Temporal's API, so
 // the flow's engine and a chain on a worker share it.
 
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import type { Failure } from '../../protocol/failure.js';
 import type { FlowPlan, StepPlan } from '../../protocol/flow-plan.js';
 import {

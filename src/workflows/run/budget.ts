@@ -1,7 +1,7 @@
 // The workflow's side of budgets. It enforces the time budget itself. Model calls, tokens and cost are counted in the
 // store, by spend counters (stored as `ledger` and `ledgers`), and reach the workflow as a failure.
 
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import type { Failure } from '../../protocol/failure.js';
 import { type BudgetPlan, minLimit } from '../../protocol/policies.js';
 import type { Scope } from './scope.js';

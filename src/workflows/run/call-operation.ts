@@ -19,7 +19,7 @@ import {
   TimeoutFailure,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import { isRecord } from '../../json/json.js';
 import { FailureError, throwFailure } from '../../protocol/failure.js';
 import type { ActivityOutcome } from '../../protocol/follow-ups.js';

@@ -8,7 +8,7 @@ import {
   isCancellation,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import { CANCELLED_MESSAGE, type Failure } from '../../protocol/failure.js';
 import type { RunReport } from '../../protocol/run-types.js';
 import type { UndoScope } from '../../protocol/undo.js';

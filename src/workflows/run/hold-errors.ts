@@ -2,7 +2,7 @@
 // task tried again. Like a fork, a retry has a new epoch: it reuses recorded results, and works out its arguments anew,
 // except for work that has had an effect. See `activities/flow/held-arguments.ts`.
 
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import { type Failure, FailureError, listFailureNames } from '../../protocol/failure.js';
 import { RETRY_EPOCH_MARK } from '../../protocol/operations.js';
 import { callOperation } from './call-operation.js';

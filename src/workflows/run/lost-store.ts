@@ -3,7 +3,7 @@
 // must.
 
 import { CancellationScope, CancelledFailure, patched, scheduleLocalActivity, sleep } from '@temporalio/workflow';
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import { STORE_CHECK_ACTIVITY } from '../../protocol/run-types.js';
 import type { WorkflowRun } from './workflow-run.js';
 

@@ -1,7 +1,7 @@
 // The values and failures that a workflow's flow or crew ends with.
 
 import { CancelledFailure } from '@temporalio/workflow';
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import { CANCELLED_MESSAGE, type Failure, FailureError } from '../../protocol/failure.js';
 import type { ActivityOutcome } from '../../protocol/follow-ups.js';
 import type { StoredValue } from '../../protocol/stored-value.js';

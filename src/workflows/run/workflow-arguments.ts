@@ -2,7 +2,7 @@
 // checks are repeated here. They are written by hand because the workflow bundle holds no schema library.
 
 import { ApplicationFailure } from '@temporalio/workflow';
-import type { ErrorCode } from '../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../errors.js';
 import { isRecord, type Json } from '../../json/json.js';
 import { throwFailure } from '../../protocol/failure.js';
 import { MAX_CONCURRENCY } from '../../protocol/policies.js';

@@ -5,7 +5,7 @@ import type { z } from 'zod';
 import { normalizeRole } from '../../../define/definition-names.js';
 import { fillPlaceholders } from '../../../define/placeholders.js';
 import { describeIssues, toJsonSchema } from '../../../define/schema/zod-schemas.js';
-import type { ErrorCode } from '../../../error-codes/error-codes.js';
+import type { ErrorCode } from '../../../errors.js';
 import { getOwn, isRecord, type Json, toCanonicalJson } from '../../../json/json.js';
 import { toLenientJson } from '../../../json/lenient-json.js';
 import { toStrictJson } from '../../../json/strict-json.js';
