@@ -1,3 +1,4 @@
+// oxlint-disable-next-line no-restricted-imports -- Only a type is imported, so nothing enters the workflow bundle.
 import type { ErrorCode } from './error-codes/error-codes.js';
 
 export type { ErrorCode };
