@@ -17,14 +17,19 @@ function listAnchors(path: string): string[] {
   });
 }
 
+const anchorsByPath = new Map<string, string[]>();
+
+function hasAnchor(path: string, anchor: string): boolean {
+  if (!anchorsByPath.has(path)) anchorsByPath.set(path, listAnchors(path));
+  return anchorsByPath.get(path)!.includes(anchor);
+}
+
 test.for(pages)('the links of $path lead somewhere', ({ path, prose }) => {
   const links = Array.from(prose.replace(/`[^`]*`/g, '').matchAll(/\]\((?![a-z]+:)([^)\s]+)/g), ([, link]) => link!);
   const broken = links.filter((link) => {
     const [file, anchor] = decodeURI(link).split('#');
     const target = file ? join(dirname(path), file) : path;
-    return (
-      !existsSync(target) || (anchor !== undefined && target.endsWith('.md') && !listAnchors(target).includes(anchor))
-    );
+    return !existsSync(target) || (anchor !== undefined && target.endsWith('.md') && !hasAnchor(target, anchor));
   });
   expect(broken).toEqual([]);
 });
