@@ -1,10 +1,24 @@
-/** Every error that Evercrew throws. `code` is stable; the message names the cause and the remedy. */
+// oxlint-disable-next-line no-restricted-imports -- Only a type is imported, so nothing enters the workflow bundle.
+import type { ErrorCode } from './error-codes/error-codes.js';
+
+export type { ErrorCode };
+
+interface CodeRestriction {
+  /** @internal */
+  listed: ErrorCode;
+}
+
+// The published declarations omit `listed`, so the restriction binds only Evercrew's own source.
+/** Any string. Only Evercrew's own source is restricted to the codes that it documents. */
+export type AllowedCode = CodeRestriction extends { listed: infer Listed } ? Listed : string;
+
+/** The class of the errors that Evercrew throws. Programs compare `code`, and the message is for people. */
 export class EvercrewError extends Error {
   override name = 'EvercrewError';
-  /** Stable, for programs and for `onError`. */
+  /** What went wrong, as a code that never changes. docs/reference/errors.md has each code's cause and remedy. */
   readonly code: string;
 
-  constructor(code: string, message: string, options?: ErrorOptions) {
+  constructor(code: AllowedCode, message: string, options?: ErrorOptions) {
     super(message, options);
     this.code = code;
   }

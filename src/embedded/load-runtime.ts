@@ -1,7 +1,8 @@
 // Loads `local-runtime.ts` on first use, by an import that bundlers and file tracers do not follow.
 // Node resolves the import at run time: to this very package when it is not bundled, and otherwise to the package
 // that is installed beside the bundle, if there is one.
-import { EvercrewError } from '../errors.js';
+
+import { type ErrorCode, EvercrewError } from '../errors.js';
 import type * as LocalRuntime from './local-runtime.js';
 
 /** The code of the error for a bundled program that needs the installed package and cannot load it. */
@@ -16,7 +17,7 @@ export async function callLocalRuntime<Result>(
   } catch (cause) {
     // A bundle has its own copy of the error class, which is the one that its `instanceof` checks know.
     const isFromOtherCopy = runtime.EvercrewError !== EvercrewError && cause instanceof runtime.EvercrewError;
-    throw isFromOtherCopy ? new EvercrewError(cause.code, cause.message, { cause }) : cause;
+    throw isFromOtherCopy ? new EvercrewError(cause.code as ErrorCode, cause.message, { cause }) : cause;
   }
 }
 

@@ -1,7 +1,7 @@
 // Runs one visit of a step under the step's error policy: its retries and timeout, its limit on repeated errors, and
 // the label that its final failure leads to.
 
-import { STORE_REJECTED } from '../../errors.js';
+import { type ErrorCode, STORE_REJECTED } from '../../errors.js';
 import { getOwn } from '../../json/json.js';
 import { type Failure, FailureError, listFailureNames } from '../../protocol/failure.js';
 import type { StepPlan } from '../../protocol/flow-plan.js';
@@ -65,7 +65,7 @@ function countRepeatedError({ step, position: { errors } }: VisitContext, failur
   if (count < step.maxRepeatedErrors) return failure;
   delete errors[step.name];
   const message = `The same error came ${count} times in a row: ${failure.message}`;
-  return { ...failure, code: 'repeated_error', aliases: undefined, message, nonRetryable: true };
+  return { ...failure, code: 'repeated_error' satisfies ErrorCode, aliases: undefined, message, nonRetryable: true };
 }
 
 /**

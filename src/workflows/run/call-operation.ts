@@ -8,6 +8,7 @@
 
 import { CancellationScope, isCancellation, patched, workflowInfo } from '@temporalio/workflow';
 import type { FollowUp } from '../../protocol/call-envelope.js';
+import type { ErrorCode } from '../../errors.js';
 import { FailureError, throwFailure } from '../../protocol/failure.js';
 import type { ActivityOutcome } from '../../protocol/follow-ups.js';
 import type { OperationCall, OperationName, OperationRequest, OperationResult } from '../../protocol/operations.js';
@@ -28,7 +29,7 @@ export interface OperationOptions<Result = unknown> extends DeliveryOptions {
   /**
    * Fails with `code` once workers have refused the call for `afterMs`. Default: waits for a worker that accepts it.
    */
-  failIfRefused?: { afterMs: number; code: string };
+  failIfRefused?: { afterMs: number; code: ErrorCode };
   /** The calls that will come next, for the worker to run in the same activity. It is called for each delivery. */
   listFollowUps?: () => FollowUp[];
   /** For a call that only obtains an approval: what to return once it is given, instead of sending the call again. */

@@ -3,13 +3,14 @@
 // except for work that has had an effect. See `activities/flow/held-arguments.ts`.
 
 import { RETRY_EPOCH_MARK } from '../../protocol/call-envelope.js';
+import type { ErrorCode } from '../../errors.js';
 import { type Failure, FailureError, listFailureNames } from '../../protocol/failure.js';
 import { callOperation } from './call-operation.js';
 import { hashFnv1a } from './hash.js';
 import type { Scope } from './scope.js';
 
 /** These are somebody's decision, so there is nothing to mend. */
-const DECIDED_CODES = ['rejected', 'expired', 'given_up', 'undone'];
+const DECIDED_CODES: string[] = ['rejected', 'expired', 'given_up', 'undone'] satisfies ErrorCode[];
 
 /** This is a note, so its field names are a stored format. */
 interface Hold {
