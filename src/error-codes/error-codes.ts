@@ -6,6 +6,7 @@
 import { AGENT_CODES } from './agent-codes.js';
 import { CLIENT_CODES } from './client-codes.js';
 import { COMMAND_CODES } from './command-codes.js';
+import { EVAL_CODES } from './eval-codes.js';
 import { FLOW_CODES } from './flow-codes.js';
 import { HTTP_CODES } from './http-codes.js';
 import { MODEL_CODES } from './model-codes.js';
@@ -30,6 +31,7 @@ export const ERROR_CODES_BY_AREA = {
   'The HTTP API and webhooks': HTTP_CODES,
   'The command line': COMMAND_CODES,
   'Tests, recordings and rehearsals': TESTING_CODES,
+  Evals: EVAL_CODES,
 } satisfies Record<string, Record<string, { cause: string; remedy: string }>>;
 
 type Areas = typeof ERROR_CODES_BY_AREA;

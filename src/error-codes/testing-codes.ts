@@ -39,7 +39,7 @@ export const TESTING_CODES = {
     remedy: 'Record a run that gets past this point.',
   },
   not_isolated: {
-    cause: 'A Python project cannot be rehearsed, because its code can have effects outside its tools.',
+    cause: 'A Python project cannot be rehearsed or evaluated, because its code can have effects outside its tools.',
     remedy: 'Try the change with real runs against test accounts instead.',
   },
   not_recordable: {

@@ -7,8 +7,8 @@
 // person's answer before it sends the call again.
 
 import { CancellationScope, isCancellation, patched, workflowInfo } from '@temporalio/workflow';
-import type { FollowUp } from '../../protocol/call-envelope.js';
 import type { ErrorCode } from '../../errors.js';
+import type { FollowUp } from '../../protocol/call-envelope.js';
 import { FailureError, throwFailure } from '../../protocol/failure.js';
 import type { ActivityOutcome } from '../../protocol/follow-ups.js';
 import type { OperationCall, OperationName, OperationRequest, OperationResult } from '../../protocol/operations.js';

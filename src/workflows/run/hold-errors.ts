@@ -2,8 +2,8 @@
 // task tried again. Like a fork, a retry has a new epoch: it reuses recorded results, and works out its arguments anew,
 // except for work that has had an effect. See `activities/flow/held-arguments.ts`.
 
-import { RETRY_EPOCH_MARK } from '../../protocol/call-envelope.js';
 import type { ErrorCode } from '../../errors.js';
+import { RETRY_EPOCH_MARK } from '../../protocol/call-envelope.js';
 import { type Failure, FailureError, listFailureNames } from '../../protocol/failure.js';
 import { callOperation } from './call-operation.js';
 import { hashFnv1a } from './hash.js';
