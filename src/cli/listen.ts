@@ -22,6 +22,6 @@ export async function listenForHttp(server: Server, host: string, { port, mayMov
   return listen(server, address).catch((cause: Error) => {
     if (mayMove && port === undefined) return listenForHttp(server, host, { port: 0 });
     const message = `Cannot serve HTTP on ${formatListenAddress(address)}: ${cause.message}.`;
-    throw new EvercrewError('port_in_use', message, { cause });
+    throw new EvercrewError('port_taken', message, { cause });
   });
 }

@@ -45,13 +45,9 @@ export const COMMAND_CODES = {
     cause: 'The run has no pending request, or none that matches.',
     remedy: 'See what the run waits for with `evercrew status ID`.',
   },
-  port_in_use: {
-    cause: 'The HTTP API cannot listen on its address and port.',
-    remedy: 'Free the port, or choose another.',
-  },
   port_taken: {
-    cause: 'The codec server cannot listen on its port.',
-    remedy: 'Free the port, or choose another with `--port`.',
+    cause: 'The HTTP API or the codec server cannot listen on its address and port.',
+    remedy: 'Free the port, or choose another.',
   },
   project_exited: {
     cause: "Under `evercrew dev`, the process that runs the project's code ended by itself. No run is lost.",

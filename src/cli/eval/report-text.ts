@@ -15,7 +15,7 @@ export const formatScore = (score: number | null | undefined): string => score?.
 export const formatChange = (change: number): string =>
   `${Math.abs(change) < ROUNDING_ERROR ? '' : change > 0 ? '+' : '-'}${Math.abs(change).toFixed(2)}`;
 
-export const formatInterval = (interval: Interval | undefined, format: (value: number) => string): string =>
+const formatInterval = (interval: Interval | undefined, format: (value: number) => string): string =>
   interval?.map((end) => format(end)).join(' to ') ?? NONE;
 
 export const formatValue = (value: unknown, indent?: number): string =>

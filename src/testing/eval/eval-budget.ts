@@ -8,7 +8,7 @@ import { EvercrewError } from '../../errors.js';
 import { calculateCost } from '../../models/prices.js';
 import type { Usage } from '../../protocol/usage.js';
 
-export const DEFAULT_BUDGET_DOLLARS = 5;
+const DEFAULT_BUDGET_DOLLARS = 5;
 
 export interface EvalSpend {
   usage: Usage;

@@ -42,7 +42,7 @@ async function callScorer(call: () => Promise<unknown>, timeout: Duration, signa
   }
 }
 
-export function toScoreResult(returned: unknown): ScoreResult {
+function toScoreResult(returned: unknown): ScoreResult {
   if (returned === null) return { score: null };
   const { score, reason } = isRecord(returned) ? returned : { score: returned, reason: undefined };
   if (typeof score === 'boolean' || (typeof score === 'number' && score >= 0 && score <= 1))
