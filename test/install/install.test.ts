@@ -91,6 +91,7 @@ describe('installed from a tarball', () => {
       'dist',
       'docs',
       'package.json',
+      'python',
       'schemas',
       'scripts',
       'templates',
