@@ -25,11 +25,22 @@ it.each([
   [[0], 'same'],
   [[0.1 + 0.2 - 0.3, 0], 'same'],
   [[-1], 'unclear'],
-  [Array(5).fill(-1), 'unclear'],
+  [[-1, -1], 'unclear'],
+  [[-1, -1, -1], 'worse'],
+  [[1, 1, 1], 'better'],
   [Array(6).fill(-0.1), 'worse'],
 ])('gives no interval for the equal changes %j, and calls them %s', (changes, verdict) => {
   expect(comparePaired(changes)).toMatchObject({ verdict });
   expect(comparePaired(changes).interval).toBeUndefined();
+});
+
+it.each([
+  [2, 'unclear'],
+  [3, 'worse'],
+  [5, 'worse'],
+])('calls a full fall of %i cases %s, like one that is nearly full', (count, verdict) => {
+  const verdicts = [-0.95, -1].map((last) => comparePaired([...Array(count - 1).fill(-1), last]).verdict);
+  expect(verdicts).toEqual([verdict, verdict]);
 });
 
 it('keeps an interval around the mean and within the range of scores', () => {

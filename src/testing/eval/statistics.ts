@@ -5,8 +5,11 @@ export type Interval = [low: number, high: number];
 const CONFIDENCE = 0.95;
 /** Means of a few scores differ by this much through rounding alone. */
 export const ROUNDING_ERROR = 1e-9;
-/** Six changes in one direction have a chance of 1 in 32 if either direction is as likely. Five have 1 in 16. */
-const MIN_CASES_FOR_SIGN_TEST = 6;
+/**
+ * Unchanged code moves a case by one particular amount with a chance of at most 1 in 4, as when a coin toss passes and then
+ * fails. So it moves three cases all by the same amount in less than 5% of evals, but two in as many as 1 in 8.
+ */
+const MIN_CASES_FOR_VERDICT = 3;
 
 export const computeMean = (values: number[]): number => values.reduce((sum, value) => sum + value, 0) / values.length;
 
@@ -29,12 +32,12 @@ export interface PairedChange {
   verdict: 'better' | 'worse' | 'same' | 'unclear';
 }
 
-/** A paired t-test of the cases' changes, or a sign test if all have changed by the same amount. */
+/** A paired t-test of the cases' changes. Equal changes have no interval, and are at least as clear as any that differ. */
 export function comparePaired(changes: number[]): PairedChange {
   const change = computeMean(changes);
   const interval = computeInterval(changes, [-1, 1]);
   if (!interval && Math.abs(change) < ROUNDING_ERROR) return { change: 0, verdict: 'same' };
-  const isClear = interval ? interval[0] > 0 || interval[1] < 0 : changes.length >= MIN_CASES_FOR_SIGN_TEST;
+  const isClear = changes.length >= MIN_CASES_FOR_VERDICT && (!interval || interval[0] > 0 || interval[1] < 0);
   return { change, interval, verdict: isClear ? (change > 0 ? 'better' : 'worse') : 'unclear' };
 }
 
