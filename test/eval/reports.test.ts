@@ -5,7 +5,7 @@ import { renderJunitReport } from '../../dist/cli/eval/junit-report.js';
 import { printReport } from '../../dist/cli/eval/terminal-report.js';
 import { toPlainText } from '../../dist/cli/terminal/terminal-output.js';
 import { summarizeEval, toBaseline } from '../../dist/testing/eval/eval-report.js';
-import { toReport } from '../../dist/testing/eval/find-failures.js';
+import { isFitAsBaseline, toReport } from '../../dist/testing/eval/find-failures.js';
 
 const spend = { usage: { inputTokens: 0, outputTokens: 0, modelCalls: 0 }, cost: 0, unpricedModels: [], budget: 5 };
 
@@ -61,6 +61,17 @@ it('fails below a threshold, and whenever a score is missing', () => {
   ]);
   expect(() => parseThresholds(['80'], ['s'])).toThrow('from 0 to 1');
   expect(() => parseThresholds(['t=1'], ['s'])).toThrow('The scorers are "s"');
+});
+
+it('saves no baseline that lacks scores, and none over the one that it has failed against', () => {
+  const baseline = toBaseline(report({ a: [1], b: [1], c: [1] }));
+  const fitsNewAndSameFile = (scores, settings = {}) =>
+    [false, true].map((replaces) => isFitAsBaseline(report(scores, { baseline, ...settings }), replaces));
+  expect(fitsNewAndSameFile({ a: [1], b: [0] }, { thresholds: new Map([['s', 1]]) })).toEqual([true, true]);
+  expect(fitsNewAndSameFile({ a: [0], b: [0], c: [0] })).toEqual([true, false]);
+  expect(fitsNewAndSameFile({ other: [0] })).toEqual([true, false]);
+  expect(fitsNewAndSameFile({ a: [null] })).toEqual([false, false]);
+  expect(fitsNewAndSameFile({ a: [1], b: [{ status: 'skipped', scores: {} }] })).toEqual([false, false]);
 });
 
 it('fails a JUnit test only if the eval has failed', () => {

@@ -5,7 +5,7 @@ import { writeAtomically } from '../../io/files/atomic-write.js';
 import { formatBaseline } from '../../testing/eval/baseline.js';
 import { claimEvalFolder, type EvalFolder } from '../../testing/eval/eval-folder.js';
 import { summarizeEval, toBaseline } from '../../testing/eval/eval-report.js';
-import { type EvalReport, isComplete, toReport } from '../../testing/eval/find-failures.js';
+import { type EvalReport, isComplete, isFitAsBaseline, toReport } from '../../testing/eval/find-failures.js';
 import { type EvalResults, runEval } from '../../testing/eval/run-eval.js';
 import { type EvalOptions, getReportFormat } from '../eval/eval-options.js';
 import { renderHtmlReport } from '../eval/html-report.js';
@@ -103,10 +103,8 @@ async function writeFiles(
   };
   for (const path of out) await write(path, RENDERERS[getReportFormat(path)](report));
   if (saveBaseline === undefined) return;
-  // A baseline that replaced itself after a fall would let the same code pass at the next try.
-  const hidesFall = baseline !== undefined && resolve(baseline) === resolve(saveBaseline);
-  const isUnfit =
-    !isComplete(report) || report.failures.some(({ code }) => code === 'no_output' || (code === 'worse' && hidesFall));
-  if (isUnfit) output.printWarning(`The eval has failed, so ${saveBaseline} is not written.`);
+  const replacesBaseline = baseline !== undefined && resolve(baseline) === resolve(saveBaseline);
+  if (!isFitAsBaseline(report, replacesBaseline))
+    output.printWarning(`The eval has failed, so ${saveBaseline} is not written.`);
   else await write(saveBaseline, formatBaseline(toBaseline(report)));
 }

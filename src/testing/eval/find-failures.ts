@@ -27,6 +27,12 @@ export function toReport(scores: EvalScores): EvalReport {
 export const isComplete = ({ failures }: EvalReport): boolean =>
   failures.every(({ code }) => code !== 'budget_spent' && code !== 'scorer_error');
 
+/** A baseline that replaced itself after a failed comparison would let the same code pass at the next try. */
+export const isFitAsBaseline = ({ failures }: EvalReport, replacesBaseline: boolean): boolean =>
+  failures.every(
+    ({ code }) => code === 'below_threshold' || (!replacesBaseline && (code === 'worse' || code === 'not_comparable')),
+  );
+
 export const isBelow = (score: number, threshold: number): boolean => score < threshold - ROUNDING_ERROR;
 
 function* findGaps({ runs: counts, spend, cases, scorers, unmatched }: EvalScores): Generator<EvalFailure> {
