@@ -77,3 +77,17 @@ it('does not begin anew unasked while an eval with real effects is unfinished', 
   await expect(claim({ code: 'd' })).rejects.toThrow('its code differed');
   expect([await claim({ code: 'd' }, true), await claim({ code: 'd' }, true)]).toEqual([false, false]);
 });
+
+it('keeps an unfinished eval with real effects, whatever stubbed evals come after it', async () => {
+  const real = { name: 'order', hasRealEffects: true, cases: 'a', options: 'b', code: 'c' };
+  const claim = async (changes: object, restarts = false) => {
+    const claimed = await claimEvalFolder(join(folder, 'kept'), { ...real, ...changes }, restarts);
+    await claimed.release({ keep: true });
+    return claimed.isResumed;
+  };
+  await claim({});
+  await claim({ hasRealEffects: false }, true);
+  expect(await claim({})).toBe(true);
+  for (const name of ['first', 'second', 'third', 'fourth']) await claim({ name, hasRealEffects: false });
+  expect([await claim({}), await claim({ hasRealEffects: false })]).toEqual([true, false]);
+});

@@ -47,9 +47,12 @@ export async function claimEvalFolder(home: string, identity: EvalIdentity, rest
   if (!lock) throw new EvercrewError('eval_running', `This eval of "${identity.name}" is running in another process.`);
   if (!isResumed) await clearFolder(path);
   await writeFile(join(path, IDENTITY_FILE), JSON.stringify(identity));
-  const discarded = others.filter(
-    (each, index) => index >= MAX_OTHER_FOLDERS || (restarts && namesakes.includes(each)),
-  );
+  // Only its folder knows which effects an eval has had, so nothing but a restart with real effects discards that.
+  const discarded = others.filter((each, index) => {
+    const isRestarted = restarts && namesakes.includes(each);
+    if (each.identity?.hasRealEffects) return isRestarted && identity.hasRealEffects;
+    return isRestarted || index >= MAX_OTHER_FOLDERS;
+  });
   for (const each of discarded) await removeUnlessInUse(each.path);
 
   const latest = isResumed || restarts ? undefined : namesakes[0]?.identity;
