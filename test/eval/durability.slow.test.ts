@@ -45,6 +45,35 @@ it('reports what the budget left out, and pays only for that when it is raised',
   expect(second.value.spend.usage.modelCalls).toBe(9);
 });
 
+it('holds an embedder to the budget too', async () => {
+  const config = `import { appendFileSync } from 'node:fs';
+import { agent, project } from 'evercrew';
+import { scriptedModel } from 'evercrew/testing';
+const embedder = {
+  provider: 'acme',
+  modelId: 'vectors',
+  maxEmbeddingsPerCall: 1,
+  async doEmbed() {
+    appendFileSync('calls.log', 'embed\\n');
+    return { embeddings: [[1, 0]], usage: { tokens: 1_000_000 } };
+  },
+};
+const knowledge = ['Tides', 'Winds', 'Reefs'].map((text) => ({ text }));
+const llm = scriptedModel(() => 'Yes.');
+const sailor = agent({ role: 'Sailor', goal: 'Know.', backstory: 'Knows.', llm, knowledge, embedder });
+export default project({ agents: [sailor], prices: process.env.PRICED ? { 'acme/vectors': { input: 1, output: 0 } } : {} });`;
+  const desk = createDesk({ 'cases.csv': 'prompt\nTides?\n' });
+  desk.write('evercrew.config.ts', config);
+  const runEval = async (budget: string) =>
+    (await desk.json('eval', 'sailor', '--cases', 'cases.csv', '--budget', budget)).value;
+  expect([(await runEval('2.5')).error?.code, desk.calls()]).toEqual(['price_unknown', []]);
+
+  desk.env.PRICED = '1';
+  expect(await runEval('2.5')).toMatchObject({ runs: { skipped: 1 }, spend: { cost: 3 } });
+  expect(desk.calls()).toHaveLength(3);
+  expect(await runEval('20')).toMatchObject({ passed: true, runs: { completed: 1 } });
+});
+
 it('keeps the runs for a mended scorer, and never for other code, cases or options', async () => {
   const broken = 'export const scorers = { own: () => NaN };';
   const desk = createDesk({ 'cases.csv': 'ticket\ninvoice A\n', 'scorers.ts': broken });

@@ -12,7 +12,7 @@ import { throwFailure } from '../../protocol/failure.js';
 import { toVector, type Vector } from '../../store/memory/quantized-vector.js';
 import { ModelCallError } from '../agent/ask-model.js';
 import { buildCharge, reserveModelCall } from '../agent/spend.js';
-import type { OperationContext } from '../operation-context.js';
+import { type OperationContext, refuseOperation } from '../operation-context.js';
 import { estimateTokens } from './text-chunks.js';
 
 const MAX_BATCH_SIZE = 64;
@@ -69,9 +69,12 @@ async function embedBatch(
 }
 
 async function callEmbedder(context: OperationContext, embedder: Embedder, values: string[], signal: AbortSignal) {
+  const model = getEmbedderName(embedder);
   // This is not `p-retry`, because the delay comes from the provider's Retry-After header.
   for (let attempt = 1; ; attempt++) {
-    await reserveModelCall(context, getEmbedderName(embedder));
+    const refusal = await context.worker.overrides?.refuseModelCall?.(model, context.call.run.id);
+    if (refusal !== undefined) refuseOperation(refusal);
+    await reserveModelCall(context, model);
     const timeout = AbortSignal.timeout(EMBED_TIMEOUT_MS);
     const abortSignal = AbortSignal.any([signal, timeout]);
     try {
