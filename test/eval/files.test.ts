@@ -37,8 +37,13 @@ it('reads the same cases from a spreadsheet and from JSON Lines', async () => {
 });
 
 it('warns of a line of totals, and of a column that is no input', async () => {
-  await read('a.csv', 'id,item,count,expect\na,chair,2,yes\nTotal,,2,');
-  expect(warn.mock.calls.join()).toMatch(/empty input in case 2.*names no input "expect"/);
+  await read('a.csv', 'id,item,count,note\na,chair,2,yes\nTotal,,2,');
+  expect(warn.mock.calls.join()).toMatch(/empty input in case 2.*names no input "note"/);
+});
+
+it('refuses expected values under another name', async () => {
+  for (const column of ['expect', 'expected_output', 'Expected Output'])
+    await expect(read('a.csv', `item,count,${column}\nchair,2,yes`)).rejects.toThrow('Rename it to "expected"');
 });
 
 it('leaves "id" to a flow that has such an input', async () => {

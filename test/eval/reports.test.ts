@@ -63,6 +63,14 @@ it('fails below a threshold, and whenever a score is missing', () => {
   expect(() => parseThresholds(['t=1'], ['s'])).toThrow('The scorers are "s"');
 });
 
+it('fails if a scorer that the baseline has no longer applies to any case', () => {
+  const score = (t) => ({ a: [{ status: 'completed', scores: { s: { score: 1 }, t: { score: t } } }] });
+  const scorers = ['s', 't'];
+  expect(listCodes(report(score(null), { scorers }))).toEqual([]);
+  const baseline = toBaseline(report(score(1), { scorers }));
+  expect(report(score(null), { scorers, baseline }).failures).toMatchObject([{ code: 'no_scores', scorer: 't' }]);
+});
+
 it('saves no baseline that lacks scores, and none over the one that it has failed against', () => {
   const baseline = toBaseline(report({ a: [1], b: [1], c: [1] }));
   const fitsNewAndSameFile = (scores, settings = {}) =>

@@ -108,6 +108,10 @@ async function readRowCases(path: string, project: Project, entry: CatalogueEntr
     const which = `case${gaps.length > 1 ? 's' : ''} ${truncate(gaps.join(', '), 80)}`;
     warn(`${path} has an empty input in ${which}. Every line is a case, totals and notes too.`);
   }
+  // Without expected values the default scorer passes every run that completes, so a warning would not be enough.
+  const misnamed = [...unknownFields].find((field) => /^expect/i.test(field));
+  if (misnamed !== undefined && cases.every(({ expected }) => expected === undefined))
+    throw createCasesError(`${path} has ${quoteNames([misnamed])}, which is no input. Rename it to "expected".`);
   if (unknownFields.size > 0) {
     const known = `It names ${quoteNames(fields)}, and a case may also have ${quoteNames(CASE_FIELDS)}.`;
     warn(`"${entry.plan.name}" names no input ${quoteNames(unknownFields)}. ${known}`);

@@ -51,7 +51,9 @@ function* findGaps({ runs: counts, spend, cases, scorers, unmatched }: EvalScore
   if (counts.skipped > 0 || runs.some(({ scores }) => Object.values(scores).some(({ error }) => error))) return;
 
   for (const { name: scorer, mean, threshold } of scorers) {
-    if (mean === undefined && (threshold !== undefined || scorers.every((each) => each.mean === undefined)))
+    if (mean !== undefined) continue;
+    const hadScores = cases.some(({ baselineScores }) => getOwn(baselineScores, scorer) !== undefined);
+    if (threshold !== undefined || hadScores || scorers.every((each) => each.mean === undefined))
       yield { code: 'no_scores', scorer, message: `The scorer "${scorer}" applies to no case.` };
   }
   if (unmatched && scorers.every(({ comparison }) => !comparison))
