@@ -75,7 +75,9 @@ export async function awaitRunReport(context: ClientContext, id: string, rpcOpti
       error: memo.error as RunError,
       artifact: memo.report,
     };
-    return { id, ...describeUnreportedEnd(cause), output: null, ...spend, ...stored };
+    // A run that ended without its store has no report, and says so in the memo.
+    const told = cause instanceof CancelledFailure && memo?.error && { error: memo.error as RunError };
+    return { id, ...describeUnreportedEnd(cause), output: null, ...spend, ...told, ...stored };
   }
 }
 

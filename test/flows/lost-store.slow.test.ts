@@ -6,6 +6,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { createLocation, describeOnPostgres } from '../store/databases.js';
 import { startProxy } from '../store/postgres-proxy.js';
 import { eventually, latch, newPlace, type Place } from '../support/harness.js';
+import { createBooks } from '../undo/books.js';
 import { waitUntilBlocked } from './redeployable-worker.js';
 import { hang, nothing, waitForEvent } from './shared-worker.js';
 
@@ -58,5 +59,36 @@ describeOnPostgres('during an outage of the store', () => {
     relay.mend();
     expect(await patient.result()).toMatchObject({ status: 'completed' });
     expect((await client.previewFork(cancelled.id)).from).toEqual(['work']);
+  });
+
+  it('a cancelled run that has to undo or clean up waits for the store, and then does so', async () => {
+    const relay = await startProxy(createLocation('PostgreSQL'));
+    const { createTool, linesOf } = createBooks();
+    const [ship, release] = [createTool('ship'), createTool('release', { undo: undefined })];
+    const shipping = (options) => flow(options).action('ship', { tool: ship }).receive('wait', { on: 'ship' });
+    const plain = shipping({ name: 'plain' });
+    const undoing = shipping({ name: 'undoing', undoOn: ['cancelled'] });
+    const cleaning = shipping({ name: 'cleaning', labels: ['stop'], onCancelled: 'stop' }).action('release', {
+      on: 'stop',
+      tool: release,
+    });
+    const parent = flow({ name: 'parent' }).flow('child', { flow: undoing });
+    const { client } = await serve({ ...(await newPlace()), store: relay.location }, plain, undoing, cleaning, parent);
+    const runs = await Promise.all([plain, undoing, cleaning, parent, plain, plain].map((each) => client.start(each)));
+    for (const run of runs) await eventually(async () => (await run.status()).status === 'waiting');
+    const [compensating, others] = [runs.slice(0, 4), runs.slice(4)];
+
+    relay.cut();
+    await Promise.all(compensating.map((run, index) => run.cancel({ undo: index === 0 })));
+    // The outage lasts twice as long as a run with nothing to undo waits for the store.
+    for (const run of others) {
+      await run.cancel();
+      expect((await run.result()).error?.message).toContain('Its store could not be used');
+    }
+    relay.mend();
+
+    for (const run of compensating) expect(await run.result()).toMatchObject({ status: 'cancelled' });
+    const undone = ['ship', 'undo ship'];
+    expect(compensating.map(linesOf)).toEqual([undone, undone, ['ship', 'release'], undone]);
   });
 });

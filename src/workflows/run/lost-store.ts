@@ -1,6 +1,6 @@
 // A cancelled run records its end in the store, and waits for that write. If the store is gone for good, the wait would
 // never end, and the run could only be terminated. So a cancelled root checks the store, and ends without it if it
-// must.
+// must. A run that may have to undo or clean up keeps waiting, because a short outage looks just like a lost store.
 
 import { CancellationScope, CancelledFailure, patched, scheduleLocalActivity, sleep } from '@temporalio/workflow';
 import type { ErrorCode } from '../../errors.js';
@@ -32,7 +32,16 @@ async function watchStore(run: WorkflowRun): Promise<never> {
     failures = isUsable ? 0 : failures + 1;
     delayMs = isUsable ? Math.min(delayMs * 2, MAX_DELAY_MS) : INITIAL_DELAY_MS;
   }
+  if (mayCompensate(run) && patched('compensate-after-store-outage')) return new Promise<never>(() => {});
   const message = 'The run was cancelled. Its store could not be used, so its last events are not recorded.';
   run.setFinalStatus({ status: 'cancelled', error: { code: 'cancelled' satisfies ErrorCode, message } });
   throw new CancelledFailure(message);
+}
+
+/** Whether the root, or a crew or flow below it, may still undo effects or run a clean-up. */
+function mayCompensate({ isCompensating, scope, args, progressView: { plan } }: WorkflowRun): boolean {
+  if (isCompensating || scope.hasNote('undoOnCancel') || plan?.undoOn?.includes('cancelled')) return true;
+  // The rows of a batch are children, and one that has failed may be in its undo.
+  if (plan?.kind !== 'flow') return args.each !== undefined && Boolean(plan?.undoOn?.length);
+  return plan.onCancelled !== undefined || plan.steps.some((step) => 'compensatesOn' in step && step.compensatesOn);
 }
