@@ -1,6 +1,7 @@
 // The controls for single values. Each reports `undefined` when it is empty, and blocks its form while it is invalid.
 import { useMutation } from '@tanstack/react-query';
 import { type ChangeEvent, type ReactNode, useState } from 'react';
+import { flushSync } from 'react-dom';
 import { isRecord, type Json } from '../../src/json/json.js';
 import type { FileRef } from '../../src/protocol/file-refs.js';
 import { formatCount } from '../../src/text.js';
@@ -106,20 +107,26 @@ export function JsonControl(control: ControlProps): ReactNode {
 
 export function FileControl({ value, onChange, attributes }: ControlProps): ReactNode {
   const upload = useMutation({
-    async mutationFn(input: HTMLInputElement) {
+    mutationFn(chosen: File) {
       const body = new FormData();
-      body.set('file', input.files?.[0] ?? '');
-      input.setCustomValidity('Wait until the file has been uploaded.');
-      onChange(await fetchJson<FileRef>('/files', { method: 'POST', body }));
-      input.setCustomValidity('');
+      body.set('file', chosen);
+      return fetchJson<FileRef>('/files', { method: 'POST', body });
     },
-    onError: ({ message }, input) => input.setCustomValidity(message),
   });
   const choose = ({ target }: ChangeEvent<HTMLInputElement>): void => {
-    target.setCustomValidity('');
+    const chosen = target.files?.[0];
+    target.setCustomValidity(chosen ? 'Wait until the file has been uploaded.' : '');
     upload.reset();
-    if (target.files?.length) upload.mutate(target);
-    else onChange(undefined);
+    if (!chosen) return onChange(undefined);
+    // Callbacks that are passed here do not run once another file has been chosen, or the field has been removed.
+    upload.mutate(chosen, {
+      onSuccess(stored) {
+        // A key that is pressed before the next render would write back the form's value without the file.
+        flushSync(() => onChange(stored));
+        target.setCustomValidity('');
+      },
+      onError: ({ message }) => target.setCustomValidity(message),
+    });
   };
   const file = isRecord(value) ? (value as FileRef) : undefined;
   const uploaded = file && `${file.name} is uploaded (${formatCount(file.size, 'byte')}).`;
