@@ -19,6 +19,7 @@ import queue
 import sys
 from collections import deque
 from collections.abc import Callable
+from enum import Enum
 from types import BuiltinFunctionType, FunctionType, GeneratorType
 from typing import NamedTuple
 
@@ -121,7 +122,8 @@ class Snapshot:
         indexes: dict[int, int] = {}
 
         def find_index(value: object) -> int | None:
-            return indexes.setdefault(id(value), len(indexes)) if id(value) in self._nodes else None
+            needs_path = id(value) in self._nodes and not _is_constant(value)
+            return indexes.setdefault(id(value), len(indexes)) if needs_path else None
 
         # Pickling runs the project's own `__reduce__` and `__getstate__`, which may raise anything.
         with contextlib.suppress(Exception):
@@ -176,6 +178,14 @@ def _list_roots(subject: object) -> dict[str, object]:
         "<seed>": chosen_seed,
         **{name: sys.modules[name] for name in _list_project_modules()},
     }
+
+
+def _is_constant(value: object) -> bool:
+    """Unrelated objects share a constant, so its path may lead through one that a replay has not restored yet."""
+    if isinstance(value, Enum):
+        with contextlib.suppress(Exception):
+            return _Unpickler(_dump(value, lambda _: None), []).load() is value
+    return type(value) is tuple and not value
 
 
 def _holds(children: dict[object, object], key: object, value: object) -> bool:

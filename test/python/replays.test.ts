@@ -95,6 +95,16 @@ describe.each(CREWAI_VERSIONS)('a replay on CrewAI %s', (version) => {
     expect(await started.completed()).toMatchObject({ output: ['added'] });
   });
 
+  it.concurrent("restores an async task that ended during another's callback", async () => {
+    const started: Started = await start('replays.closes_together', {
+      onModelCall: ({ system }) =>
+        system.includes('Courier') && vi.waitFor(() => expect(started.notes()).toEqual(['slow']), 30_000),
+    });
+    await answerLater(started, 'yes');
+    expect(await started.completed()).toMatchObject({ output: [['slow', 'fast'], 'slow', 'fast', true] });
+    expect([started.notes(), started.requests().length]).toEqual([['slow', 'fast'], 3]);
+  });
+
   it.concurrent('warns of what a tool keeps and a replay would lack', async () => {
     const { completed, events } = await start('replays.keeps_in_tool');
     await completed();

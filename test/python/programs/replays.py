@@ -235,3 +235,23 @@ def shares_list():
         pool.submit(wait.run)
     input("Go on?")
     return results
+
+
+def closes_together():
+    answers = []
+
+    def keep(output):
+        note(output.raw)
+        answers.append(output.raw)
+
+    def keep_and_outlast_other(output):
+        keep(output)
+        while len(answers) < 2:
+            time.sleep(0.01)
+        time.sleep(0.5)
+
+    slow = make_task("SAY slow", async_execution=True, callback=keep_and_outlast_other)
+    fast = make_task("SAY fast", make_agent("Courier"), async_execution=True, callback=keep)
+    make_crew(slow, fast, make_task("SAY last")).kickoff()
+    input("Go on?")
+    return [answers, slow.output.raw, fast.output.raw, fast.output.output_format is slow.output.output_format]
