@@ -260,7 +260,8 @@ def _dump(value: object, find_index: Callable[[object], int | None]) -> bytes:
         def reducer_override(self, value: object) -> object:  # type: ignore[override]
             if isinstance(value, type | FunctionType | BuiltinFunctionType):
                 _require_data_class(value)
-            return NotImplemented
+            # Early releases of Python 3.11 pickle a member as a call of `getattr`, which a record may not name.
+            return (type(value), (value._value_,)) if isinstance(value, Enum) else NotImplemented
 
     buffer = _LimitedBuffer()
     Pickler(buffer, protocol=4).dump(value)

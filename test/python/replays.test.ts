@@ -118,6 +118,13 @@ describe.each(CREWAI_VERSIONS)('a replay on CrewAI %s', (version) => {
     expect(started.notes()).toEqual(['callback', 'callback']);
   });
 
+  it.concurrent('runs no callback again on a Python that pickles enums by name', async () => {
+    const started = await start('replays.keeps_enum');
+    await answerLater(started, 'yes');
+    expect(await started.completed()).toMatchObject({ output: ['RAW'] });
+    expect(started.notes()).toEqual(['callback']);
+  });
+
   it.concurrent('finds its way back into a callback that has kicked off crews', async () => {
     const started: Started = await start('crews.nested', {
       onModelCall: () => process.kill(started.pids().at(-1)!, 'SIGKILL'),

@@ -1,5 +1,6 @@
 import asyncio
 import datetime
+import enum
 import os
 import random
 import shutil
@@ -75,6 +76,20 @@ def keeps_function():
 
     ask("SAY hello", callback=keep)
     return greeters[0](input("Name?"))
+
+
+def keeps_enum():
+    seen = []
+
+    def keep(output):
+        note("callback")
+        seen.append(output.output_format)
+
+    # This is how Python 3.11.2 pickles every member.
+    enum.Enum.__reduce_ex__ = lambda member, _: (getattr, (type(member), member.name))
+    ask("SAY hello", callback=keep)
+    input("Go on?")
+    return [member.name for member in seen]
 
 
 def diverges(file):
