@@ -121,9 +121,14 @@ class Snapshot:
     def _pickle(self, changes: list[_Change], result: object) -> str | None:
         indexes: dict[int, int] = {}
 
+        # Pickle asks at every occurrence of an object.
+        @functools.cache
+        def needs_path(known: int) -> bool:
+            return not _is_constant(self._nodes[known].value)
+
         def find_index(value: object) -> int | None:
-            needs_path = id(value) in self._nodes and not _is_constant(value)
-            return indexes.setdefault(id(value), len(indexes)) if needs_path else None
+            known = id(value)
+            return indexes.setdefault(known, len(indexes)) if known in self._nodes and needs_path(known) else None
 
         # Pickling runs the project's own `__reduce__` and `__getstate__`, which may raise anything.
         with contextlib.suppress(Exception):
@@ -182,9 +187,9 @@ def _list_roots(subject: object) -> dict[str, object]:
 
 def _is_constant(value: object) -> bool:
     """Unrelated objects share a constant, so its path may lead through one that a replay has not restored yet."""
-    if isinstance(value, Enum):
+    if isinstance(value, Enum) and (pickled := pickle_value(value)):
         with contextlib.suppress(Exception):
-            return _Unpickler(_dump(value, lambda _: None), []).load() is value
+            return unpickle_value(pickled) is value
     return type(value) is tuple and not value
 
 
