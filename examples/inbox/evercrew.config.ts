@@ -2,7 +2,9 @@
 //
 //   npx evercrew run inbox --project examples/inbox --input folder=examples/inbox/mail --input every=10s
 //
-// It runs until it is cancelled, or until it is told to stop: npx evercrew send ID stop null --project examples/inbox
+// It runs until it is cancelled. To have it stop after its current sleep, with the summaries as its output:
+//
+//   npx evercrew send ID stop null --project examples/inbox
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { agent, type Duration, flow, project } from 'evercrew';
@@ -31,6 +33,7 @@ export const inbox = flow({
       .default('5m'),
   }),
   state: z.object({ unread: z.array(z.string()).default([]), summaries: z.record(z.string(), z.string()).default({}) }),
+  labels: ['continue'],
 })
   .start('look', {
     retry: 3,
@@ -52,8 +55,9 @@ export const inbox = flow({
     },
   })
   .sleep('wait', { on: 'summarise', for: ({ input }) => input.every as Duration })
-  .end('again', { on: 'wait', restart: true })
-  .receive('stop')
+  // A `stop` is kept until this step looks for it. In a parallel branch, the restart could cut off what follows from it.
+  .receive('stop', { on: 'wait', expiresIn: '1ms', onExpired: 'continue' })
+  .end('again', { on: 'continue', restart: true })
   .end('stopped', { on: 'stop', output: ({ state }) => state.summaries });
 
 export default project({ flows: [inbox] });
