@@ -79,7 +79,7 @@ it('after a SIGKILL in mid-call, makes a call again only as its effect class or 
 
 it('lets a frozen worker finish late, which settles the open request and corrects a person who gave up', async () => {
   const { service, first, runs, next } = await startCallsInFlight({ unseen: 'reconciled', givenUp: 'once' });
-  first.freeze();
+  await first.freeze();
   await next();
   expect(await runs.unseen.nextRequest()).toMatchObject({ kind: 'outcome_unknown' });
   await runs.givenUp.answer(await runs.givenUp.nextRequest(), 'fail');

@@ -64,7 +64,7 @@ it('aborts a once call whose worker stalled, after the run has asked a person ab
   const first = await addWorker();
   const run = await client.start('sending');
   await eventually(() => count(run, 'began') === 1);
-  first.freeze();
+  await first.freeze();
   await addWorker();
   expect(await run.nextRequest()).toMatchObject({ kind: 'outcome_unknown' });
   first.thaw();

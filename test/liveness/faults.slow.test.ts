@@ -45,7 +45,8 @@ it('takes over from a frozen worker, whose open polls swallow retries, and accep
   const first = await addWorker(PATIENT);
   const [asking, sending] = [await start('asking'), await start('sending')];
   await addWorker();
-  await freezeOutsideWrite(first, () => eventually(() => count('model') === 2, 8000));
+  await first.freeze();
+  await eventually(() => count('model') === 2);
   expect(await sending.nextRequest()).toMatchObject({ kind: 'outcome_unknown' });
   first.thaw();
   release('model', 'send');
@@ -53,17 +54,6 @@ it('takes over from a frozen worker, whose open polls swallow retries, and accep
   await eventually(async () => (await sending.receipts())[0].state === 'done');
   expect(['model', 'send'].map(count)).toEqual([2, 1]);
 });
-
-/** A worker that is frozen with SQLite's write lock holds up all others, so it is then thawed and frozen again. */
-async function freezeOutsideWrite(worker: { freeze(): void; thaw(): void }, waitForTakeover: () => Promise<unknown>) {
-  worker.freeze();
-  await waitForTakeover().catch(async () => {
-    worker.thaw();
-    await sleep(100);
-    worker.freeze();
-    await waitForTakeover();
-  });
-}
 
 it("takes nobody for dead while SQLite's write lock is held, or when it is given up", async () => {
   const { place, addWorker, start, release, count, describeActivity } = await createFleet();

@@ -6,7 +6,9 @@ import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import Sqlite from 'libsql';
 import { inject, onTestFinished, vi } from 'vitest';
 import { BRIEF } from './node-flags.js';
 
@@ -63,5 +65,22 @@ export async function workerProcess(config: URL, place: Place, env: Record<strin
     once(child, 'message'),
     exited.then(() => Promise.reject(new Error('The worker did not start.'))),
   ]);
-  return { kill, exited, freeze: () => child.kill('SIGSTOP'), thaw: () => child.kill('SIGCONT') };
+  return { kill, exited, freeze: () => freezeOutsideWrite(child, place.store), thaw: () => child.kill('SIGCONT') };
+}
+
+/**
+ * A worker that is frozen with SQLite's write lock holds up all others until it is thawed. So this process holds the
+ * lock while the signal takes effect.
+ */
+async function freezeOutsideWrite(worker: ChildProcess, storePath: string) {
+  const database = new Sqlite(storePath);
+  try {
+    database.exec('PRAGMA busy_timeout = 30000; BEGIN IMMEDIATE');
+    worker.kill('SIGSTOP');
+    // Node does not report that a child has stopped.
+    await sleep(250);
+    database.exec('COMMIT');
+  } finally {
+    database.close();
+  }
 }
