@@ -20,7 +20,7 @@ export interface RunDescription {
   /** The Temporal run id of the first execution. It survives continue-as-new, and identifies the run in the store. */
   key: string;
   taskQueue: string;
-  /** Absent until a worker has begun the run. */
+  /** Absent until the first workflow task has ended, although that task can already announce a request. */
   memo: RunMemo | undefined;
   /** Absent while the run is open. */
   ended: ClosedRunState | undefined;
@@ -97,6 +97,27 @@ export async function fetchStartArguments(
     workflowId,
   });
   return { input: (input ?? {}) as Json, start: isRecord(start) ? (start as unknown as RunArguments) : undefined };
+}
+
+/** The first execution of a long run may be past retention. The latest execution then supplies the arguments. */
+export async function fetchOriginalStart(
+  context: ClientContext,
+  { id, key, description }: RunDescription,
+): Promise<WorkflowArguments | undefined> {
+  return (await fetchStartArguments(context, id, key)) ?? fetchStartArguments(context, id, description.runId);
+}
+
+/**
+ * Says whose run this is, or nothing if the server no longer knows. Until the memo is written, only the arguments name
+ * the tenant.
+ */
+export async function fetchRunOwner(
+  context: ClientContext,
+  run: RunDescription,
+): Promise<{ tenant: string | undefined } | undefined> {
+  if (run.memo) return { tenant: run.memo.tenant };
+  const original = await fetchOriginalStart(context, run);
+  return original && { tenant: original.start?.tenant };
 }
 
 /** Decodes the payloads of a raw gRPC response, to which the SDK does not apply the data converter. */

@@ -8,7 +8,7 @@ import { toStrictJson } from '../json/strict-json.js';
 import type { ForkRequest, RunArguments } from '../protocol/run-types.js';
 import type { ForkPreview } from '../protocol/store-reads.js';
 import type { ClientContext } from './client-context.js';
-import { describeRun, fetchStartArguments, type RunDescription, type WorkflowArguments } from './describe-run.js';
+import { describeRun, fetchOriginalStart, type RunDescription } from './describe-run.js';
 import { checkId, checkPayloadSize } from './input-limits.js';
 import { hasRecentPoller } from './query-run.js';
 import { readRunStore } from './read-run-store.js';
@@ -62,14 +62,6 @@ export async function prepareFork(
   const { tenant, model, budget } = original.start ?? {};
   const start = { ...requested, tenant, model: requested.model ?? model, budget: requested.budget ?? budget, fork };
   return { name: run.name, input: original.input, start, preview };
-}
-
-/** The first execution of a long run may be past retention. The latest execution then supplies the arguments. */
-export async function fetchOriginalStart(
-  context: ClientContext,
-  { id, key, description }: RunDescription,
-): Promise<WorkflowArguments | undefined> {
-  return (await fetchStartArguments(context, id, key)) ?? fetchStartArguments(context, id, description.runId);
 }
 
 /**

@@ -1,4 +1,4 @@
-// Reads what belongs to no single run, such as memories, usage and the inbox: directly, or through a worker.
+// Reads what no run's memo leads to, such as memories, usage and the inbox: directly, or through a worker.
 import { EvercrewError } from '../errors.js';
 import type { StoreReads } from '../protocol/store-reads.js';
 import type { ClientContext } from './client-context.js';
@@ -9,6 +9,7 @@ const SUBJECTS = {
   memories: 'Memory',
   forget: 'Memory',
   requests: 'The inbox',
+  request: 'The request',
   usage: 'Usage',
   apiKey: 'The list of API keys',
 } as const;

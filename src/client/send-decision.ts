@@ -12,7 +12,7 @@ import { parsePrivateKey } from '../security/approvals/signing-keys.js';
 import { quoteNames } from '../text.js';
 import { awaitVerdict } from './await-verdict.js';
 import type { ClientContext } from './client-context.js';
-import { describeRun, type RunDescription } from './describe-run.js';
+import { describeRun, fetchRunOwner, type RunDescription } from './describe-run.js';
 import { checkPayloadSize } from './input-limits.js';
 import { type Delivery, signalRun, toDelivery } from './send-signal.js';
 
@@ -99,8 +99,9 @@ export async function sendDecision(
   const run = await describeRun(context, id);
   const chosen = matchOption(decision, request.options ?? []) ?? decision;
   const unsigned = { request: request.id, digest: request.digest, decision: chosen, comment, data, args };
-  const signWithKey = () => (approverKey === undefined ? undefined : signDecision(run, request, unsigned, approverKey));
-  const signature = options.signature ?? (sign ? sign({ run: run.id, ...unsigned }) : signWithKey());
+  const signWithKey = () =>
+    approverKey === undefined ? undefined : signDecision(context, run, request, unsigned, approverKey);
+  const signature = options.signature ?? (sign ? sign({ run: run.id, ...unsigned }) : await signWithKey());
   const payload: Decision = { ...unsigned, by, signature, nonce };
   await signalRun(context, id, 'decide', payload);
 
@@ -110,9 +111,16 @@ export async function sendDecision(
 }
 
 /** A signature covers only the digest, so the digest is first checked against the request that the signer was shown. */
-function signDecision(run: RunDescription, request: PendingRequest, decision: Decision, key: string): string {
+async function signDecision(
+  context: ClientContext,
+  run: RunDescription,
+  request: PendingRequest,
+  decision: Decision,
+  key: string,
+): Promise<string> {
   const privateKey = parsePrivateKey(key);
-  if (matchesOwnDigest(request, run.memo?.tenant)) return signStatement({ run: run.id, ...decision }, privateKey);
+  const owner = await fetchRunOwner(context, run);
+  if (matchesOwnDigest(request, owner?.tenant)) return signStatement({ run: run.id, ...decision }, privateKey);
   throw new EvercrewError(
     'digest_mismatch',
     `Nothing was signed: what request "${request.id}" shows is not what its digest covers. Read it again while a worker runs, and pass it unchanged.`,

@@ -1,8 +1,8 @@
 // Undoes a run that has ended. The undo is a run of its own, so it is durable and can put requests to a person.
 import { EvercrewError } from '../errors.js';
 import type { ClientContext } from './client-context.js';
-import { describeRun } from './describe-run.js';
-import { fetchOriginalStart, findParsedInputDigest } from './prepare-fork.js';
+import { describeRun, fetchOriginalStart } from './describe-run.js';
+import { findParsedInputDigest } from './prepare-fork.js';
 import { hasErrorCode } from './server-errors.js';
 import { startRun } from './start-run.js';
 

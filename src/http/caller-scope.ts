@@ -1,7 +1,6 @@
 // What a caller can reach. Whatever lies outside its tenant looks exactly like something that does not exist.
 
-import { describeRun, type RunDescription } from '../client/describe-run.js';
-import { fetchOriginalStart } from '../client/prepare-fork.js';
+import { describeRun, fetchRunOwner, type RunDescription } from '../client/describe-run.js';
 import { Run } from '../client/run-handle.js';
 import { hasErrorCode } from '../client/server-errors.js';
 import type { Identity } from '../define/options/http-options.js';
@@ -53,9 +52,7 @@ export async function findReachableRun(
   )
     return undefined;
   if (reachesAllTenants(caller)) return run;
-  // Until a worker has begun the run, only its arguments name its tenant.
-  const owner =
-    run.memo ?? (await fetchOriginalStart(context, run).then((original) => original && { ...original.start }));
+  const owner = await fetchRunOwner(context, run);
   return owner && owner.tenant === caller.tenant ? run : undefined;
 }
 

@@ -101,6 +101,20 @@ it('edits a call, retries a held step, sends files, and undoes the ended run', a
   );
 });
 
+it("gives a file to a tenant's run that no worker has begun", async () => {
+  const idle = createShop({ TEMPORAL_ADDRESS: undefined });
+  onTestFinished(() => idle.remove());
+  for (const name of ['evercrew.config.ts', 'letter.txt']) copyFileSync(inFolder(name), join(idle.folder, name));
+  for (const line of [
+    'run reading --file letter=letter.txt',
+    'run payment --id early --tenant acme --detach',
+    'send early scans {"note":"Early."} --file pages=letter.txt',
+  ])
+    expect(await idle.run(...line.split(' '))).toMatchObject({ code: 0 });
+  await vi.waitFor(async () => expect(await idle.run('approve', 'early')).toMatchObject({ code: 0 }), 120_000);
+  expect((await idle.json('result', 'early')).value.output).toEqual(['Early.', 'letter.txt']);
+});
+
 it('shows the failed undo that holds up a cancel, and reports the effect that stands', async () => {
   writeFileSync(inFolder('bank.broken'), '');
   await run('run payment --id stuck --tenant globex --detach');

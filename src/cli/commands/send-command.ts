@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { describeRun } from '../../client/describe-run.js';
+import { describeRun, fetchRunOwner } from '../../client/describe-run.js';
 import { EvercrewError } from '../../errors.js';
 import { isRecord } from '../../json/json.js';
 import { readJsonArgument } from '../arguments/parse-values.js';
@@ -18,10 +18,12 @@ export default async function handleSend(
   const { run, context } = await session.findRun(id);
   if (file) {
     if (data !== undefined && !isRecord(data)) throw createUsageError('With --file, the data must be a JSON object.');
-    const { memo, ended } = await describeRun(context, id);
-    if (ended) throw new EvercrewError('run_closed', `Run "${id}" has already ended, so it takes nothing more.`);
+    const described = await describeRun(context, id);
+    if (described.ended)
+      throw new EvercrewError('run_closed', `Run "${id}" has already ended, so it takes nothing more.`);
+    const owner = await fetchRunOwner(context, described);
     const schema = await findMessageSchema(session, name);
-    data = { ...data, ...(await uploadFiles(session, parseFileArguments(file), memo?.tenant, schema)) };
+    data = { ...data, ...(await uploadFiles(session, parseFileArguments(file), owner?.tenant, schema)) };
   }
   await session.ensureWorker();
   const { id: sentId, confirmed } = await run.send(name, data, { id: messageId });

@@ -1,9 +1,11 @@
 // The routes that list and decide the requests which runs put to people.
 
 import { z } from 'zod';
-import type { RunDescription } from '../../client/describe-run.js';
+import type { ClientContext } from '../../client/client-context.js';
+import { fetchRunOwner, type RunDescription } from '../../client/describe-run.js';
 import { listRequests } from '../../client/list-requests.js';
 import { readRunStore } from '../../client/read-run-store.js';
+import { readSharedStore } from '../../client/read-shared-store.js';
 import type { Identity } from '../../define/options/http-options.js';
 import { EvercrewError } from '../../errors.js';
 import type { RequestClosure, RequestDetails } from '../../protocol/inbox.js';
@@ -18,6 +20,13 @@ import { openRequestSchema, pageOf, requestDetailsSchema, verdictSchema } from '
 function maySee(caller: Identity, { signatures, escalatedTo = [] }: PendingRequest): boolean {
   const roles = signatures?.roles.length ? [...signatures.roles, ...escalatedTo] : [];
   return hasRole(caller, 'read') || roles.length === 0 || roles.some((role) => caller.roles.includes(role));
+}
+
+/** A request can be announced before the run's memo names its store. It is then read from where the inbox is. */
+async function readRequest(context: ClientContext, run: RunDescription, id: string) {
+  const read = { run: run.key, id };
+  if (run.memo?.store !== undefined) return readRunStore(context, run, 'request', read);
+  return run.ended ? undefined : readSharedStore(context, 'request', read);
 }
 
 /** A terminated run withdraws nothing, and without a worker no event tells of an expiry. */
@@ -59,15 +68,14 @@ export const REQUEST_ROUTES = [
     async handle(call) {
       const { client, caller, params } = call;
       const { description: run } = await requireRun(call, params.id);
-      const read = { run: run.key, id: params.request };
-      const request = run.memo?.store !== undefined && (await readRunStore(client.context, run, 'request', read));
+      const request = await readRequest(client.context, run, params.request);
       if (!request || !maySee(caller, request))
         throw new EvercrewError('unknown_request', 'The run has no such request, or it is not for one of your roles.');
       return Response.json({
         ...request,
         runId: run.id,
         name: run.name,
-        tenant: run.memo?.tenant,
+        tenant: (await fetchRunOwner(client.context, run))?.tenant,
         closed: request.closed ?? findSilentClosure(run, request),
         objection: hasRole(caller, 'decide') ? explainUnsignable(call, request) : 'Deciding needs the role "decide".',
       } satisfies RequestDetails);

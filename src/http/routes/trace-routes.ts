@@ -1,9 +1,8 @@
 // The routes that give the content behind a run's events: its input, its spans, its parts and its graph.
 
 import { z } from 'zod';
-import type { RunDescription } from '../../client/describe-run.js';
+import { fetchOriginalStart, type RunDescription } from '../../client/describe-run.js';
 import { followPartPages } from '../../client/follow-parts.js';
-import { fetchOriginalStart } from '../../client/prepare-fork.js';
 import { readRunStore } from '../../client/read-run-store.js';
 import { EvercrewError } from '../../errors.js';
 import type { RunEvent } from '../../protocol/run-events.js';
