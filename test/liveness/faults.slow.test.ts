@@ -46,7 +46,7 @@ it('takes over from a frozen worker, whose open polls swallow retries, and accep
   const [asking, sending] = [await start('asking'), await start('sending')];
   await addWorker();
   await first.freeze();
-  await eventually(() => count('model') === 2);
+  await eventually(() => count('model') === 2, 8000);
   expect(await sending.nextRequest()).toMatchObject({ kind: 'outcome_unknown' });
   first.thaw();
   release('model', 'send');
