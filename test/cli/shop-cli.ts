@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
-import { copyFileSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -77,7 +78,9 @@ export function createShop(extraEnv = {}, commonArgs: string[] = []) {
         .filter((entry) => entry.run === id),
     async remove() {
       await Promise.all(started.map((command) => command.stop('SIGKILL')));
-      rmSync(folder, { recursive: true, force: true });
+      // The server's supervisor outlives a killed command, and makes its lock file again. Only `rm`, and not `rmSync`,
+      // empties the folder anew when it retries.
+      await rm(folder, { recursive: true, force: true, maxRetries: 5 });
     },
   };
 }

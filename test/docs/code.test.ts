@@ -1,4 +1,5 @@
-import { cpSync, rmSync } from 'node:fs';
+import { cpSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { joinOrStartServer } from '../../dist/temporal/embedded/shared-server.js';
@@ -32,7 +33,7 @@ beforeAll(async () => {
 });
 afterAll(async () => {
   await model.close();
-  rmSync(consumer, { recursive: true, force: true, maxRetries: 5 });
+  await rm(consumer, { recursive: true, force: true, maxRetries: 5 });
 });
 
 test('every block compiles', async () => {

@@ -1,7 +1,8 @@
 // Follows the tutorial in an empty folder, with the packed package. README.md says how its blocks are read.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test, vi } from 'vitest';
@@ -17,7 +18,7 @@ afterAll(async () => {
   // A terminal's Ctrl-C reaches the whole process group, too.
   if (dev?.child.exitCode === null && dev.child.signalCode === null) process.kill(-dev.child.pid!, 'SIGINT');
   await dev?.closed;
-  rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
+  await rm(scratch, { recursive: true, force: true, maxRetries: 5 });
 });
 
 function start(script: string) {
